@@ -1,0 +1,8 @@
+"""Strict loopback stand-ins for the providers, written from their documented rules.
+
+They share no code with the product, so one misreading of a rule does not pass on both sides.
+"""
+
+from tests.standins.server import StandIn
+
+__all__ = ["StandIn"]
