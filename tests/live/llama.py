@@ -29,10 +29,10 @@ STARTUP_SECONDS = 60
 # Flash attention makes generation three times slower on a CPU.
 SPEED_FLAGS = "--threads 1 --threads-batch 2 --flash-attn off --cache-type-k f32 --cache-type-v f32"
 # Unpenalised, so small a model repeats one finding until the cap. At 2 it writes endless gibberish instead.
+# Most answers now finish, but only maxItems and maxLength in the request's schema make that certain.
 SAMPLING_FLAGS = "--temp 0 --repeat-penalty 1.3 --repeat-last-n 256"
-# These end prose at its first paragraph. They spare JSON, whose strings hold no raw line breaks,
-# unless a blank line follows a key.
-STOP_FLAGS = ("--reverse-prompt", ".\n", "--reverse-prompt", ":\n\n")
+# Ends prose at its first paragraph. JSON cannot contain it, since a string holds no raw line break.
+STOP_FLAGS = ("--reverse-prompt", ".\n")
 
 
 class LlamaError(RuntimeError):
