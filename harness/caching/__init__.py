@@ -1,0 +1,1 @@
+"""Cache models, the guard, prefix diagnosis and the threshold search."""

@@ -1,0 +1,1 @@
+"""Pure readers and writers of diffs, usage objects, request bodies and ledger records."""

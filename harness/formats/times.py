@@ -1,0 +1,76 @@
+"""Times as logs and spreadsheets write them, to seconds since 1970. A time with no zone is UTC."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+_NUMBER = re.compile(r"\d{9,19}(?:[.,]\d+)?")
+_DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2\d{2,4}\b")
+_LAST = 32_503_680_000  # the year 3000: a larger number is in milliseconds or finer
+
+
+def day_comes_first(texts: Iterable[str]) -> bool | None:
+    """For dates such as 03/04/2026, what their column shows. None when nothing in it settles the order."""
+    for text in texts:
+        if match := _DAY_AND_MONTH.match(text.strip()):
+            if match[2] == "." or int(match[1]) > 12:
+                return True
+            if int(match[3]) > 12:
+                return False
+    return None
+
+
+def read_time(value: Any, day_first: bool | None = None) -> float:
+    """Raises ValueError, with a reason that a user can act on."""
+    if isinstance(value, str):
+        value = value.strip()
+        value = float(value.replace(",", ".")) if _NUMBER.fullmatch(value) else _read_date(value, day_first)
+    elif not isinstance(value, int | float):
+        raise ValueError("is not a time")
+    if not 0 <= value < _LAST * 10**9:
+        raise ValueError("is not a time between 1970 and 3000")
+    while value >= _LAST:
+        value /= 1000
+    return float(value)
+
+
+def _read_date(text: str, day_first: bool | None) -> float:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        moment = _read_spelling(text, day_first)
+    seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    if seconds >= _LAST:
+        raise ValueError("is not a time between 1970 and 3000")
+    return seconds
+
+
+def _read_spelling(text: str, day_first: bool | None) -> datetime:
+    from dateutil import parser
+
+    match = _DAY_AND_MONTH.match(text)
+    day_first = day_comes_first([text]) if day_first is None else day_first
+    if match and day_first is None and int(match[1]) != int(match[3]):
+        raise ValueError("could be day first or month first; write it as 2026-12-31")
+    with suppress(ValueError, ArithmeticError):
+        # The parser fills what is missing from a default, so two defaults show whether the date is whole.
+        one, other = (
+            parser.parse(
+                text[:100],
+                default=datetime(2000 + n, 1 + n, 1 + n),
+                dayfirst=bool(match and day_first),
+                tzinfos=_zone,
+            )
+            for n in (0, 4)
+        )
+        if one == other:
+            return one
+    raise ValueError("is not a time; write it as 2026-12-31T09:30:00Z, or as seconds since 1970")
+
+
+def _zone(name: str | None, offset: int | None) -> int | None:
+    if name and offset is None:
+        raise ValueError("an abbreviation does not settle a time zone")
+    return offset

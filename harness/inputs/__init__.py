@@ -1,0 +1,1 @@
+"""Reading scenarios, diffs, histories, logs and cases from disk."""

@@ -1,0 +1,29 @@
+"""The request bodies of one review."""
+
+import json
+from pathlib import Path
+
+from harness.formats.sent import Request, read_request
+from harness.inputs.files import display, read_text
+from harness.inputs.jsonl import json_rows
+from harness.records import limits
+from harness.records.errors import HarnessError
+
+
+def read_requests(path: str | Path) -> list[Request]:
+    name, requests = display(path), []
+    for line, text in json_rows([read_text(path, limits.REQUESTS_BYTES) + "\n"], name):
+        try:
+            requests.append(read_request(json.loads(text), line))
+        except (ValueError, RecursionError) as error:
+            why = "it is not JSON" if isinstance(error, json.JSONDecodeError | RecursionError) else error
+            raise HarnessError(
+                f"{name}:{line}: not a request body: {why}. Write each body as one line of JSON."
+            ) from error
+        if len(requests) > limits.ROLES:
+            break
+    if not 2 <= len(requests) <= limits.ROLES:
+        raise HarnessError(
+            f"{name}: give the requests of one review, from 2 to the limit of {limits.ROLES}, one a line."
+        )
+    return requests

@@ -1,0 +1,1 @@
+"""Appending to a run's ledger, and reopening it."""

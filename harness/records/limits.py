@@ -1,0 +1,18 @@
+"""Input past these sizes is refused. docs/limits.md lists them."""
+
+MB = 1_000_000
+
+DIFF_BYTES = 16 * MB  # about four times the largest context window
+CONFIG_BYTES = 1 * MB  # a scenario, a price book or a labels file
+REQUESTS_BYTES = 32 * MB
+DOCUMENT_BYTES = 200 * MB  # a file that is held whole: a CSV, a JSON array, a ledger
+LINE_CHARACTERS = 32 * MB
+STREAM_BYTES = 20_000 * MB  # a log or history, decompressed
+EXPANSION = 1_000  # decompressed bytes for each compressed one, once past DOCUMENT_BYTES
+ROWS = 1_000_000  # in a CSV
+NESTING = 32
+YAML_NODES = 100_000  # with aliases expanded
+ROLES = 100
+TURNS = 100
+REPEATS = 100
+SWEEP_POINTS = 2_500

@@ -1,0 +1,37 @@
+"""Exact dollars, known or not."""
+
+from decimal import Decimal
+
+from msgspec import Struct
+
+ZERO = Decimal(0)
+
+
+class Cost(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What an attempt cost. `usd` is None when unknown; then `why` says why, and the bounds apply."""
+
+    usd: Decimal | None = None
+    why: str | None = None
+    low: Decimal = ZERO
+    high: Decimal | None = None  # None: no upper bound
+
+
+def decimal(number: float) -> Decimal:
+    """The number as it is written, not its binary expansion."""
+    return Decimal(str(number))
+
+
+def exact(amount: Decimal) -> str:
+    """Every digit, with no exponent and no trailing zeros."""
+    return format(amount.normalize(), "f")
+
+
+def dollars(amount: Decimal | None, places: int | None = None) -> str:
+    """For display. Keeps enough places that a small cost never reads as zero."""
+    if amount is None:
+        return "unknown"
+    if places is None:
+        places = 2 if abs(amount) >= 10 or not amount else 4 if abs(amount) >= Decimal("0.01") else 6
+    if amount:
+        places = max(places, -amount.adjusted())
+    return f"{'-' if amount < 0 else ''}${abs(amount):,.{places}f}"

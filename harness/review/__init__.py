@@ -1,0 +1,1 @@
+"""What a review sends (modes) and when (series)."""

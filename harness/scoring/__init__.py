@@ -1,0 +1,1 @@
+"""Matching findings to labels, and the statistics on top."""

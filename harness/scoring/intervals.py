@@ -1,0 +1,57 @@
+"""95% intervals. One observation has none."""
+
+from collections.abc import Sequence
+from math import sqrt
+from statistics import fmean, stdev
+
+from msgspec import Struct
+
+_Z = 1.96
+# Student's t by degrees of freedom. Between two rows the wider one is used.
+_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306, 9: 2.262, 10: 2.228}
+_T |= {12: 2.179, 15: 2.131, 20: 2.086, 30: 2.042, 60: 2.0, 120: 1.98}
+
+
+class Interval(Struct, frozen=True):
+    mean: float
+    low: float | None = None
+    high: float | None = None
+
+
+def mean_interval(values: Sequence[float]) -> Interval:
+    """For a quantity that cannot be negative."""
+    mean = fmean(values)
+    if len(values) < 2:
+        return Interval(mean)
+    half = _t(len(values)) * stdev(values) / sqrt(len(values))
+    return Interval(mean, max(mean - half, 0), mean + half)
+
+
+def share_interval(hits: int, trials: int) -> Interval:
+    """Wilson's interval, which stays honest when every trial hits."""
+    share, pull = hits / trials, _Z**2 / trials
+    centre = (share + pull / 2) / (1 + pull)
+    half = _Z * sqrt(share * (1 - share) / trials + pull / (4 * trials)) / (1 + pull)
+    return Interval(share, max(min(centre - half, share), 0), min(max(centre + half, share), 1))
+
+
+def ratio_interval(tops: Sequence[float], bottoms: Sequence[float]) -> Interval | None:
+    """A ratio of sums over cases, such as recall, with the case as the unit of sampling."""
+    if not sum(bottoms):
+        return None
+    ratio = sum(tops) / sum(bottoms)
+    if len(tops) < 2:
+        return Interval(ratio)
+    residuals = [top - ratio * bottom for top, bottom in zip(tops, bottoms, strict=True)]
+    half = _t(len(tops)) * stdev(residuals) * sqrt(len(tops)) / sum(bottoms)
+    return Interval(ratio, ratio - half, ratio + half)
+
+
+def percentile(values: Sequence[float], share: float) -> int:
+    """The index of the nearest-rank percentile."""
+    order = sorted(range(len(values)), key=values.__getitem__)
+    return order[max(-int(-share * len(values) // 1) - 1, 0)]
+
+
+def _t(samples: int) -> float:
+    return _T[max(freedom for freedom in _T if freedom < samples)]

@@ -1,0 +1,1 @@
+"""Reviews played against a cache on a virtual clock. Pure and synchronous."""

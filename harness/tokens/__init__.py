@@ -1,0 +1,1 @@
+"""Token counts in each model's own tokenizer family."""

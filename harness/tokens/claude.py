@@ -1,0 +1,67 @@
+"""`ctok`'s counts, several times faster, by asking it about each distinct word and gap only once.
+
+None of its pieces spans a word's edge or mixes digits with other text. So a text can be cut
+where an ASCII letter meets plain ASCII, and its count is the sum of the parts, provided that a gap
+is counted between two letters, as it stood. Cuts are avoided beside other characters, which may
+join a word, and after an apostrophe that may open a contraction.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import ctok
+
+from harness.records.cores import spread
+
+_GAP = re.compile(
+    r"(?<=[A-Za-z])((?=[ -~\t\n])[^A-Za-z]++)(?<=[ -~\t\n])(?=[A-Za-z])(?!(?<=')[A-Za-z]{1,2}(?![A-Za-z]))"
+)
+_PLAIN = re.compile(r"[ -~\t\n]*")
+_DIGITS = re.compile(r"[0-9]+")
+_MEMO_ENTRIES = 500_000
+_SHARE_CHARACTERS = 400_000
+
+
+class ClaudeCounter:
+    def __init__(self, family: str) -> None:
+        self._family = family
+        # "a" is one token in every family, so the rest of its count is the message's frame.
+        self._frame: int = ctok.token_count("a", family) - 1
+        self._words: dict[str, int] = {"": 0}
+        self._gaps: dict[str, int] = {}
+
+    def __call__(self, texts: Sequence[str]) -> list[int]:
+        if sum(map(len, texts)) < _SHARE_CHARACTERS:
+            return [self._count(text) for text in texts]
+        shares = [texts[start::8] for start in range(8)]
+        counts = [0] * len(texts)
+        for start, share in enumerate(spread(lambda share: [self._count(text) for text in share], shares)):
+            counts[start::8] = share
+        return counts
+
+    def _count(self, text: str) -> int:
+        if len(self._words) + len(self._gaps) > _MEMO_ENTRIES:
+            self._words, self._gaps = {"": 0}, {}
+        # The tokenizer drops carriage returns; dropping these first lets Windows lines be cut too.
+        parts = _GAP.split(text.replace("\r\n", "\n"))
+        return sum(self._word(word) * times for word, times in Counter(parts[::2]).items()) + sum(
+            self._gap(gap) * times for gap, times in Counter(parts[1::2]).items()
+        )
+
+    def _word(self, word: str) -> int:
+        count = self._words.get(word)
+        if count is None:
+            count = self._words[word] = ctok.token_count(word, self._family) - self._frame
+        return count
+
+    def _gap(self, gap: str) -> int:
+        count = self._gaps.get(gap)
+        if count is None:
+            numbers = _DIGITS.findall(gap) if _PLAIN.fullmatch(gap) and not gap.isdigit() else []
+            if set(numbers) - {"0"}:
+                count = self._gap(_DIGITS.sub("0", gap)) + sum(self._gap(n) - self._gap("0") for n in numbers)
+            else:
+                count = ctok.token_count(f"a{gap}a", self._family) - self._frame - 2
+            self._gaps[gap] = count
+        return count

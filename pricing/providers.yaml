@@ -1,0 +1,71 @@
+# How each provider is reached and what it documents. docs/providers.md gives the sources.
+# `unbilled` lists the statuses documented as free; any other rejection has an unknown cost.
+anthropic:
+  base_url: https://api.anthropic.com
+  key_variable: ANTHROPIC_API_KEY
+  redirect_variable: ANTHROPIC_BASE_URL
+  api: messages
+  controls: {anthropic: [cache_control]}
+  long_lifetime: {anthropic: messages}
+  retry: [429, 500, 504, 529]
+  unbilled: [400, 401, 402, 403, 404, 413, 429, 500, 504, 529]
+  spent_quota_codes: [enforced_spend_limit_reached]
+  unbilled_refusals_except: [bio, frontier_llm, reasoning_extraction]
+openai:
+  base_url: https://api.openai.com/v1
+  key_variable: OPENAI_API_KEY
+  redirect_variable: OPENAI_BASE_URL
+  output_cap_field: max_completion_tokens
+  controls:
+    openai: [prompt_cache_breakpoint, prompt_cache_options]
+    # Other makers' models, behind a compatible gateway given with --base-url.
+    anthropic: [cache_control]
+    gemini: []
+    deepseek: []
+  long_lifetime: {openai: responses}
+  routing_field: prompt_cache_key
+  routing_makers: [openai]
+  retry: [429, 500, 503, 529]
+  spent_quota_codes: [insufficient_quota, credit_balance_exhausted]
+copilot:
+  base_url: https://api.githubcopilot.com
+  key_variable: COPILOT_OAUTH_TOKEN
+  gateway: true
+  headers: {Copilot-Integration-Id: copilot-cli}
+  output_cap_field: max_completion_tokens
+  schema: none  # no source confirms that it takes one
+  controls: {anthropic: [copilot_cache_control]}
+  caches_unmarked: true  # a recorded run hit with no marker
+  routing_field: prompt_cache_key
+  routing_makers: [openai]
+  routing_apis: [responses]
+  retry: [429, 503, 529]
+  spent_quota_codes: [insufficient_quota, quota_exceeded]
+openrouter:
+  base_url: https://openrouter.ai/api/v1
+  key_variable: OPENROUTER_API_KEY
+  gateway: true
+  free_suffix: ":free"
+  controls:
+    anthropic: [cache_control]
+    openai: [cache_control, prompt_cache_options]
+  long_lifetime: {anthropic: chat}
+  routing_field: session_id
+  retry: [408, 429, 502, 503, 529]
+  unbilled: [400, 401, 402, 403, 404, 408, 429, 500, 502, 503]
+gemini:
+  base_url: https://generativelanguage.googleapis.com/v1beta/openai/
+  key_variable: GEMINI_API_KEY
+  retry: [429, 500, 503]
+  unbilled: [400, 500]
+  spent_quota_codes: [PerDay]  # part of the id of a daily quota
+deepseek:
+  base_url: https://api.deepseek.com
+  key_variable: DEEPSEEK_API_KEY
+  schema: json_object
+  retry: [429, 500, 503]
+local:
+  key_variable: HARNESS_LOCAL_API_KEY  # optional
+  local: true
+  retry: [429, 503]
+  cache: {kind: prefix, minimum: 0, lifetime_seconds: 86400}
