@@ -1,0 +1,35 @@
+# Claude's tokens are counted exactly from Python 3.12; on 3.11 they are estimated.
+PYTHON ?= $(shell for p in python3.12 python3.13 python3; do $$p -c '' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+
+.PHONY: run test test-live lint bench
+
+run: .venv/.run
+	@$(BIN)/python -m harness run $(ARGS)
+
+test: .venv/.test
+	$(BIN)/python -m pytest -n auto --maxprocesses 4
+
+test-live: .venv/.test .venv/.live
+	$(BIN)/python -m tests.live.llama
+	$(BIN)/python -m pytest -m live
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@touch $@

@@ -1,0 +1,57 @@
+"""The entry point: every way of ending becomes one line and one exit code."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from typer import Abort, Exit, TyperException
+from typer.main import get_command
+
+from harness.cli.commands import app
+from harness.records.errors import HarnessError
+
+
+def execute(arguments: Sequence[str]) -> int:
+    command = get_command(app)
+    try:
+        # Not `command.main`, which would turn usage errors into exit 2, the cache guard's code.
+        with command.make_context("harness", list(arguments or ["--help"])) as context:
+            return int(command.invoke(context) or 0)
+    except Exit as done:
+        return done.exit_code
+    except TyperException as error:
+        place = getattr(getattr(error, "ctx", None), "command_path", "harness")
+        return _fail(f"{error.format_message()} See `{place} --help`.", 1)
+    except HarnessError as error:
+        return _fail(str(error), 1)
+    except (KeyboardInterrupt, Abort) as error:
+        kept = f" What was recorded is in {error.run_dir}." if hasattr(error, "run_dir") else ""
+        return _fail(f"Interrupted.{kept}", 130)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        from harness.jobs.progress import LedgerLost
+
+        if isinstance(error, LedgerLost):
+            return _fail(f"{error} Make room; `harness report` shows what was recorded.", 3)
+        return _fail(
+            f"{error.filename or 'A file'}: {error.strerror or error}. Check the path, its rights and the"
+            " free space.",
+            1,
+        )
+
+
+def _fail(message: str, code: int) -> int:
+    from harness.cli.output import warn
+
+    warn(f"harness: {message}")
+    return code
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(execute(sys.argv[1:]))

@@ -1,0 +1,58 @@
+"""What reaches the terminal: results on standard output; progress and alarms on standard error."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.formats.text import printable
+from harness.jobs.progress import Event, Progress
+from harness.reports.document import Report, Text
+
+
+def warn(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def emit(report: Report, *, json: bool, verbose: bool, saved: Sequence[Path] = ()) -> None:
+    if json:
+        from harness.reports.files import to_json
+
+        print(to_json(report.data))
+    else:
+        from harness.reports.terminal import show
+
+        files = [Text(f"Wrote {', '.join(map(str, saved))}", "faint")] if saved else []
+        show([*report.summary, *(report.detail if verbose else ()), *files, *report.closing])
+    sys.stdout.flush()
+    for alarm in report.alarms:
+        warn(alarm)
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """The plan and each live call as lines, and offline work as a bar if someone is watching."""
+    bar = None
+
+    def report(event: Event) -> None:
+        nonlocal bar
+        if event.kind != "step":
+            warn(f"[{event.done}] {event.text}" if event.kind == "call" else event.text)
+        elif sys.stderr.isatty():
+            if bar is None:
+                from rich.console import Console
+                from rich.progress import Progress as Bar
+
+                # No refresh thread: workers are forked only while there is none.
+                bar = Bar(console=Console(stderr=True), transient=True, auto_refresh=False)
+                bar.add_task("", total=None)
+                bar.start()
+            bar.update(
+                bar.task_ids[0], description=event.text, completed=event.done, total=event.total, refresh=True
+            )
+
+    try:
+        yield report
+    finally:
+        if bar is not None:
+            bar.stop()

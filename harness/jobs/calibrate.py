@@ -1,0 +1,151 @@
+"""From what size does this endpoint really cache?"""
+
+import random
+from collections.abc import Generator
+from datetime import date
+from pathlib import Path
+
+import yaml
+from msgspec import Struct, structs
+
+from harness.caching.search import Threshold, search
+from harness.formats.ledger import Lane, Ledger
+from harness.jobs.bot import Bot, load, price_notes
+from harness.jobs.progress import Progress, quiet
+from harness.jobs.reviews import totals_of
+from harness.jobs.session import Planned, conduct, make_header
+from harness.prices.book import Book
+from harness.prices.totals import Totals
+from harness.providers.gate import Live
+from harness.records.errors import HarnessError
+from harness.records.facts import Endpoint
+from harness.records.prompt import Call, Segment, Stages
+from harness.records.setup import Setup
+from harness.records.usage import Usage
+from harness.simulation.play import Design, Simulator
+from harness.tokens.counter import counter_for
+
+# One token each in every tokenizer that we know.
+WORDS = ("the", "and", "for", "not", "you", "are", "was", "has", "all", "can", "new", "one", "use", "get")
+_OUTPUT_TOKENS = 16  # the least that the Responses API takes
+_SIZES = range(64, 32_769)
+_OVERRIDE = "prices.yaml"
+
+
+class Calibration(Struct, frozen=True):
+    run_dir: Path
+    ledger: Ledger
+    totals: Totals
+    endpoint: Endpoint
+    threshold: Threshold
+    override: Path | None  # a price book that holds the result
+    notes: list[str]
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.override and self.totals.coverage == "complete" else 3
+
+
+def calibrate(
+    bot: Bot = Bot(),
+    live: Live = Live(),
+    *,
+    up_to: int | None = None,
+    out: str | Path = "runs",
+    progress: Progress = quiet,
+) -> Calibration:
+    """Find the cache minimum and block by bisection, among prefixes of up to `up_to` tokens."""
+    loaded = load(bot, live.base_url)
+    setup = loaded.setup()
+    endpoint = setup.reviewer
+    setup = structs.replace(setup, librarian=endpoint, max_output_tokens=_OUTPUT_TOKENS)
+    up_to = (2048 if endpoint.provider.local else 8192) if up_to is None else up_to
+    if up_to not in _SIZES:
+        raise HarnessError(f"--up-to must be from {_SIZES[0]} to {_SIZES[-1]:,} tokens.")
+
+    rehearsal = _Probes(setup, up_to)
+    simulator, stages = Simulator(setup, Design("cache", "warm"), setup.assume.middle), rehearsal.stages()
+    played = simulator.play(stages, 0, _OUTPUT_TOKENS)
+    probes = _Probes(setup, up_to) if live.approve_transmission else rehearsal
+    lane = Lane("calibrate", "warm", ())
+    plan = [
+        Planned(lane, setup, probes.stages(), [one.call for one in played], simulator.attempts(played, 0))
+    ]
+    header = make_header("calibrate", loaded.book, live, [setup], [], plan, source="generated words")
+    folder, ledger = conduct(header, plan, live, Path(out), progress)
+
+    threshold, override = probes.threshold, None
+    if threshold.settled and threshold.high is not None:
+        override = folder / _OVERRIDE
+        override.write_text(
+            _override(loaded.book, endpoint, threshold, live.approve_transmission), encoding="utf-8"
+        )
+    notes = price_notes([setup], header.prices, header.prices_checked)
+    return Calibration(folder, ledger, totals_of(ledger), endpoint, threshold, override, notes)
+
+
+class _Probes:
+    """The search, dressed as a mode: each probe is a stage of one call."""
+
+    def __init__(self, setup: Setup, up_to: int) -> None:
+        self.threshold = Threshold()
+        self._counter = counter_for(setup.reviewer.model)
+        tail_tokens = self._tail(0).tokens
+        self._search: Generator[int, Usage, None] = search(
+            self.threshold, setup.reviewer.model.cache, up_to, tail_tokens
+        )
+
+    def stages(self) -> Stages:
+        words, number = next(self._search), 0
+        while True:
+            number += 1
+            text = random.Random(0).choices(WORDS, k=words)
+            shared = [
+                Segment(word, 1, f" {word}", "system", index == words) for index, word in enumerate(text, 1)
+            ]
+            (answer,) = yield [Call(f"probe {number}", (*shared, self._tail(number)), "probe")]
+            if answer is None or answer.usage is None or answer.usage.prompt is None:
+                return
+            try:
+                words = self._search.send(answer.usage)
+            except StopIteration:
+                return
+
+    def _tail(self, number: int) -> Segment:
+        """Each probe ends differently, as reviewers do."""
+        text = f"{WORDS[number % len(WORDS)]} {WORDS[number // len(WORDS) % len(WORDS)]}. Say ok."
+        framing = self._counter.message_tokens + self._counter.tail_tokens
+        return Segment(f"tail {number}", self._counter.count(text) + framing, text)
+
+
+def _override(book: Book, endpoint: Endpoint, threshold: Threshold, measured: bool) -> str:
+    model = endpoint.model
+    basis = "measured" if measured else "simulated, with nothing sent"
+    cache = {
+        "minimum": threshold.high,
+        "block": threshold.block,
+        "confirmed": measured and not threshold.flaky,
+    }
+    entry = book.entries.get(model.name, {})
+    if endpoint.provider.local:
+        entry = {"maker": model.maker, "tokenizer": model.tokenizer}
+    elif not entry:
+        entry = {
+            "maker": model.maker,
+            "tokenizer": model.tokenizer,
+            "rates": {"input": 0, "output": 0, "read": 0},
+        }
+    entry = entry | {"cache": structs.asdict(model.cache) | cache}
+    # Every other model comes along, so that the file stands alone.
+    document = {
+        "version": f"{book.version}+calibrated" if measured else f"{book.version}+simulated",
+        "checked": book.checked,
+        "source": (
+            f"{book.version}, with the cache of {model.name} at {endpoint.provider.name} {basis} on"
+            f" {date.today()}."
+        ),
+        "models": (
+            {model.name: entry} | {name: other for name, other in book.entries.items() if name != model.name}
+        ),
+    }
+    return f"# Calibration, {basis}.\n" + yaml.safe_dump(document, sort_keys=False, default_flow_style=None)

@@ -1,0 +1,355 @@
+"""Did this prompt change break caching?"""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from functools import cache
+from math import isfinite
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from harness.caching import prefix
+from harness.caching.guard import WARM_SHARE
+from harness.formats.sent import SETTINGS, Request
+from harness.inputs.files import display
+from harness.inputs.requests import read_requests
+from harness.prices.book import Book, age_warning, load_book, providers
+from harness.prices.endpoints import resolve
+from harness.providers.gate import amount
+from harness.records.assumptions import Assumptions
+from harness.records.errors import HarnessError
+from harness.records.facts import Endpoint
+from harness.records.money import ZERO, decimal, dollars
+from harness.simulation.replay import as_prompts, mended, replay
+from harness.tokens.counter import counter_for
+
+_FIXES = {
+    prefix.TIMESTAMP: "Remove the timestamp, or move it after the shared text.",
+    prefix.ID: "Remove the id, or move it after the shared text.",
+    prefix.REORDERED: "Serialise with the keys in one fixed order.",
+    prefix.ROLE_TEXT: "Put everything that differs by role after the shared text.",
+}
+_FEW_TOKENS = 64  # shared after the fork: stock phrases, not worth a problem
+
+
+class Problem(Struct, frozen=True, kw_only=True):
+    cause: str
+    request: int | None = None  # counted from 1
+    line: int | None = None
+    field: str | None = None
+    offset: int | None = None
+    message: str
+    fix: str
+    looks_like: str | None = None
+    expected: str | None = None  # the first request's text around the difference
+    found: str | None = None
+    per_review: Decimal | None = None  # lost while the problems stand; several problems' prices do not add up
+    per_month: Decimal | None = None
+
+
+class Check(Struct, frozen=True):
+    source: str
+    prices: str
+    endpoint: Endpoint
+    requests: int
+    prefix_tokens: int
+    cost: Decimal | None  # of one review as it is; None for a model with no price
+    mended_cost: Decimal | None
+    problems: list[Problem]
+    notes: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.ok else 2
+
+
+def check(
+    requests: str | Path,
+    *,
+    provider: str | None = None,
+    model: str | None = None,
+    prices: str | Path | None = None,
+    reviews_per_month: float | None = None,
+    max_cost: Decimal | str | None = None,
+) -> Check:
+    """Whether one review's requests can share a cache, and what it costs if they cannot. Offline."""
+    if reviews_per_month is not None and not (isfinite(reviews_per_month) and 0 <= reviews_per_month <= 1e9):
+        raise HarnessError("--reviews-per-month must be from 0 to 1,000,000,000.")
+    limit = None if max_cost is None else amount("--max-cost", max_cost)
+    sent, book = read_requests(requests), load_book(prices)
+    endpoints = [_endpoint(book, request, model, provider, display(requests)) for request in sent]
+    endpoint, rules = endpoints[0], endpoints[0].model.cache
+    unconfirmed = rules.kind == "breakpoint" and not endpoint.controls
+    if unconfirmed:  # there is no marker to ask for, so only the prefix can be checked
+        rules = structs.replace(rules, kind="prefix")
+    # Two spellings of one model share its cache.
+    sent = [
+        r._replace(settings=r.settings | {"model": e.model.name})
+        for r, e in zip(sent, endpoints, strict=True)
+    ]
+    counter = counter_for(endpoint.model)
+    count = cache(counter.count)
+
+    first = sent[0].parts
+    at, other = min((prefix.fork(first, request.parts), number) for number, request in enumerate(sent[1:], 1))
+    lead = counter.lead_tokens + count(sent[0].rendered)
+    whole_parts = lead + sum(count(part.text) for part in first[: at.part])
+    alike = whole_parts + (count(first[at.part].text[: at.offset]) if at.part < len(first) else 0)
+    stranded = count(prefix.shared_after([request.parts for request in sent], at))
+    if stranded < _FEW_TOKENS or alike >= WARM_SHARE * (alike + stranded):
+        stranded = 0
+    # A marker can stand only at a part's end. If little is lost by that, the prefix ends there.
+    shared = whole_parts if rules.kind == "breakpoint" and whole_parts >= WARM_SHARE * alike else alike
+    shareable = alike + stranded if stranded else shared
+
+    marked = [_markers(request, endpoint, at) for request in sent]
+    problems = list(_setting_problems(sent))
+    if stranded:
+        problems.append(
+            _fork_problem(sent, other, at, f"{stranded:,} shared tokens after that cannot be cached")
+        )
+    if shareable < rules.minimum:
+        problems.append(
+            Problem(
+                cause="under_minimum",
+                message=(
+                    f"The shared prefix is {shareable:,} tokens, under {endpoint.model.name}'s cache minimum"
+                    f" of {rules.minimum:,} by {rules.minimum - shareable:,}."
+                ),
+                fix=(
+                    "Share more context, choose a model with a lower minimum, or accept that diffs this small"
+                    " do not cache."
+                ),
+            )
+        )
+    if rules.kind == "breakpoint":
+        reach = [
+            lead + sum(count(p.text) for p in first[: max((i + 1 for i in m if i < at.part), default=0)])
+            for m in marked
+        ]
+        short = [
+            n
+            for n, tokens in enumerate(reach)
+            if tokens < max(WARM_SHARE * alike, min(shareable, rules.minimum))
+        ]
+        problems += _marker_problems(sent, endpoint, marked, [] if stranded else short, other, at)
+
+    prompts, models = as_prompts(sent, marked, counter, count), [e.model for e in endpoints]
+    usual = round(Assumptions().review_output_tokens.mid)
+    outputs = [usual if request.output_cap is None else min(usual, request.output_cap) for request in sent]
+    long = any(part.long for part in first)
+    cost = best = None
+    if endpoint.model.rates is not None:
+        cost = replay(prompts, models, outputs, rules, long=long)
+        best = (
+            replay(mended(prompts, shareable), models, outputs, structs.replace(rules, minimum=0), long=long)
+            if problems
+            else cost
+        )
+        problems = [structs.replace(problem, per_review=max(cost - best, ZERO)) for problem in problems]
+    if limit is not None:
+        if cost is None:
+            raise HarnessError(
+                "--max-cost needs a priced model, and a local one has none. Drop it, or use --model."
+            )
+        if cost > limit:
+            message = f"One review would cost about {dollars(cost)}, over --max-cost {dollars(limit)}."
+            fix = "Mend any other problem, send less, or raise --max-cost."
+            problems.append(Problem(cause="over_max_cost", message=message, fix=fix, per_review=cost - limit))
+    if reviews_per_month is not None and cost is not None:
+        problems = [
+            structs.replace(p, per_month=(p.per_review or ZERO) * decimal(reviews_per_month))
+            for p in problems
+        ]
+    notes = [
+        (
+            f"Assumptions: the calls go one after another, and each answers in {usual} tokens or its cap if"
+            " lower."
+        ),
+        f"Tokens are {counter.label}.",
+        (
+            f"{endpoint.provider.name} documents no cache marker for this model: measure that it hits."
+            if unconfirmed
+            else None
+        ),
+        (
+            "The prefix is within 5% of the minimum, so only a live run can be sure."
+            if abs(shareable - rules.minimum) < 0.05 * rules.minimum
+            else None
+        ),
+        age_warning(book.version, book.checked),
+    ]
+    return Check(
+        display(requests),
+        book.version,
+        endpoint,
+        len(sent),
+        shared,
+        cost,
+        best,
+        problems,
+        [n for n in notes if n],
+    )
+
+
+def _endpoint(book: Book, request: Request, model: str | None, provider: str | None, source: str) -> Endpoint:
+    name = model or request.model
+    if name is None:
+        raise HarnessError(f"{source}:{request.line}: names no model. Pass --model.")
+    if provider is None and any("copilot_cache_control" in part.markers for part in request.parts):
+        provider = "copilot"
+    elif provider is None and (found := book.find(name)):
+        # Claude's own compatible endpoint does not cache, so a marker in that form is meant for a gateway.
+        foreign = request.api == "chat" and any("cache_control" in part.markers for part in request.parts)
+        if (
+            found.maker not in providers()
+            or name == found.ids.get("openrouter")
+            or (foreign and found.maker == "anthropic")
+        ):
+            provider = "openrouter"
+    try:
+        return resolve(book, name, provider, base_url="a gateway" if provider == "openai" else None)
+    except HarnessError as error:
+        raise HarnessError(f"{source}:{request.line}: {error}") from error
+
+
+def _valid_markers(request: Request, endpoint: Endpoint) -> set[str]:
+    provider = endpoint.provider
+    if provider.api == "messages" and request.api != "messages":
+        return set()
+    translated = (
+        {"prompt_cache_breakpoint"} if provider.gateway and "cache_control" in endpoint.controls else set()
+    )
+    native = {"cache_control"} if request.api == "messages" and endpoint.model.maker == "anthropic" else set()
+    return {*endpoint.controls, *translated, *native} - {"prompt_cache_options"}
+
+
+def _markers(request: Request, endpoint: Endpoint, at: prefix.Fork) -> list[int]:
+    """The parts after which the provider will store the prompt."""
+    valid = _valid_markers(request, endpoint)
+    marked = [index for index, part in enumerate(request.parts) if valid.intersection(part.markers)]
+    if (request.marks_end and "cache_control" in valid) or (
+        "prompt_cache_options" in endpoint.controls and not request.explicit
+    ):
+        marked.append(len(request.parts) - 1)
+    return [at.part - 1] if not marked and at.part and endpoint.provider.caches_unmarked else marked
+
+
+def _setting_problems(sent: Sequence[Request]) -> Iterator[Problem]:
+    for cause, fields in SETTINGS.items():
+        differing = (
+            (f, n) for n, r in enumerate(sent) for f in fields if r.settings.get(f) != sent[0].settings.get(f)
+        )
+        if found := next(differing, None):
+            field, number = found
+            ours, theirs = (request.settings.get(field, "") for request in (sent[0], sent[number]))
+            offset = prefix.first_difference(ours, theirs)
+            reordered = prefix.looks_like(ours, theirs, offset) == prefix.REORDERED
+            yield _difference(
+                Problem(
+                    cause=cause,
+                    field=field,
+                    offset=offset,
+                    message=(
+                        f"Request {number + 1} differs from request 1 in {field}, which is part of what is"
+                        " cached."
+                    ),
+                    looks_like=prefix.REORDERED if reordered else None,
+                    fix=_FIXES[prefix.REORDERED] if reordered else f"Send the same {field} for every role.",
+                ),
+                sent,
+                number,
+                (ours, theirs),
+            )
+
+
+def _fork_problem(sent: Sequence[Request], number: int, at: prefix.Fork, effect: str) -> Problem:
+    ours, theirs = (
+        request.parts[min(at.part, len(request.parts) - 1)] for request in (sent[0], sent[number])
+    )
+    looks_like = prefix.looks_like(ours.text, theirs.text, at.offset)
+    problem = Problem(
+        cause="prefix_differs",
+        field=theirs.field,
+        offset=at.offset,
+        message=(
+            f"Request {number + 1} diverges from request 1 in {theirs.field} at offset {at.offset}, so"
+            f" {effect}."
+        ),
+        looks_like=looks_like,
+        fix=_FIXES[looks_like],
+    )
+    return _difference(problem, sent, number, (ours.text, theirs.text))
+
+
+def _difference(problem: Problem, sent: Sequence[Request], number: int, texts: tuple[str, str]) -> Problem:
+    expected, found = (prefix.excerpt(text, problem.offset or 0) for text in texts)
+    return structs.replace(
+        problem, request=number + 1, line=sent[number].line, expected=expected, found=found
+    )
+
+
+def _marker_problems(
+    sent: Sequence[Request],
+    endpoint: Endpoint,
+    marked: list[list[int]],
+    short: list[int],
+    other: int,
+    at: prefix.Fork,
+) -> list[Problem]:
+    """`short` holds the requests whose markers leave too much of the shared prefix out."""
+    provider = endpoint.provider
+    control = next(iter(endpoint.controls), "a cache marker")
+    fix = f"End a text part where the shared text ends, and put {control} on it."
+    if "prompt_cache_options" in endpoint.controls:
+        fix += ' Set prompt_cache_options to {"mode": "explicit"}.'
+    if provider.api == "messages" and sent[0].api != "messages":
+        fix = (
+            "Use the Messages API, since the compatible endpoint does not cache, or name your gateway with"
+            f" --provider. {fix}"
+        )
+    for number, request in enumerate(sent):
+        valid = _valid_markers(request, endpoint)
+        if (
+            not provider.caches_unmarked
+            and not request.marks_end
+            and not any(valid.intersection(p.markers) for p in request.parts)
+        ):
+            message = (
+                f"Request {number + 1} has no cache marker that {provider.name} accepts, and"
+                f" {endpoint.model.name} needs one."
+            )
+            field = request.parts[max(min(at.part, len(request.parts)) - 1, 0)].field
+            return [
+                Problem(
+                    cause="marker_missing",
+                    request=number + 1,
+                    line=request.line,
+                    field=field,
+                    message=message,
+                    fix=fix,
+                )
+            ]
+    if not short:
+        return []
+    request = sent[short[0]]
+    if at.part in marked[short[0]]:
+        inside = _fork_problem(sent, other, at, "the marker after it covers text that is not shared")
+        if inside.looks_like != prefix.ROLE_TEXT:
+            return [inside]
+    field = request.parts[max(marked[short[0]], default=0)].field
+    message = f"Request {short[0] + 1} has no marker at the end of the shared text; its last is on {field}."
+    return [
+        Problem(
+            cause="marker_misplaced",
+            request=short[0] + 1,
+            line=request.line,
+            field=field,
+            message=message,
+            fix=fix,
+        )
+    ]

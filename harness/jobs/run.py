@@ -1,0 +1,80 @@
+"""What does one review cost in each design, and does the cache really hit?"""
+
+import json
+from itertools import product
+from pathlib import Path
+
+from harness.formats.diff import summarise
+from harness.formats.ledger import Lane
+from harness.formats.requests import request_body
+from harness.jobs.bot import Bot, count_change, load, pick, require_fit
+from harness.jobs.findings import Findings, findings
+from harness.jobs.progress import Progress, quiet
+from harness.jobs.session import conduct, make_header, plan_review
+from harness.providers.gate import Live
+from harness.records import limits
+from harness.records.errors import HarnessError
+from harness.records.prompt import Answer, Change
+from harness.records.setup import Setup
+from harness.review.modes import MODES
+from harness.review.plan import planned_calls
+from harness.review.series import SERIES
+
+PLACEHOLDER = "[PLACEHOLDER: put the answer to the digest request here]"
+
+
+def run(
+    bot: Bot = Bot(),
+    live: Live = Live(),
+    *,
+    mode: str = "all",
+    series: str | None = None,
+    diff: str | Path | None = None,
+    git: str | None = None,
+    repeat: int = 1,
+    soft_cache: bool = False,
+    dump_requests: str | Path | None = None,
+    out: str | Path = "runs",
+    progress: Progress = quiet,
+) -> Findings:
+    """Simulate one review in each mode and series or, with `live` approval, measure it."""
+    modes, schedules = pick("mode", mode, MODES), pick("series", series or "warm,cold", SERIES)
+    if not 1 <= repeat <= limits.REPEATS:
+        raise HarnessError(f"--repeat must be from 1 to {limits.REPEATS}.")
+    if dump_requests is not None and len(modes) > 1:
+        raise HarnessError("--dump-requests writes one review in one mode. Add, for example, --mode cache.")
+    loaded = load(bot, live.base_url, Path(out))
+    reviewed, setup = loaded.diff(diff, git), loaded.setup()
+    change = count_change(setup, "diff", reviewed.text)
+    for name in modes:
+        require_fit(setup, name, change, reviewed.name)
+    if dump_requests is not None:
+        _dump(setup, modes[0], change, Path(dump_requests))
+
+    # Live, a cold series of a mode that sets no cache controls would pay twice for the same answer.
+    thrifty = live.approve_transmission and series is None
+    lanes = [
+        Lane(name, schedule, (), repeat=number)
+        for number, name, schedule in product(range(1, repeat + 1), modes, schedules)
+        if not (thrifty and SERIES[schedule].cold and not MODES[name].marks)
+    ]
+    plan = [plan_review([setup], [change], lane, index) for index, lane in enumerate(lanes)]
+    files = tuple(map(summarise, reviewed.sections))
+    header = make_header(
+        "run",
+        loaded.book,
+        live,
+        [setup],
+        [change],
+        plan,
+        source=reviewed.name,
+        files=files,
+        soft_cache=soft_cache,
+    )
+    return findings(*conduct(header, plan, live, Path(out), progress, stop_on_miss=not soft_cache))
+
+
+def _dump(setup: Setup, mode: str, change: Change, path: Path) -> None:
+    calls = planned_calls(setup, mode, change, Answer(0, PLACEHOLDER))
+    bodies = (request_body(setup.endpoint(call), call, setup.output_cap(call)) for call in calls)
+    path.write_text("".join(json.dumps(body) + "\n" for body in bodies))

@@ -1,0 +1,53 @@
+"""The result of `calibrate`."""
+
+from harness.formats.text import plural
+from harness.jobs.calibrate import Calibration
+from harness.records.money import dollars
+from harness.reports.calls import call_data, calls_table, troubles
+from harness.reports.common import notice, opening, totals_data
+from harness.reports.document import Block, Bullets, Report, Text, Title
+
+
+def calibrate_report(result: Calibration) -> Report:
+    header, found, model = result.ledger.header, result.threshold, result.endpoint.model
+    if not found.settled:
+        answer = "No result: the search stopped early."
+    elif found.high is None:
+        why = (
+            "Its cache is off, or starts higher: try --up-to."
+            if found.reported
+            else "It reports no cache count."
+        )
+        answer = f"No prefix of up to {found.low:,} tokens was cached. {why}"
+    else:
+        size = f"{found.high:,}" if found.low == found.high else f"between {found.low:,} and {found.high:,}"
+        answer = f"Caching starts at {size} tokens, in blocks of {found.block:,}."
+        answer += " The cache sometimes misses, so the true minimum may be lower." if found.flaky else ""
+    cost = "no price" if model.rates is None else f"cost {dollars(result.totals.total)}"
+    notes = [
+        f"Price book {header.prices} has {model.cache.minimum:,} tokens, in blocks of {model.cache.block:,}."
+    ]
+    if header.basis == "simulated":
+        notes.append("This assumes the book's own rules, so it only rehearses the search and shows its cost.")
+    summary: list[Block] = [
+        Title(f"{notice(header.basis)} The cache of {model.name} at {result.endpoint.provider.name}."),
+        Text(answer, "strong"),
+        Bullets([f"{plural(result.totals.attempts, 'call')}, {cost}.", *notes, *result.notes]),
+    ]
+    if result.override:
+        summary.append(Text(f"To use it: --prices {result.override}"))
+    data = {
+        **opening(header.basis),
+        **totals_data(result.totals),
+        "run_dir": result.run_dir,
+        "prices": header.prices,
+        "currency": "USD",
+        "model": model.name,
+        "minimum": {"low": found.low, "high": found.high} if found.settled else None,
+        "block": found.block,
+        "flaky": found.flaky,
+        "override": result.override,
+        "calls": [call_data(attempt) for attempt in result.ledger.attempts],
+        "notes": notes + result.notes,
+    }
+    return Report(data, summary, [calls_table(result.ledger, {}, wide=False)], alarms=troubles(result.ledger))

@@ -1,0 +1,199 @@
+"""Wording and blocks that several reports share."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from harness import __version__
+from harness.formats.text import plural
+from harness.prices.totals import Totals
+from harness.records.assumptions import Assumptions, Band
+from harness.records.attempt import Basis
+from harness.records.money import Cost, dollars
+from harness.records.setup import Setup
+from harness.reports.document import SIMULATED, Block, Bullets, Table, Text, section
+
+NONE = "-"
+_HOW_TO_MEASURE = "To measure them, make a live run with --repeat 3, then pass its folder as --like RUN."
+
+
+def notice(basis: Basis) -> str:
+    return {"simulated": SIMULATED, "live": "Measured live.", "recorded": "Measured: read from records."}[
+        basis
+    ]
+
+
+def opening(basis: Basis) -> dict[str, Any]:
+    """The first keys of every JSON object."""
+    return {"basis": basis, "notice": notice(basis)}
+
+
+def totals_data(totals: Totals) -> dict[str, Any]:
+    names = (
+        "coverage",
+        "total",
+        "known",
+        "unresolved",
+        "low",
+        "high",
+        "successes",
+        "per_success",
+        "successful_task_mean",
+    )
+    return {name: getattr(totals, name) for name in names} | {"lost_to_failures": totals.lost}
+
+
+def count(value: float | None) -> str:
+    return "unknown" if value is None else f"{value:,.0f}"
+
+
+def percent(share: float | Decimal | None, places: int = 0) -> str:
+    return "N/A" if share is None else f"{share:.{places}%}"
+
+
+def duration(seconds: float | None) -> str:
+    return "unknown" if seconds is None else f"{seconds:,.{1 if seconds < 10 else 0}f} s"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def cash(amount: Decimal | None, currency: str | None = "USD") -> str:
+    """To a millionth, without needless zeros."""
+    if amount is None:
+        return "unknown"
+    whole, _, cents = dollars(amount, 6).rstrip("0").partition(".")
+    text = f"{whole}.{cents:0<2}"
+    return text if currency == "USD" else f"{text.replace('$', '')} {currency or ''}".strip()
+
+
+def bounds(low: Decimal | None, high: Decimal | None) -> str:
+    if high is None:
+        return f"at least {dollars(low, 6)}" if low else "no bounds"
+    return f"{dollars(low, 6)} to {dollars(high, 6)}"
+
+
+def cost_text(cost: Cost) -> str:
+    if cost.usd is not None:
+        return dollars(cost.usd, 6)
+    return f"unknown ({bounds(cost.low, cost.high)})" if cost.low else "unknown"
+
+
+def values_text(values: dict[str, float]) -> str:
+    return " and ".join(f"{name} is {number(value)}" for name, value in values.items())
+
+
+def models_text(setup: Setup) -> str:
+    reviewer, librarian = setup.reviewer, setup.librarian
+    digest = "" if librarian.model.name == reviewer.model.name else f", digest by {librarian.model.name}"
+    return f"{reviewer.model.name} at {reviewer.provider.name}{digest}"
+
+
+def assumptions_data(assume: Assumptions) -> dict[str, Any]:
+    data: dict[str, Any] = {name: list(band) for name, band in assume.bands.items()}
+    return data | {
+        "digest_tokens": {"min": assume.digest_min, "max": assume.digest_max},
+        "measured": assume.measured,
+        "measured_in": assume.measured_in,
+    }
+
+
+def assumptions_text(setup: Setup) -> Text:
+    """The short form, for a terminal."""
+    assume = setup.assume
+
+    def show(band: Band) -> str:
+        return number(band.mid) + (
+            f" ({number(band.low)}-{number(band.high)})" if band.low != band.high else ""
+        )
+
+    idle = {"gap_seconds": 0, "tokens_per_turn": 0, "turns": 1, "reviews_per_change": 1}
+    listed = [
+        f"{name} {show(band)}" for name, band in assume.bands.items() if band != Band.of(idle.get(name, -1))
+    ]
+    listed.append(f"digest_tokens {assume.digest_min:,}-{assume.digest_max:,}")
+    return Text(f"Assumptions: {', '.join(listed)}. {_provenance(setup)}", "faint")
+
+
+def assumptions_section(setup: Setup) -> list[Block]:
+    assume = setup.assume
+    rows = [
+        [name, "measured" if name in assume.measured else "assumed", *map(number, band)]
+        for name, band in assume.bands.items()
+    ]
+    rows.append(["digest_tokens", "assumed", f"{assume.digest_min:,}", NONE, f"{assume.digest_max:,}"])
+    return section(
+        "Assumptions", Table(["assumption", "basis", "low", "mid", "high"], rows, 2), Text(_provenance(setup))
+    )
+
+
+def _provenance(setup: Setup) -> str:
+    assume, cap = setup.assume, setup.max_output_tokens
+    capped = (
+        f" Answers are held to the cap of {cap:,} tokens." if assume.review_output_tokens.high > cap else ""
+    )
+    if assume.measured_in:
+        names = [name for name in assume.measured if name in assume.bands]
+        return f"Measured in {assume.measured_in}: {', '.join(names)}. The rest are guesses.{capped}"
+    return f"These are guesses. {_HOW_TO_MEASURE}{capped}"
+
+
+def statement(
+    totals: Totals,
+    *,
+    cut_off: datetime | None,
+    sources: Sequence[str],
+    currency: str | None,
+    included: str,
+    left_out: str,
+    criterion: str,
+    to_check: Sequence[str] = (),
+    judged: bool = True,
+) -> list[Block]:
+    """The block that ends every account of spend. `judged`: whether the records say what succeeded."""
+
+    def money(amount: Decimal | None) -> str:
+        return cash(amount, currency)
+
+    if totals.total is not None:
+        complete = f"{money(totals.total)}, complete: {totals.why}"
+    elif totals.coverage == "complete":
+        complete = f"none, since the model has no price; {totals.why}"
+    else:
+        span = (
+            f" It lies from {money(totals.low)} to {money(totals.high)}." if totals.high is not None else ""
+        )
+        complete = f"none, since coverage is {totals.coverage} ({totals.why}).{span}"
+    lost = money(totals.lost) + (
+        f", and {plural(totals.lost_unknown, 'attempt')} of unknown cost" * bool(totals.lost_unknown)
+    )
+    when = f"{cut_off:%Y-%m-%d %H:%M:%S} UTC" if cut_off else "unknown"
+    checks = [
+        *to_check,
+        "A log cannot show a missing last attempt.",
+        "Complete coverage is no proof that the prices match an invoice.",
+    ]
+    return section(
+        "Statement",
+        Bullets(
+            [
+                f"Cut-off: {when}; harness {__version__}",
+                f"Sources: {', '.join(sources)}",
+                f"Currency: {currency or 'not stated'}",
+                f"Included: {included}",
+                f"Left out: {left_out}",
+                f"Tasks: {totals.tasks:,}; attempts: {totals.attempts:,}, of which {totals.failed:,} failed",
+                f"Known subtotal: {money(totals.known)}; lost to failures: {lost}",
+                f"Unresolved entries: {totals.unresolved:,}",
+                f"Total: {complete}",
+                f"Successes: {count(totals.successes if judged else None)}, meaning {criterion}",
+                (
+                    f"Cost per success, failures included: {money(totals.per_success)}; "
+                    f"mean cost of the successful tasks: {money(totals.successful_task_mean)}"
+                ),
+                f"Remains to check: {' '.join(checks)}",
+            ]
+        ),
+    )

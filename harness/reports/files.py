@@ -1,0 +1,118 @@
+"""Reports as Markdown, HTML, JSON and CSV. A file is replaced whole or not at all."""
+
+import base64
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from harness.formats.text import printable
+from harness.records.money import exact
+from harness.reports.document import Block, Bullets, Chart, Heading, Report, Table, Text, Title
+
+# An underscore inside a word is no emphasis, and the last two cases would open a block.
+_MARKUP = re.compile(
+    r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|^(?:#|[-+](?= |-))|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )"
+)
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def to_json(data: Any, indent: int | None = None) -> str:
+    """Money is an exact decimal string, and unknown is null."""
+    return json.dumps(
+        msgspec.to_builtins(data, builtin_types=[Decimal], enc_hook=str, str_keys=True),
+        default=exact,
+        indent=indent,
+    )
+
+
+def save(report: Report, stem: str, *folders: Path, everything: bool = False) -> list[Path]:
+    """Write STEM.md and its charts in each folder, with HTML, JSON and CSV if `everything`.
+
+    Returns the documents in the last folder.
+    """
+    charts = {block.name: block.draw() for block in report.page if isinstance(block, Chart)}
+    documents = {f"{stem}.md": _markdown(report.page, stem)}
+    if everything:
+        documents |= {f"{stem}.html": _html(report.page, charts), f"{stem}.json": to_json(report.data) + "\n"}
+        documents |= {f"{stem}.csv": _csv(report.rows)} if report.rows else {}
+    for folder in folders:
+        write_all(folder, {f"{stem}-{name}.svg": svg for name, svg in charts.items()} | documents)
+    return [folders[-1] / name for name in documents]
+
+
+def write_all(folder: Path, contents: dict[str, str]) -> None:
+    """All are written before any is replaced, so that a full disk leaves the last report as it was."""
+    folder.mkdir(parents=True, exist_ok=True)
+    drafts = {name: folder / f".{name}.{os.getpid()}.tmp" for name in contents}
+    try:
+        for name, draft in drafts.items():
+            draft.write_bytes(contents[name].encode(errors="replace"))
+        for name, draft in drafts.items():
+            draft.replace(folder / name)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def _escape(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
+
+
+def _markdown(blocks: Iterable[Block], stem: str) -> str:
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    parts = []
+    for block in blocks:
+        match block:
+            case Title(text):
+                parts.append(f"# {_escape(text)}")
+            case Heading(text):
+                parts.append(f"## {_escape(text)}")
+            case Text(text, tone):
+                parts.append(f"**{_escape(text)}**" if tone in ("strong", "alarm") else _escape(text))
+            case Bullets(items):
+                parts.append("\n".join(f"- {_escape(item)}" for item in items))
+            case Table(columns, rows, left):
+                rule = line("---" if index < left else "---:" for index in range(len(columns)))
+                parts.append(
+                    "\n".join([line(map(_escape, columns)), rule, *(line(map(_escape, row)) for row in rows)])
+                )
+            case Chart(name, description, _):
+                parts.append(f"![{_escape(description)}]({stem}-{name}.svg)")
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _html(blocks: Sequence[Block], charts: dict[str, str]) -> str:
+    from jinja2 import Environment
+
+    environment = Environment(autoescape=True, trim_blocks=True, finalize=lambda value: printable(str(value)))
+    template = environment.from_string(
+        files("harness.reports").joinpath("page.html.jinja").read_text("utf-8")
+    )
+    images = {name: base64.b64encode(svg.encode()).decode() for name, svg in charts.items()}
+    return template.render(blocks=[(type(block).__name__, block) for block in blocks], images=images)
+
+
+def _csv(rows: Iterable[dict[str, Any]]) -> str:
+    def cell(value: Any) -> Any:
+        if isinstance(value, str):  # a spreadsheet would run it as a formula
+            return ("'" if value.lstrip()[:1] in tuple("=+-@") else "") + printable(value)
+        return exact(value) if isinstance(value, Decimal) else value
+
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for index, row in enumerate(rows):
+        if index == 0:
+            writer.writerow(map(cell, row))
+        writer.writerow(map(cell, row.values()))
+    return text.getvalue()

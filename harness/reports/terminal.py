@@ -1,0 +1,54 @@
+"""Blocks for a terminal, or for a pipe."""
+
+import textwrap
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as Grid
+
+from harness.formats.text import printable
+from harness.reports.document import Block, Bullets, Heading, Table, Text, Title
+
+_STYLES = {"plain": "", "strong": "bold", "alarm": "bold red", "faint": "dim"}
+_WIDEST = 100
+
+
+def show(blocks: Iterable[Block]) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+
+    def say(text: str, style: str = "", first: str = "") -> None:
+        # Paths and figures are never broken, so that they can be copied.
+        lines = textwrap.wrap(
+            printable(text),
+            min(console.width, _WIDEST),
+            initial_indent=first,
+            subsequent_indent=" " * len(first),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        console.print("\n".join(lines), style=style or None, soft_wrap=True)
+
+    after_heading = True
+    for block in blocks:
+        if not isinstance(block, Title | Heading | Text | Bullets | Table) or block == ([],):
+            continue
+        if not after_heading:
+            console.print()
+        after_heading = isinstance(block, Heading)
+        if isinstance(block, Title | Heading):
+            say(block.text, "bold")
+        elif isinstance(block, Text):
+            say(block.text, _STYLES[block.tone])
+        elif isinstance(block, Bullets):
+            for item in block.items:
+                say(item, first="- ")
+        else:
+            grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+            for index, name in enumerate(block.columns):
+                grid.add_column(
+                    printable(name), justify="left" if index < block.left else "right", overflow="fold"
+                )
+            for row in block.rows:
+                grid.add_row(*map(printable, row))
+            console.print(grid)

@@ -1,0 +1,70 @@
+"""The product against a real llama.cpp server. So tiny a model shows only that the pipeline works."""
+
+import pytest
+
+from harness.jobs.bench import BUNDLED
+from tests.live.llama import serve
+from tests.support import calls
+
+pytestmark = pytest.mark.live
+
+DIFF = BUNDLED / "retry-logging/change.diff"
+LOCAL = ("--provider", "local", "--approve-transmission", "--max-output-tokens", "400", "--json")
+
+
+@pytest.fixture(scope="module")
+def url():
+    with serve() as url:
+        yield url
+
+
+def test_warm_calls_read_the_cache_and_cold_ones_do_not(cli, url):
+    ran = cli("run", "--diff", DIFF, "--mode", "naive,cache,librarian", "--base-url", url, *LOCAL)
+    data = ran.json
+    # The model sometimes rambles to the cap, which is a failed task (exit 3) and no fault of the cache.
+    assert ran.code == (3 if any(call["outcome"] != "pass" for call in calls(data)) else 0)
+    assert {call["failure"] for call in calls(data)} <= {None, "truncation"}
+    assert (data["guard"]["ok"], data["guard"]["checked"] >= 9) == (True, True)
+    assert all(
+        call["cached_tokens"] > 0.8 * call["prompt_tokens"] for call in calls(data, "cache", "warm")[1:]
+    )
+    assert all(
+        call["cached_tokens"] < 0.1 * call["prompt_tokens"]
+        for call in calls(data, "cache", "cold") + calls(data, "naive")
+    )
+    digest, *reviewers = calls(data, "librarian")
+    assert len(reviewers) == (5 if digest["outcome"] == "pass" else 0)
+
+
+def test_with_the_servers_cache_off_the_guard_exits_2(cli):
+    with serve(cache=False) as url:
+        ran = cli("run", "--diff", DIFF, "--mode", "cache", "--series", "warm", "--base-url", url, *LOCAL)
+    assert (ran.code, ran.json["guard"]["cause"], len(calls(ran.json))) == (2, "no_read", 2)
+
+
+def test_calibrate_finds_no_minimum_and_no_blocks(cli, url):
+    ran = cli(
+        "calibrate",
+        "--up-to",
+        500,
+        "--provider",
+        "local",
+        "--approve-transmission",
+        "--base-url",
+        url,
+        "--json",
+    )
+    assert (ran.code, ran.json["block"], ran.json["minimum"]["low"]) == (0, 1, 0)
+    assert ran.json["minimum"]["high"] < 100
+
+
+def test_bench_scores_two_small_cases(cli, url):
+    cases = "--case", "retry-logging", "--case", "rename-helper"
+    data = cli(
+        "bench", *cases, "--roles", "observability", "--price-as", "gpt-4o", "--base-url", url, *LOCAL
+    ).json
+    assert (data["basis"], [result["mode"] for result in data["results"]]) == (
+        "live",
+        ["naive", "cache", "librarian"],
+    )
+    assert all(r["labels"] == 1 and r["found"] in (0, 1) and float(r["cost"]) > 0 for r in data["results"])

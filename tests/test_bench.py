@@ -1,0 +1,242 @@
+import json
+import time
+from itertools import permutations
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.formats.labels import Label
+from harness.inputs.cases import read_set
+from harness.jobs.bench import BUNDLED
+from harness.review.prompts import ROLES
+from harness.scoring.citations import citations
+from harness.scoring.match import pair, random_found
+from tests.standins import StandIn
+from tests.support import diff_text, jsonl, process, write
+
+LIVE = ("bench", "set", "--model", "gpt-4o", "--roles", "tests", "--json")
+
+
+def label(file, line):
+    return {"file": file, "line_start": line, "line_end": line, "side": "new"}
+
+
+def case(name, *labels, lines=30, **more):
+    write(f"set/{name}/change.diff", diff_text(lines, "src/kept.py") + diff_text(lines, "src/lost.py"))
+    write(
+        f"set/{name}/labels.json",
+        json.dumps({"findings": labels, "allowed_verdicts": ["request_changes"], **more}),
+    )
+
+
+def model(digest):
+    """It finds line 5 of each file that it is told of."""
+
+    def answer(body):
+        if "response_format" not in body:
+            return digest
+        seen = [file for file in ("src/kept.py", "src/lost.py") if file in body["messages"][-1]["content"]]
+        found = [{"file": file, "line": 5, "side": "new", "severity": "high", "issue": "x"} for file in seen]
+        return json.dumps({"findings": found, "verdict": "request_changes" if found else "approve"})
+
+    return answer
+
+
+def test_the_public_labels_score_1_nothing_scores_0_and_repeats_add_nothing(cli, shared):
+    rows = [
+        {
+            "case": path.parent.name,
+            "file": f["file"],
+            "line": f["line_start"],
+            "side": f["side"],
+            "issue": f["note"],
+        }
+        for path in sorted((shared / "reviews").glob("*/labels.json"))
+        for f in json.loads(path.read_text())["findings"]
+    ]
+    modes = (
+        [row | {"mode": "once"} for row in rows]
+        + [row | {"mode": "twice"} for row in rows * 2]
+        + [{"case": "d4j-time-1", "mode": "none"}]
+    )
+    once, twice, none = cli(
+        "bench", shared / "reviews", "--findings", jsonl("found.jsonl", modes), "--json"
+    ).json["results"]
+    assert (once["labels"], once["found"], once["recall_all"], once["precision"], once["cost_per_found"]) == (
+        222,
+        222,
+        1,
+        1,
+        None,
+    )
+    assert (once["defects4j"]["labels"], once["defects4j"]["recall_all"]) == (13, 1)
+    assert twice | {"mode": "once"} == once
+    assert (none["recall_all"], none["defects4j"]["recall_all"], none["precision"]) == (0, 0, None)
+
+
+@pytest.mark.parametrize(("comments", "by_label", "by_bug"), [(1, 3.3, 34.7), (5, 15.3, 76.9)])
+def test_the_random_baseline_agrees_with_the_published_one(shared, comments, by_label, by_bug):
+    cases = read_set(shared / "reviews").cases
+    found = [sum(random_found(c, comments, 1) for c in cases if c.by_bug == kind) for kind in (False, True)]
+    assert 100 * found[0] / 222 == pytest.approx(by_label, abs=0.3)
+    assert 100 * found[1] / 13 == pytest.approx(by_bug, abs=1.5)
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 12), st.integers(0, 4)), max_size=5),
+    st.lists(st.integers(1, 14), max_size=5),
+    st.integers(0, 2),
+)
+def test_the_pairing_is_the_largest(spans, lines, tolerance):
+    padded = lines + [None] * (len(spans) - len(lines))
+    largest = max(
+        sum(
+            line is not None and start - tolerance <= line <= start + length + tolerance
+            for (start, length), line in zip(spans, order, strict=True)
+        )
+        for order in permutations(padded, len(spans))
+    )
+    labels = [Label("f", start, start + length) for start, length in spans]
+    assert (
+        len(
+            pair(
+                labels, [("f", "new", line) for line in lines] + [("f", "old", 3), ("g", "new", 3)], tolerance
+            )
+        )
+        == largest
+    )
+
+
+@pytest.mark.parametrize(
+    ("digest", "recalls"),
+    [
+        ("Look at src/kept.py:4-6.", (0.5, 1)),
+        ("src/kept.py changed.", (0.5, 1)),
+        ("See src/kept.py:20.", (0.5, None)),
+        ("Nothing much.", (0, None)),
+    ],
+)
+def test_the_two_recalls(cli, live, digest, recalls):
+    case("a", label("src/kept.py", 5), label("src/lost.py", 6))
+    with StandIn("openai", answer=model(digest)) as server:
+        ran = cli(*LIVE, *live(server))
+    naive, cache, librarian = ran.json["results"]
+    assert (ran.code, naive["recall_all"], cache["recall_visible"], naive["verdicts_allowed"]) == (0, 1, 1, 1)
+    assert (librarian["recall_all"], librarian["recall_visible"]) == recalls
+    assert float(naive["cost_per_found"]) == float(naive["cost"]) / 2
+    assert "src/lost.py:6-6" in Path("runs/bench.md").read_text().partition("What the digest dropped")[2]
+    assert all(comparison["too_small_to_call"] for comparison in ran.json["comparisons"])
+
+
+def test_a_steady_loss_over_many_cases_is_called(cli, live):
+    for n in range(6):
+        case(f"c{n}", label("src/kept.py", 5), label("src/lost.py", 5), lines=30 + n)
+    with StandIn("openai", answer=model("src/kept.py:5")) as server:
+        data = cli(*LIVE, *live(server)).json
+    assert [(c["recall"]["mean"], c["too_small_to_call"]) for c in data["comparisons"]] == [
+        (0, True),
+        (-0.5, False),
+        (-0.5, False),
+    ]
+
+
+def test_a_live_run_names_the_files_that_its_digest_never_mentions(cli, live):
+    case("a")
+    with StandIn("openai", answer=model("kept.py:5 and not-lost.py")) as server:
+        data = cli(
+            "run",
+            "--diff",
+            "set/a/change.diff",
+            "--mode",
+            "librarian",
+            "--model",
+            "gpt-4o",
+            *live(server),
+            "--json",
+        ).json
+    assert data["digest_never_mentions"] == ["src/lost.py"]
+
+
+def test_citations_as_models_write_them():
+    digest = "**a/x.py**:3, 7-9 and `x.py` lines 12-14; y.py#L2-L4 (old); lib/z.py.bak:1"
+    assert citations(digest, ["x.py", "y.py", "lib/z.py"]) == {
+        "x.py": [(3, 3, False), (7, 9, False), (12, 14, False)],
+        "y.py": [(2, 4, True)],
+    }
+
+
+def test_a_failed_call_is_no_clean_review_and_its_cost_counts(cli, live):
+    case("clean", allowed_verdicts=["approve"])
+    with StandIn("openai", faults=["refusal"]) as server:
+        ran = cli(*LIVE, "--mode", "naive", *live(server))
+    (result,) = ran.json["results"]
+    assert (
+        ran.code,
+        result["by_case"][0]["failures"],
+        result["verdicts_allowed"],
+        result["verdicts_expected"],
+    ) == (3, ["tests: refusal"], 0, 1)
+    assert float(result["cost"]) > 0
+
+
+def test_a_broken_set_lists_every_problem_and_makes_no_request(cli, live):
+    case("a", label("src/kept.py", 5))
+    case("b", label("src/kept.py", 6))
+    case("c", label("src/kept.py", 99), lines=20, id="a")
+    write("set/d/labels.json", "{}")
+    with StandIn("openai") as server:
+        ran = cli(*LIVE, *live(server))
+    assert (ran.code, server.requests) == (1, [])
+    assert len(ran.json["problems"]) == 4
+    assert all(
+        cause in ran.err
+        for cause in ("duplicate", "different expectations", "outside its diff", "no such file")
+    )
+    assert [each["attempted"] for each in ran.json["cases"]] == [False] * 4
+
+
+def test_a_killed_run_resumes_without_repeating_a_finished_call(cli, live):
+    case("a", label("src/kept.py", 5))
+    case("b", label("src/kept.py", 5), lines=31)
+    with StandIn("openai", answer=model("src/kept.py:5"), faults=[None, None, None, "trickle"]) as server:
+        flags = *LIVE, *live(server), "--concurrency", "1"
+        child = process(*flags)
+        while len(server.requests) < 4 and child.poll() is None:
+            time.sleep(0.01)
+        child.kill()
+        child.communicate()
+        (folder,) = Path("runs").iterdir()
+        with (folder / "ledger.jsonl").open("a") as ledger:
+            ledger.write('{"record":"end","ca')
+        assert cli(*flags, "--resume", folder, "--roles", "perf").code == 1
+        data = cli(*flags, "--resume", folder).json
+        cli(*flags, "--resume", folder)
+    assert (
+        len(server.requests) == 8 + 1
+    )  # only the call in flight, the reviewer after a finished digest, is sent again
+    assert [result["recall_all"] for result in data["results"]] == [1, 1, 1]
+    assert (data["unresolved"], data["total"], data["results"][2]["cost_per_found"]) == (1, None, None)
+
+
+def test_a_signature_lapses_when_the_case_changes(cli):
+    case("a", label("src/kept.py", 5))
+    pending = [cli(*LIVE).json["pending"]]
+    cli("bench", "set", "--sign", "The maintainer")
+    pending.append(cli(*LIVE).json["pending"])
+    write("set/a/change.diff", diff_text(29, "src/kept.py"))
+    assert [*pending, cli(*LIVE).json["pending"]] == [1, 0, 1]
+
+
+def test_the_bundled_set_is_sound_pending_and_forecast_without_quality(cli):
+    ran = cli("bench", "--json")
+    assert (ran.code, ran.json["basis"], ran.json["pending"]) == (0, "simulated", 12)
+    assert all(
+        r["found"] is None and r["recall_all"] is None and float(r["cost"]) > 0 for r in ran.json["results"]
+    )
+    assert all(words in Path("runs/bench.md").read_text() for words in ("model-labelled", "not measured"))
+    for name in ("payments-refunds", "session-tokens"):
+        assert {
+            f["role"] for f in json.loads((BUNDLED / name / "labels.json").read_text())["findings"]
+        } == set(ROLES)

@@ -1,0 +1,141 @@
+import gzip
+import json
+from datetime import UTC, datetime
+from decimal import Decimal
+from math import inf
+
+import pytest
+
+from harness.caching.guard import judge
+from harness.caching.model import Cache
+from harness.prices.book import load_book
+from harness.prices.endpoints import resolve
+from harness.prices.pricing import price
+from harness.records.attempt import Attempt, Expectation
+from harness.records.facts import CacheRules
+from harness.records.money import Cost
+from harness.records.prompt import Segment
+from harness.records.usage import Usage
+from tests.support import TEST_BOOK, write
+
+
+@pytest.mark.parametrize("trace", ["conversation_trace.jsonl.gz", "synthetic_trace.jsonl.gz"])
+def test_public_traces(shared, trace):
+    expected = json.loads((shared / "traces/expected.json").read_text())[trace]
+    caches = {
+        "unbounded": Cache(CacheRules(minimum=0), inf),
+        "ttl_300s": Cache(CacheRules(minimum=0), 300_000),
+    }
+    hits = dict.fromkeys(caches, 0)
+    for row in map(json.loads, gzip.decompress((shared / "traces" / trace).read_bytes()).splitlines()):
+        blocks = tuple(
+            Segment(str(block), min(512, row["input_length"] - 512 * n))
+            for n, block in enumerate(row["hash_ids"])
+        )
+        for name, cache in caches.items():
+            cache.forget_before(row["timestamp"])
+            hits[name] += cache.serve(blocks, *[row["timestamp"]] * 3)[1]
+    assert hits == {name: expected[name]["hit_tokens"] for name in caches}
+
+
+def served(rules, prefix, starts, own=50):
+    """Each call's read and write, when its answer runs from 2 to 10 seconds after its start."""
+    cache = Cache(rules, 300)
+    prompts = [
+        (Segment("shared", prefix, marker=True), Segment(f"role {n}", own)) for n in range(len(starts))
+    ]
+    return [
+        cache.serve(prompt, start, start + 2, start + 10)[1:]
+        for prompt, start in zip(prompts, starts, strict=True)
+    ]
+
+
+BREAKPOINT = CacheRules("breakpoint", minimum=4096)
+
+
+@pytest.mark.parametrize(
+    ("prefix", "starts", "expected"),
+    [
+        pytest.param(4_095, [0, 10, 20, 30, 40], "0.102375", id="one-under-the-minimum"),
+        pytest.param(4_096, [0, 10, 20, 30, 40], "0.033792", id="at-the-minimum"),
+        pytest.param(16_000, [0, 0, 0, 0, 0], "0.50", id="all-at-once"),
+        pytest.param(16_000, [0, 2, 2, 2, 2], "0.132", id="held-until-the-first-answer-begins"),
+    ],
+)
+def test_the_price_of_five_reviewers_prefixes(prefix, starts, expected):
+    model = load_book(write("book.yaml", TEST_BOOK)).model("plain")
+    usages = [
+        Usage(prefix, prefix - read - written, read, written, 0, 0)
+        for read, written in served(BREAKPOINT, prefix, starts)
+    ]
+    assert sum(price(usage, model).usd for usage in usages) == Decimal(expected)
+
+
+@pytest.mark.parametrize(
+    ("rules", "starts", "reads"),
+    [
+        pytest.param(BREAKPOINT, [0, 300, 600, 901], [0, 5000, 5000, 0], id="a-read-renews-from-its-start"),
+        pytest.param(
+            CacheRules("prefix", block=128), [0, 5, 15], [0, 0, 4992], id="blocks-and-readable-at-the-end"
+        ),
+        pytest.param(CacheRules("learned", block=128), [0, 10, 20], [0, 0, 4992], id="two-sightings"),
+        pytest.param(
+            CacheRules("best_effort", uncached_tail=2050), [0, 10], [0, 3000], id="a-tail-that-never-caches"
+        ),
+    ],
+)
+def test_each_kind(rules, starts, reads):
+    assert [read for read, _ in served(rules, 5000, starts)] == reads
+
+
+def test_a_breakpoint_cache_needs_a_marker_and_writes_only_what_is_new():
+    cache = Cache(BREAKPOINT, 300)
+    context = Segment("context", 5000, marker=True)
+    assert cache.serve((Segment("context", 5000), Segment("a", 9)), 0, 1, 2) == (5009, 0, 0)
+    assert cache.serve((context, Segment("a", 700, marker=True)), 10, 11, 12) == (5700, 0, 5700)
+    assert cache.serve((context, Segment("b", 900, marker=True)), 20, 21, 22) == (5900, 5000, 900)
+
+
+def judged(usage, state="warm", ours=(16_000, 16_050), model="claude-opus-4-6", idle=0):
+    attempt = Attempt(
+        lane=0,
+        role="tests",
+        attempt=1,
+        outcome="pass",
+        at=datetime.now(UTC),
+        usage=usage,
+        cost=Cost(),
+        expect=Expectation(state, *ours, idle),
+    )
+    return judge(attempt, resolve(load_book("2027-01-02"), model))
+
+
+def test_a_small_hit_fails_with_its_share_and_its_loss():
+    miss = judged(Usage(16_050, 50, 4_200, 11_800, 0, 9))
+    assert (miss.cause, miss.expected, miss.observed, miss.lost) == (
+        "prefix_differs",
+        16_000,
+        4_200,
+        Decimal("0.06785"),
+    )
+    assert "26.25%" in miss.message
+
+
+@pytest.mark.parametrize(
+    ("miss", "cause"),
+    [
+        (lambda: judged(Usage(16_050, read=12_800)), None),
+        (lambda: judged(Usage(16_050, read=12_799)), "prefix_differs"),
+        (lambda: judged(Usage(8_025, read=8_000)), None),  # our count was twice the provider's
+        (lambda: judged(Usage(1_200, read=1_024), ours=(1_150, 1_200), model="gpt-4o"), None),
+        (lambda: judged(Usage(16_050, read=0)), "no_read"),
+        (lambda: judged(Usage(16_050, read=0), idle=301), "expired"),
+        (lambda: judged(Usage(16_050)), "not_reported"),
+        (lambda: judged(None), "not_reported"),
+        (lambda: judged(Usage(4_000, read=0), ours=(3_950, 4_000)), "under_minimum"),
+        (lambda: judged(Usage(16_050, read=3_200), "cold"), None),
+        (lambda: judged(Usage(16_050, read=3_201), "cold"), "cold_read"),
+    ],
+)
+def test_the_guards_causes(miss, cause):
+    assert getattr(miss(), "cause", None) == cause

@@ -1,0 +1,150 @@
+import json
+import lzma
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness.jobs.bot import Bot, count_change, load
+from harness.jobs.calibrate import WORDS
+from harness.prices.book import load_book
+from harness.records.facts import Model
+from harness.records.prompt import Answer
+from harness.review.plan import planned_calls
+from harness.tokens import counter
+from harness.tokens.counter import counter_for
+from tests.support import diff_text, needs_ctok, process, write
+
+
+def counter_of(name):
+    return counter_for(load_book().model(name))
+
+
+@needs_ctok
+def test_all_17_recorded_prompt_counts(shared):
+    counted, reported = [], []
+    for path in sorted((shared / "seed-run").glob("*.requests.jsonl")):
+        usage = path.with_name(path.name.replace("requests", "usage")).read_text().splitlines()
+        for request, row in zip(path.read_text().splitlines(), usage, strict=False):
+            counted.append(
+                counter_of("claude-opus-4.6").request([m["content"] for m in json.loads(request)["messages"]])
+            )
+            reported.append(json.loads(row)["usage"]["prompt_tokens"])
+    assert len(counted) == 17
+    assert counted == reported
+
+
+PIECES = [
+    "a",
+    "it",
+    "s",
+    "ll",
+    "The",
+    "HTTP",
+    "x",
+    "'",
+    '"',
+    " ",
+    "  ",
+    "\n",
+    "\r\n",
+    "\r",
+    "\t",
+    "0",
+    "42",
+    "12345",
+    "(",
+    "),",
+    "=",
+    "_",
+    "é",
+    "\u0301",
+    "\u0338",
+    "\u2019",
+    "中",
+    "😀",
+    "\x01",
+    "\x00",
+    "\xa0",
+    "٣",
+]
+
+
+@needs_ctok
+@pytest.mark.parametrize(
+    ("model", "family", "frame"), [("claude-opus-4-6", "3.0", 7), ("claude-sonnet-5-6", "4.8", 6)]
+)
+@settings(max_examples=400)
+@given(parts=st.lists(st.sampled_from(PIECES) | st.text(max_size=2), min_size=1, max_size=25))
+def test_the_fast_claude_count_equals_ctoks(model, family, frame, parts):
+    import ctok
+
+    text = "".join(parts)
+    assert counter_of(model).count(text) == (ctok.token_count(text, family) - frame if text else 0)
+
+
+@needs_ctok
+def test_a_historys_sum_equals_ctoks_when_counted_on_several_cores(shared):
+    import ctok
+
+    commits = (
+        lzma.decompress((shared / "histories/flask-500.log.xz").read_bytes())
+        .decode()
+        .split("\ncommit ")[1:25]
+    )
+    diffs = [commit.partition("\n\n")[2][:9000].rpartition("\n")[0].rstrip("\n") + "\n" for commit in commits]
+    diffs = [diff for diff in diffs if diff.strip()]
+    log = "".join(f"commit {n:040x} {1_700_000_000 + n}\n\n{diff}" for n, diff in enumerate(diffs * 8))
+    assert len(log) > 400_000
+    out, _ = process(
+        "forecast", write("log", log), "--no-default-excludes", "--mode", "naive", "--json"
+    ).communicate()
+    assert json.loads(out)["diff_tokens"] == 8 * sum(ctok.token_count(diff, "4.8") - 6 for diff in diffs)
+
+
+def test_the_openai_count_equals_tiktokens(shared, monkeypatch):
+    import tiktoken
+
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(shared / "tiktoken"))
+    texts = [path.read_text(errors="replace") for path in sorted((shared / "reviews").glob("*/change.diff"))]
+    texts.append('+STOP = "<|endoftext|>"\n')
+    encoding = tiktoken.get_encoding("o200k_base")
+    assert counter_of("gpt-4o").many(texts) == [len(encoding.encode_ordinary(text)) for text in texts]
+
+
+@pytest.mark.parametrize("model", [pytest.param("claude-opus-4-6", marks=needs_ctok), "gpt-4o"])
+@pytest.mark.parametrize("mode", ["naive", "cache", "combined"])
+def test_segments_add_up_to_the_count_of_the_whole_messages(model, mode):
+    setup = load(Bot(model=model)).setup()
+    for call in planned_calls(setup, mode, count_change(setup, "diff", diff_text(20)), Answer(0)):
+        messages = [
+            "".join(s.text for s in call.prompt if s.speaker == speaker) for speaker in ("system", "user")
+        ]
+        assert call.tokens - setup.kit.schema_tokens == pytest.approx(
+            counter_of(model).request(messages), abs=2
+        )
+
+
+def test_without_ctok_claude_is_a_labelled_estimate(monkeypatch):
+    monkeypatch.setattr(counter, "find_spec", lambda name: None)
+    estimate = counter_for(Model("old", tokenizer="claude-3.0", token_factor=1.5))
+    assert estimate.count(" the" * 100) == 150
+    assert "estimated" in estimate.label
+    assert "8% at worst" in estimate.label
+
+
+def test_tiktoken_names_the_encoding_of_a_model_that_the_book_does_not():
+    assert "cl100k_base" in counter_for(Model("gpt-4")).label
+    assert "not measured" in counter_for(Model("mystery")).label
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "gpt-4o",
+        pytest.param("claude-opus-4-6", marks=needs_ctok),
+        pytest.param("claude-sonnet-5-6", marks=needs_ctok),
+    ],
+)
+def test_calibration_words_are_one_token_each(model):
+    assert counter_of(model).count(" ".join(WORDS)) == len(WORDS)
