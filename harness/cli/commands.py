@@ -1,15 +1,14 @@
 """The commands. Each imports its job when it runs, so `--help` stays quick, and returns its exit code."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+import sys
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from harness.cli import options as o
-
-if TYPE_CHECKING:
-    from harness.jobs.findings import Findings
-    from harness.reports.document import Report
+from harness.cli.dispatch import call, finish, finish_run
+from harness.cli.output import warn
+from harness.records.errors import HarnessError
 
 app = Typer(
     add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
@@ -18,29 +17,6 @@ app = Typer(
 
 def _example(*commands: str) -> str:
     return "\b\nExample:\n" + "\n".join(f"  harness {command}" for command in commands)
-
-
-def _finish(
-    report: "Report", flags: dict[str, Any], stem: str | None = None, *folders: Path, everything: bool = False
-) -> None:
-    from harness.cli.output import emit
-
-    saved = []
-    if stem:
-        from harness.reports.files import save
-
-        saved = save(report, stem, *folders, Path(flags["out"]), everything=everything)
-    emit(report, json=flags["json"], verbose=flags["verbose"], saved=saved)
-
-
-def _finish_run(result: "Findings", flags: dict[str, Any]) -> int:
-    from harness.reports.files import to_json, write_all
-    from harness.reports.run import reviews_data, run_report
-
-    if reviews := reviews_data(result):
-        write_all(result.run_dir, {"reviews.json": to_json(reviews, indent=1) + "\n"})
-    _finish(run_report(result), flags, "findings", result.run_dir)
-    return result.exit_code
 
 
 @app.callback(
@@ -98,23 +74,15 @@ def run(
 ) -> int:
     """Price one review in each design, and check the cache."""
     flags = dict(locals())
-    from harness.cli.output import progress
-    from harness.jobs.bot import Bot
     from harness.jobs.progress import Interrupted
     from harness.jobs.report import report as reopen
     from harness.jobs.run import run as job
-    from harness.providers.gate import Live
 
-    names = "mode", "series", "diff", "git", "repeat", "soft_cache", "dump_requests", "out"
     try:
-        with progress() as callback:
-            result = job(
-                o.gather(Bot, flags), o.gather(Live, flags), **{n: flags[n] for n in names}, progress=callback
-            )
+        return finish_run(call(job, flags), flags)
     except Interrupted as interrupted:
-        _finish_run(reopen(interrupted.run_dir), flags)
+        finish_run(reopen(interrupted.run_dir), flags)
         raise
-    return _finish_run(result, flags)
 
 
 @app.command(epilog=_example("forecast . --last 200 --model claude-sonnet-5-6 --model gpt-5.4"))
@@ -153,17 +121,11 @@ def forecast(
 ) -> int:
     """Forecast the monthly bill, and pick a design."""
     flags = dict(locals())
-    from harness.cli.output import progress
-    from harness.jobs.bot import Bot
     from harness.jobs.forecast import forecast as job
     from harness.reports.forecast import forecast_report
 
-    given = {name: flags[name] for name in ("mode", "series", "last", "since", "changes_per_month", "out")}
-    given |= {"models": models or (), "exclude": exclude or (), "default_excludes": not no_default_excludes}
-    with progress() as callback:
-        result = job(path, o.gather(Bot, flags), **given, progress=callback)
-    _finish(forecast_report(result), flags, "forecast", everything=True)
-    return 0
+    result = call(job, flags | {"default_excludes": not no_default_excludes})
+    return finish(forecast_report(result), 0, flags, "forecast")
 
 
 @app.command(
@@ -199,16 +161,10 @@ def sweep(
 ) -> int:
     """Find where the cheapest design changes."""
     flags = dict(locals())
-    from harness.cli.output import progress
-    from harness.jobs.bot import Bot
     from harness.jobs.sweep import sweep as job
     from harness.reports.sweep import sweep_report
 
-    given = {name: flags[name] for name in ("mode", "series", "diff", "git", "out")}
-    with progress() as callback:
-        result = job(vary or (), o.gather(Bot, flags), **given, progress=callback)
-    _finish(sweep_report(result), flags, "sweep", everything=True)
-    return 0
+    return finish(sweep_report(call(job, flags)), 0, flags, "sweep")
 
 
 @app.command(epilog=_example("audit replies.jsonl.gz --by role --min-hit-rate 0.6"))
@@ -234,18 +190,13 @@ def audit(
 ) -> int:
     """Add up what a bot really spent, failures included."""
     flags = dict(locals())
-    import sys
-
     from harness.jobs.audit import audit as job
-    from harness.records.errors import HarnessError
     from harness.reports.audit import audit_report
 
     if not logs and sys.stdin.isatty():
         raise HarnessError("Name a log, or pipe one in: harness audit replies.jsonl")
-    names = "model", "prices", "by", "tasks", "min_hit_rate", "assume_no_writes"
-    result = job(logs or ["-"], **{name: flags[name] for name in names})
-    _finish(audit_report(result), flags)
-    return result.exit_code
+    result = call(job, flags | {"logs": logs or ["-"]})
+    return finish(audit_report(result), result.exit_code, flags)
 
 
 @app.command(epilog=_example("check requests.jsonl --reviews-per-month 400 --github"))
@@ -272,15 +223,11 @@ def check(
     from harness.jobs.check import check as job
     from harness.reports.check import annotations, check_report
 
-    result = job(
-        requests,
-        **{name: flags[name] for name in ("provider", "model", "prices", "reviews_per_month", "max_cost")},
-    )
+    result = call(job, flags)
     if github and not json:
         print("\n".join(annotations(result)))
-    else:
-        _finish(check_report(result), flags)
-    return result.exit_code
+        return result.exit_code
+    return finish(check_report(result), result.exit_code, flags)
 
 
 @app.command(epilog=_example("bench", "bench my-cases --findings my-bot.jsonl"))
@@ -324,31 +271,20 @@ def bench(
 ) -> int:
     """Measure what each design finds, and at what cost."""
     flags = dict(locals())
-    from harness.cli.output import progress, warn
     from harness.inputs.cases import BrokenSet
     from harness.jobs import bench as job
-    from harness.jobs.bot import Bot
-    from harness.providers.gate import Live
-    from harness.records.errors import HarnessError
     from harness.reports.bench import bench_report, broken_report
 
-    given = {name: flags[name] for name in ("mode", "series", "tolerance", "findings", "resume", "out")}
     try:
         if sign is not None:
             if cases is None:
                 raise HarnessError("--sign changes the cases' files, so name their folder.")
             warn(f"Signed: {', '.join(job.sign(cases, sign, case or ()))}")
             return 0
-        with progress() as callback:
-            bot, live = o.gather(Bot, flags), o.gather(Live, flags)
-            result = job.bench(
-                cases, bot, live, models=models or (), only=case or (), **given, progress=callback
-            )
+        result = call(job.bench, flags | {"only": case})
     except BrokenSet as broken:
-        _finish(broken_report(broken), flags)
-        return 1
-    _finish(bench_report(result), flags, "bench", *filter(None, [result.run_dir]), everything=True)
-    return result.exit_code
+        return finish(broken_report(broken), 1, flags)
+    return finish(bench_report(result), result.exit_code, flags, "bench", result.run_dir)
 
 
 @app.command(epilog=_example("calibrate --model gpt-5.4 --approve-transmission --approve-cost 0.50"))
@@ -373,16 +309,11 @@ def calibrate(
 ) -> int:
     """Find the size from which an endpoint caches."""
     flags = dict(locals())
-    from harness.cli.output import progress
-    from harness.jobs.bot import Bot
     from harness.jobs.calibrate import calibrate as job
-    from harness.providers.gate import Live
     from harness.reports.calibrate import calibrate_report
 
-    with progress() as callback:
-        result = job(o.gather(Bot, flags), o.gather(Live, flags), up_to=up_to, out=out, progress=callback)
-    _finish(calibrate_report(result), flags)
-    return result.exit_code
+    result = call(job, flags)
+    return finish(calibrate_report(result), result.exit_code, flags)
 
 
 @app.command(epilog=_example("report", "report runs/example --prices 2027-01-02"))
@@ -399,9 +330,8 @@ def report(
     from harness.jobs.report import report as job
     from harness.reports.run import run_report
 
-    result = job(run, prices=prices, assume_no_writes=assume_no_writes, out=out)
-    _finish(run_report(result), flags, "findings")
-    return result.exit_code
+    result = call(job, flags)
+    return finish(run_report(result), result.exit_code, flags, "findings")
 
 
 @app.command(epilog=_example("prices --model claude-opus-4.6"))
@@ -417,8 +347,7 @@ def prices(
     from harness.jobs.prices import prices as job
     from harness.reports.prices import prices_report
 
-    _finish(prices_report(job(prices, model=model)), flags)
-    return 0
+    return finish(prices_report(job(prices, model=model)), 0, flags)
 
 
 @app.command(epilog=_example("init my-bot.yaml"))

@@ -9,6 +9,8 @@ from typer import Abort, Exit, TyperException
 from typer.main import get_command
 
 from harness.cli.commands import app
+from harness.cli.output import warn
+from harness.jobs.progress import LedgerLost
 from harness.records.errors import HarnessError
 
 
@@ -32,8 +34,6 @@ def execute(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except OSError as error:
-        from harness.jobs.progress import LedgerLost
-
         if isinstance(error, LedgerLost):
             return _fail(f"{error} Make room; `harness report` shows what was recorded.", 3)
         return _fail(
@@ -44,8 +44,6 @@ def execute(arguments: Sequence[str]) -> int:
 
 
 def _fail(message: str, code: int) -> int:
-    from harness.cli.output import warn
-
     warn(f"harness: {message}")
     return code
 

@@ -1,12 +1,8 @@
 """Flags that mean the same in every command."""
 
-from collections.abc import Mapping
-from dataclasses import fields
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Option
-
-T = TypeVar("T")
 
 
 def _flag(name: str, metavar: str | None, text: str) -> Any:
@@ -61,8 +57,3 @@ Concurrency = Annotated[
     int | None, _flag("--concurrency", "N", "Series side by side. Default: 4, or 1 for local.")
 ]
 Settle = Annotated[int, _flag("--settle-ms", "N", "Wait between calls, for a cache that is slow to build.")]
-
-
-def gather(shape: type[T], flags: Mapping[str, Any]) -> T:
-    """The options of a dataclass, from a command's arguments of the same names."""
-    return shape(**{field.name: flags[field.name] for field in fields(shape) if field.name in flags})  # type: ignore[arg-type]

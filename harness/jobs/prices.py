@@ -13,7 +13,6 @@ class PriceList(Struct, frozen=True):
     models: list[Model]
     versions: list[str]
     warning: str | None
-    exit_code: int = 0
 
 
 def prices(which: str | Path | None = None, *, model: str | None = None) -> PriceList:

@@ -58,6 +58,10 @@ def run(
         for number, name, schedule in product(range(1, repeat + 1), modes, schedules)
         if not (thrifty and SERIES[schedule].cold and not MODES[name].marks)
     ]
+    if len(lanes) * len(setup.kit.closings) * setup.assume.turns.mid > limits.CALLS:
+        raise HarnessError(
+            f"The run is over the limit of {limits.CALLS:,} calls. Use fewer repeats, roles or turns."
+        )
     plan = [plan_review([setup], [change], lane, index) for index, lane in enumerate(lanes)]
     files = tuple(map(summarise, reviewed.sections))
     header = make_header(

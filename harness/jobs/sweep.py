@@ -78,7 +78,6 @@ class Sweep(Struct, frozen=True):
     points: list[Sample]
     break_evens: list[BreakEven]
     notes: list[str]
-    exit_code: int = 0
 
 
 def sweep(

@@ -47,6 +47,7 @@ class Client:
         if provider.api == "messages":
             import anthropic
 
+            options["base_url"] = endpoint.base_url.rstrip("/").removesuffix("/v1")  # the path has it
             self._sdk = anthropic.AsyncAnthropic(**options, open_telemetry=False)
             self._rejected: Any = anthropic.APIStatusError
             self._broken: Any = anthropic.APIConnectionError

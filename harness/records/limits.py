@@ -15,4 +15,5 @@ YAML_NODES = 100_000  # with aliases expanded
 ROLES = 100
 TURNS = 100
 REPEATS = 100
+CALLS = 100_000  # in one run, turns and repeats included
 SWEEP_POINTS = 2_500

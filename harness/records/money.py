@@ -31,7 +31,7 @@ def dollars(amount: Decimal | None, places: int | None = None) -> str:
     if amount is None:
         return "unknown"
     if places is None:
-        places = 2 if abs(amount) >= 10 or not amount else 4 if abs(amount) >= Decimal("0.01") else 6
+        places = 2 if abs(amount) >= 1 or not amount else 4 if abs(amount) >= Decimal("0.01") else 6
     if amount:
         places = max(places, -amount.adjusted())
     return f"{'-' if amount < 0 else ''}${abs(amount):,.{places}f}"

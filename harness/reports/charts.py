@@ -21,7 +21,7 @@ class Axis(NamedTuple):
     ticks: Sequence[float] | None = None
 
     def place(self, value: float) -> float:
-        return log10(value) if self.log else value
+        return log10(value) + 20 if self.log else value  # shifted, since pygal draws a heavy line at zero
 
     def labels(self) -> list[dict[str, Any]] | None:
         return (
@@ -66,7 +66,10 @@ def plot(
     chart.config(
         x_title=x.title, y_title=y.title, stroke=lines, show_dots=dots > 0, dots_size=dots, show_x_guides=True
     )
-    chart.config(x_value_formatter=x.label, value_formatter=y.label, stroke_style={"width": 2.5})
+    chart.config(
+        x_value_formatter=x.label,
+        value_formatter=y.label,
+    )
     chart.x_labels, chart.y_labels = x.labels(), y.labels()
     if zero and not y.ticks:
         chart.range = 0, max((b for points in series.values() for _, b in points), default=0) * 1.05 or 1
@@ -89,6 +92,8 @@ def _chart(kind: str, title: str, height: int, series: int) -> Any:
         major_guide_stroke_color="#dddddd",
         colors=_COLOURS,
         opacity=1,
+        stroke_width=2.5,
+        stroke_opacity=1,
         font_family=_FONT,
         title_font_size=15,
         label_font_size=13,

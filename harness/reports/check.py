@@ -1,7 +1,8 @@
 """What `check` found, as text, JSON and GitHub annotations."""
 
+from harness.caching.problems import Problem
 from harness.formats.text import plural, printable
-from harness.jobs.check import Check, Problem
+from harness.jobs.check import Check
 from harness.reports.common import cash, opening
 from harness.reports.document import SIMULATED, Block, Bullets, Report, Text, Title, section
 

@@ -6,7 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from harness.formats.text import plural
-from harness.jobs.forecast import Forecast, Projection
+from harness.jobs.forecast import Forecast
+from harness.jobs.projection import Projection
 from harness.jobs.sizes import Sized
 from harness.records.money import dollars
 from harness.reports import charts
@@ -56,10 +57,10 @@ def forecast_report(result: Forecast) -> Report:
     )
     facts, advice = Bullets(_facts(result) + result.notes), Text(_recommendation(result), "strong")
     method = (
-        f"Tokens are {setup.counted}. Low and high put every assumption at its cheap or dear end and, given"
-        " three months of history, scale that to a quiet or a busy month (the quartiles of the last 12). The"
-        " middle, and each review's figures, take the middle sizes and hit rate. A re-review costs what the"
-        " first review does."
+        f"Tokens are {setup.counted}. Low and high put every assumption at its cheap or dear end, in a quiet "
+        "or a busy month: the quartiles of the last 12 or, at a given rate or in a short history, of the mix "
+        "of sizes. The middle, and each review's figures, take the middle sizes and hit rate. A re-review "
+        "costs what the first review does."
     )
     page = [
         title,

@@ -1,37 +1,34 @@
 """The findings of `run` and `report`."""
 
-from decimal import Decimal
 from typing import Any
 
-import msgspec
-
-from harness.formats.review import read_review
 from harness.formats.text import plural
 from harness.jobs.findings import Findings, Outcome
-from harness.jobs.reviews import Review, is_priced
+from harness.jobs.reviews import is_priced
 from harness.records.money import dollars
-from harness.records.prompt import DIGEST
 from harness.reports import charts
-from harness.reports.calls import call_data, calls_table, troubles
+from harness.reports.calls import calls_table, troubles
 from harness.reports.common import (
     NONE,
-    assumptions_data,
     assumptions_section,
     assumptions_text,
     count,
     duration,
     models_text,
     notice,
-    opening,
     percent,
     statement,
-    totals_data,
-    values_text,
 )
 from harness.reports.document import Block, Bullets, Chart, Report, Table, Text, Title, section
+from harness.reports.run_json import run_data
+from harness.reports.verdict import (
+    design_name,
+    guard_line,
+    miss_lines,
+    verdict_blocks,
+)
 from harness.review.modes import MODES
 from harness.scoring.intervals import Interval
-from harness.simulation.play import Design
 
 _PARTS = ("fresh", "read", "write", "output")
 
@@ -47,12 +44,12 @@ def run_report(result: Findings) -> Report:
     )
     top: list[Block] = [
         Title(f"{notice(header.basis)} One review's cost.{failed}"),
-        *_verdict(result),
+        *verdict_blocks(result),
         Text(subject),
     ]
-    misses, problems = _misses(result), troubles(result.ledger)
+    misses, problems = miss_lines(result), troubles(result.ledger)
     dropped = [f"The digest never mentions: {', '.join(result.unmentioned)}."] if result.unmentioned else []
-    guard = Text(_guard_line(result), "alarm" if misses else "plain")
+    guard = Text(guard_line(result), "alarm" if misses else "plain")
     summary: list[Block] = [
         *top,
         _designs(result, wide=False),
@@ -82,112 +79,7 @@ def run_report(result: Findings) -> Report:
     ]
     detail = section("Each call", calls_table(result.ledger, result.predicted, wide=False))
     alarms = [f"Cache guard: {miss}" for miss in misses] + problems
-    return Report(_data(result), summary, detail, page, alarms)
-
-
-def reviews_data(result: Findings) -> list[dict[str, Any]]:
-    """What the models answered."""
-    return [
-        {
-            "mode": review.lane.mode,
-            "series": review.lane.series,
-            "repeat": review.lane.repeat,
-            "role": attempt.role,
-        }
-        | (
-            {"digest": attempt.text}
-            if attempt.role == DIGEST
-            else msgspec.structs.asdict(read_review(attempt.text))
-        )
-        for review in result.reviews
-        for attempt in review.attempts
-        if attempt.outcome == "pass" and attempt.text
-    ]
-
-
-def _name(design: Design) -> str:
-    return f"{design.mode}/{design.series}"
-
-
-def _cost(result: Findings, design: Design) -> Decimal:
-    return result.outcomes[design].cost or Decimal(0)
-
-
-def _doubt(result: Findings) -> str | None:
-    """Why the winner is too close to call, if it is."""
-    if result.upset:
-        return f"{_name(result.upset.rival)} is cheaper when {values_text(result.upset.values)}"
-    ranking = result.ranking
-    if ranking and ranking.runner_up and result.ledger.header.basis == "live":
-        high, low = result.outcomes[ranking.winner].high, result.outcomes[ranking.runner_up].low
-        if high is not None and low is not None and high >= low:
-            return "their 95% intervals over the repeats overlap"
-    return None
-
-
-def _verdict(result: Findings) -> list[Block]:
-    ranking = result.ranking
-    if ranking is None:
-        if not all(review.whole for review in result.reviews) or result.totals.coverage != "complete":
-            why = "results are incomplete, failed or cut off"
-        elif is_priced(result.ledger):
-            why = "only the combined mode ran, and it is a floor"
-        else:
-            why = "a local model has no price. Add --price-as MODEL for a what-if"
-        return [Text(f"No verdict: {why}.", "strong")]
-    winner, cost = ranking.winner, _cost(result, ranking.winner)
-    claim = f"{_name(winner)} costs {dollars(cost)} a review"
-    if ranking.runner_up:
-        other = _cost(result, ranking.runner_up)
-        margin = (
-            f"{dollars(other - cost)} ({(other - cost) / other:.0%}) less than"
-            if other != cost
-            else "the same as"
-        )
-        claim += f", {margin} {_name(ranking.runner_up)}"
-    doubt = _doubt(result)
-    blocks: list[Block] = [
-        Text(
-            f"Verdict: too close to call. {claim}, but {doubt}." if doubt else f"Verdict: {claim}.", "strong"
-        )
-    ]
-    if loses := MODES[winner.mode].loses:
-        faithful = ranking.faithful
-        instead = (
-            f" The best that shows the whole diff is {_name(faithful)}, at"
-            f" {dollars(_cost(result, faithful))}."
-            if faithful
-            else ""
-        )
-        blocks.append(
-            Text(
-                f"Cheap is not good: in {winner.mode} mode {loses}; harness bench measures what they"
-                f" miss.{instead}"
-            )
-        )
-    return blocks
-
-
-def _guard_line(result: Findings) -> str:
-    if not result.checked:
-        return "Cache guard: no call was checked."
-    if not result.misses:
-        return f"Cache guard: passed on all {plural(result.checked, 'checked call')}."
-    soft = " Allowed by --soft-cache." if result.ledger.header.soft_cache else ""
-    return (
-        f"Cache guard: failed on {len(result.misses)} of {plural(result.checked, 'checked call')}."
-        f" {result.misses[0][1].why}{soft}"
-    )
-
-
-def _misses(result: Findings) -> list[str]:
-    """Each miss, with its cause and fix where they are new."""
-    lines, explained = [], set()
-    for review, miss in result.misses:
-        more = "" if miss.cause in explained else f" {miss.why} Fix: {miss.fix}"
-        explained.add(miss.cause)
-        lines.append(f"{review.lane.mode}/{review.lane.series} {miss.message}{more}")
-    return lines
+    return Report(run_data(result), summary, detail, page, alarms)
 
 
 def _spent(result: Findings) -> str:
@@ -227,7 +119,7 @@ def _designs(result: Findings, *, wide: bool) -> Table:
         split = outcome.split
         saved = split.uncached - split.total if split else None
         cells = {
-            "design": _name(design) + ("*" if MODES[design.mode].floor else ""),
+            "design": design_name(design) + ("*" if MODES[design.mode].floor else ""),
             "cost": _cell(result, outcome),
             span: NONE if outcome.low is None else f"{dollars(outcome.low)}-{dollars(outcome.high)}",
             "saving": (
@@ -272,7 +164,7 @@ def _matrix(result: Findings) -> Table:
 
 def _splits(result: Findings) -> Table:
     rows = [
-        [_name(design), *(dollars(amount, 6) for amount in amounts)]
+        [design_name(design), *(dollars(amount, 6) for amount in amounts)]
         for design, outcome in result.outcomes.items()
         if (split := outcome.split)
         for amounts in [
@@ -299,14 +191,18 @@ def _basis_word(result: Findings) -> str:
 
 
 def _cost_chart(result: Findings) -> list[Block]:
-    splits = {_name(design): outcome.split for design, outcome in result.outcomes.items() if outcome.split}
+    splits = {
+        design_name(design): outcome.split for design, outcome in result.outcomes.items() if outcome.split
+    }
     title = f"Cost of one review ({_basis_word(result)})"
     stacks = {part: [float(getattr(split, part)) for split in splits.values()] for part in _PARTS}
     return [Chart("cost", title, lambda: charts.bars(title, list(splits), stacks))] if splits else []
 
 
 def _curves(result: Findings) -> list[Block]:
-    curves = {_name(design): outcome.curve for design, outcome in result.outcomes.items() if outcome.curve}
+    curves = {
+        design_name(design): outcome.curve for design, outcome in result.outcomes.items() if outcome.curve
+    }
     if not curves:
         return []
     rates = (0, 0.25, 0.5, 0.75, 1)
@@ -380,62 +276,3 @@ def _statement(result: Findings) -> list[Block]:
         ),
         to_check=["The assumptions, with a live run."] if simulated else [],
     )
-
-
-def _review_data(result: Findings, review: Review) -> dict[str, Any]:
-    return {
-        "mode": review.lane.mode,
-        "series": review.lane.series,
-        "repeat": review.lane.repeat,
-        **totals_data(review.totals),
-        "stopped": review.stopped,
-        "seconds": review.seconds,
-        "split": review.split,
-        "calls": [call_data(a, result.predicted.get((a.lane, a.role))) for a in review.attempts],
-    }
-
-
-def _data(result: Findings) -> dict[str, Any]:
-    header, ranking = result.ledger.header, result.ranking
-    setup = header.setups[0]
-    return {
-        **opening(header.basis),
-        **totals_data(result.totals),
-        "run_dir": result.run_dir,
-        "prices": header.prices,
-        "currency": "USD",
-        "model": setup.reviewer.model.name,
-        "provider": setup.reviewer.provider.name,
-        "priced_as": setup.reviewer.price_as and setup.reviewer.price_as.name,
-        "per_successful_review": result.per_review,
-        "diff": {"files": header.files, "tokens": header.changes[0].tokens, "counted": setup.counted},
-        "guard": {
-            "ok": not result.misses,
-            "cause": result.misses[0][1].cause if result.misses else None,
-            "checked": result.checked,
-            "misses": [
-                {"mode": review.lane.mode, "series": review.lane.series, **msgspec.structs.asdict(miss)}
-                for review, miss in result.misses
-            ],
-        },
-        "verdict": (
-            ranking
-            and {
-                "winner": _name(ranking.winner),
-                "runner_up": ranking.runner_up and _name(ranking.runner_up),
-                "margin": (
-                    ranking.runner_up and _cost(result, ranking.runner_up) - _cost(result, ranking.winner)
-                ),
-                "too_close": _doubt(result),
-            }
-        ),
-        "designs": [
-            {"mode": design.mode, "series": design.series, "cost": o.cost, "low": o.low, "high": o.high}
-            | {"seconds": o.seconds, "hit_rate": o.hit_rate, "break_even": o.curve and o.curve.break_even}
-            for design, o in result.outcomes.items()
-        ],
-        "results": [_review_data(result, review) for review in result.reviews],
-        "digest_never_mentions": result.unmentioned,
-        "assumptions": assumptions_data(setup.assume),
-        "notes": result.notes,
-    }

@@ -15,6 +15,7 @@ from harness.reports.common import (
     opening,
 )
 from harness.reports.document import SIMULATED, Block, Bullets, Chart, Report, Table, Text, Title, section
+from harness.review.modes import MODES
 from harness.simulation.play import Design
 
 _NO_FIT = "too large"
@@ -128,7 +129,9 @@ def _curves(result: Sweep) -> Chart:
 def _map(result: Sweep) -> list[Block]:
     """The map as a picture, and as stretches of the first variable for each value of the second."""
     first, second = result.axes
-    dots: dict[str, list[tuple[float, float]]] = {_name(result, design): [] for design in result.designs}
+    dots: dict[str, list[tuple[float, float]]] = {
+        _name(result, design): [] for design in result.designs if not MODES[design.mode].floor
+    }
     stretches: dict[float, list[tuple[str, float]]] = {value: [] for value in second.values}
     for point in result.points:
         x, y, winner = point.values[first.name], point.values[second.name], _winner(result, point)

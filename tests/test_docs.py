@@ -1,0 +1,44 @@
+"""The manual's `sh` and `python` blocks run, in a small repository. `console` blocks are for live runs."""
+
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from tests.support import ROOT, commit, diff_text
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^( *)```(sh|python)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+)
+def test_the_offline_commands_run(cli, monkeypatch, page):
+    for day in range(3):
+        commit({f"{day}.txt": diff_text(100 + day)}, at=day * 86_400)
+    monkeypatch.chdir("repo")
+    for _, language, block in BLOCK.findall(page.read_text()):
+        if language == "python":
+            names = {}
+            exec(block, names)
+            for test in (value for name, value in names.items() if name.startswith("test_")):
+                test()
+            continue
+        # The shell prepares the files; the commands run in this process, which is much quicker.
+        setup, *commands = re.split(r"(?m)^ *harness ", block)
+        subprocess.run(["bash", "-ec", setup], check=True)
+        for command in commands:
+            ran = cli(*shlex.split(command, comments=True))
+            assert ran.code == 0, (command, ran.err)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\(([^):]+)\)", page.read_text())
+    ):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower()
