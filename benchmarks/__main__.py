@@ -1,5 +1,6 @@
 """`python -m benchmarks [GROUP...]`, where a group is commands, forecast, audit or live."""
 
+import compileall
 import json
 import os
 import platform
@@ -10,7 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.measure import SHARED, Timed, api, harness, peer, python, row, table, verdict
+from benchmarks.measure import ROOT, SHARED, Timed, api, harness, peer, python, row, table, verdict
 
 RACE = ("job", "harness", "peak memory", "peer", "peer's time", "times faster", "target")
 
@@ -199,6 +200,7 @@ def live(work: Path) -> None:
 if __name__ == "__main__":
     groups = {group.__name__: group for group in (commands, forecast, audit, live)}
     print(f"Python {platform.python_version()} on {os.cpu_count()} {platform.machine()} cores")
+    compileall.compile_dir(ROOT / "harness", quiet=1)  # as an installer would
     for name in sys.argv[1:] or groups:
         with tempfile.TemporaryDirectory() as folder:
             groups[name](Path(folder))

@@ -282,5 +282,4 @@ def test_the_report_ends_with_the_statement(cli):
     assert said.endswith(
         "A log cannot show a missing last attempt. "
         "Complete coverage is no proof that the prices match an invoice."
-        " invoice."
     )

@@ -19,7 +19,7 @@ from harness.records import limits
 from tests.standins import StandIn
 from tests.support import TEST_BOOK, a_diff, diff_text, jsonl, write
 
-COMMANDS = [command.callback.__name__ for command in app.registered_commands]
+COMMANDS = list(app.commands)
 QUICK = ("--model", "gpt-4o", "--mode", "naive", "--series", "warm")
 
 

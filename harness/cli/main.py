@@ -5,8 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from typer import Abort, Exit, TyperException
-from typer.main import get_command
+from click.exceptions import ClickException, Exit
 
 from harness.cli.commands import app
 from harness.cli.output import warn
@@ -15,19 +14,18 @@ from harness.records.errors import HarnessError
 
 
 def execute(arguments: Sequence[str]) -> int:
-    command = get_command(app)
     try:
-        # Not `command.main`, which would turn usage errors into exit 2, the cache guard's code.
-        with command.make_context("harness", list(arguments or ["--help"])) as context:
-            return int(command.invoke(context) or 0)
+        # Not `app.main`, which would turn usage errors into exit 2, the cache guard's code.
+        with app.make_context("harness", list(arguments or ["--help"])) as context:
+            return int(app.invoke(context) or 0)
     except Exit as done:
         return done.exit_code
-    except TyperException as error:
+    except ClickException as error:
         place = getattr(getattr(error, "ctx", None), "command_path", "harness")
         return _fail(f"{error.format_message()} See `{place} --help`.", 1)
     except HarnessError as error:
         return _fail(str(error), 1)
-    except (KeyboardInterrupt, Abort) as error:
+    except KeyboardInterrupt as error:
         kept = f" What was recorded is in {error.run_dir}." if hasattr(error, "run_dir") else ""
         return _fail(f"Interrupted.{kept}", 130)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
