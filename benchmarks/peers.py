@@ -55,8 +55,8 @@ def genai_price_once() -> float:
     return (time.perf_counter() - began) / times
 
 
-def cacheeconomics(path: str) -> float:
-    """It prices input only, so it does less than the others."""
+def cacheeconomics_prices(path: str) -> float:
+    """Its price function alone, which leaves output out."""
     from cacheeconomics import cost
 
     return sum(

@@ -1,9 +1,10 @@
 """`ctok`'s counts, several times faster, by asking it about each distinct word and gap only once.
 
-None of its pieces spans a word's edge or mixes digits with other text. So a text can be cut
-where an ASCII letter meets plain ASCII, and its count is the sum of the parts, provided that a gap
-is counted between two letters, as it stood. Cuts are avoided beside other characters, which may
-join a word, and after an apostrophe that may open a contraction.
+None of its pieces spans a word's edge or mixes digits or newlines with other text, and every three
+digits are a piece. So a text can be cut where an ASCII letter meets plain ASCII, and its count is the
+sum of the parts, provided that a gap is counted between two letters, as it stood. Cuts are avoided
+beside other characters, which may join a word, and after an apostrophe that may open a contraction.
+A property test holds the two counts equal, and the dependency is pinned to one vocabulary.
 """
 
 import re
@@ -58,10 +59,15 @@ class ClaudeCounter:
     def _gap(self, gap: str) -> int:
         count = self._gaps.get(gap)
         if count is None:
-            numbers = _DIGITS.findall(gap) if _PLAIN.fullmatch(gap) and not gap.isdigit() else []
-            if set(numbers) - {"0"}:
-                count = self._gap(_DIGITS.sub("0", gap)) + sum(self._gap(n) - self._gap("0") for n in numbers)
-            else:
-                count = ctok.token_count(f"a{gap}a", self._family) - self._frame - 2
-            self._gaps[gap] = count
+            count = self._gaps[gap] = self._new_gap(gap)
         return count
+
+    def _new_gap(self, gap: str) -> int:
+        if _PLAIN.fullmatch(gap):
+            if (bare := _DIGITS.sub("0", gap)) != gap:
+                return self._gap(bare) + sum((len(number) - 1) // 3 for number in _DIGITS.findall(gap))
+            end, _, start = gap.rpartition("\n")
+            if end and start:
+                return self._gap(f"{end}\n") + self._gap(f"\n{start}") - self._gap("\n")
+        count: int = ctok.token_count(f"a{gap}a", self._family)
+        return count - self._frame - 2
