@@ -44,6 +44,11 @@ def test_changed_lines_that_look_like_a_header_at_a_hunks_end():
     assert files(read_diff(write("x.diff", text))) == [("x.sql", 2, 2, False)]
 
 
+def test_trailing_spaces_and_wrapped_lines_lose_no_file_and_no_line():
+    pasted = diff_text(4).replace("\n", "  \n").replace("then    1", "then\n1")
+    assert files(read_diff(write("x.diff", pasted))) == [("app.py", 4, 0, False)]
+
+
 def test_odd_names_and_bytes_survive_any_git_settings(cli, monkeypatch):
     commit({"old.py": "unchanged\n" * 9})
     git("mv", "old.py", "new.py")

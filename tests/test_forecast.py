@@ -203,6 +203,16 @@ def test_the_size_rule_and_the_recommendation(cli):
     assert data["recommendation"].count(". ") == 1
 
 
+def test_a_trifling_saving_does_not_buy_a_slower_series(cli):
+    write("rules.md", " the" * 4200)
+    write("s.yaml", "context: [rules.md]\nassume: {digest_share: 1, digest_tokens: 4000, hit_rate: 1}")
+    # Only the slower warm series still holds the context when the second change arrives.
+    plan = traffic((0, 3000), (350, 3000), *((n * DAY, 3000) for n in range(1, 60)))
+    data = cli("forecast", plan, "--scenario", "s.yaml", *PLAIN).json
+    warm, staggered = (Decimal(design(data, "cache", series)["total"]) for series in ("warm", "staggered"))
+    assert (warm < staggered, data["winner"]["series"]) == (True, "staggered")
+
+
 def test_models_are_compared(cli):
     data = cli("forecast", traffic((0, 9000)), "--model", "gpt-5.4", "--model", "gpt-6-luna", "--json").json
     assert (len(data["designs"]), data["winner"]["model"]) == (32, "gpt-6-luna")

@@ -73,6 +73,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("assume:\n  turns: [3, 2, 1]", "rising order"),
         ("roles: [securty]", "s.yaml:1: Unknown built-in role 'securty'. Did you mean 'security'"),
         ("roles:\n" + "".join(f"  r{n}: x\n" for n in range(101)), "limit is 1 to 100"),
+        ("provider: anthropic\nmodel: gpt-4o", "does not serve"),
         ("model: [", "not valid YAML"),
         ("- a list", "Expected `object`"),
         ("a: " + "[" * 40 + "]" * 40, "32 levels"),
@@ -102,6 +103,15 @@ def test_oversized_input_is_refused(cli, monkeypatch):
     monkeypatch.setattr(limits, "LINE_CHARACTERS", limits.MB)
     assert "a line is over the limit" in cli("audit", write("log", "x" * 3 * limits.MB)).err
     assert cli("audit", write("deep", '{"usage":' + "[" * 100_000), "--json").json["unresolved"] == 1
+
+
+@pytest.mark.parametrize(
+    ("limit", "row"), [("LOG_LINES", ""), ("LOG_CALLS", "{}"), ("UNREADABLE_LINES", "x")]
+)
+def test_a_log_past_a_count_is_refused(cli, monkeypatch, limit, row):
+    monkeypatch.setattr(limits, limit, 10)
+    assert cli("audit", jsonl("log", [row] * 9)).code == 3
+    assert "limit of 10 " in cli("audit", jsonl("log", [row] * 11)).err
 
 
 def test_a_full_disk_leaves_the_last_findings(cli, monkeypatch):

@@ -28,6 +28,8 @@ def execute(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt as error:
         kept = f" What was recorded is in {error.run_dir}." if hasattr(error, "run_dir") else ""
         return _fail(f"Interrupted.{kept}", 130)
+    except MemoryError:
+        return _fail("Out of memory. Give it less input at once.", 1)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

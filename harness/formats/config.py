@@ -38,6 +38,7 @@ class Document:
             return msgspec.convert(data, shape, strict=False)
         except msgspec.ValidationError as error:
             problem, _, at = str(error).partition(" - at `")
+            problem = problem.replace("Invalid RFC3339 encoded date", "Expected a date such as 2026-12-31")
             path += tuple(re.findall(r"\.(\w+)", at))
             if unknown := re.search("unknown field `(.*)`", problem):
                 names = _field_names(msgspec.inspect.type_info(shape), set())

@@ -93,9 +93,9 @@ def lines(section: Section) -> Iterator[Line]:
                 old_end, new_end = old + int(header[2] or 1), new + int(header[4] or 1)
         elif not inside or sign == "\\":
             continue
-        elif sign not in "+- " or (old >= old_end and new >= new_end and _is_trailer(rows, index)):
+        elif old >= old_end and new >= new_end and (sign not in "+- " or _is_trailer(rows, index)):
             inside = False
-        else:
+        elif sign in "+- ":  # any other line inside a hunk was wrapped by a mailer
             yield Line(sign, old, new)
             old += sign != "+"
             new += sign != "-"
@@ -142,7 +142,7 @@ def _section(text: str) -> Section:
 
 def _git_path(names: str) -> str:
     """The path in `a/x b/x`, whatever the prefixes, where x may hold spaces."""
-    names = names.rstrip("\r")
+    names = names.rstrip(" \r")
     if quoted := _QUOTED.findall(names):
         old, new = _unquote(quoted[0]), _unquote(quoted[-1])
         return new if old == new and len(quoted) == 2 else _without_prefix(new)
@@ -173,7 +173,7 @@ def _without_prefix(name: str) -> str:
 
 def _unquote(name: str) -> str:
     """Read git's C-style quoting, in which octal escapes are the bytes of UTF-8."""
-    name = name.rstrip("\r")
+    name = name.rstrip(" \r")
     if not _QUOTED.fullmatch(name):
         return name
     # Any escape that git does not write stays as typed.

@@ -76,7 +76,7 @@ def read_findings(path: str | Path, cases: Collection[str]) -> list[Reported]:
         place = f"{display(path)}:{line}"
         row = _decode(text, Reported, place)
         _require_case(row.case, cases, place)
-        side = (row.side or "new").lower()
+        side = (row.side or "new").strip().lower()
         if (row.file is None) != (row.line is None) or side not in ("new", "old"):
             raise HarnessError(
                 f"{place}: a finding needs both `file` and `line`, and its `side` is new or old."

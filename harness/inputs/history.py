@@ -70,6 +70,10 @@ class History:
                 (path / "HEAD").is_file() and (path / "objects").is_dir()
             )
             diffs = [] if repository else _diff_files(path)
+            if diffs:
+                self.notes.append(f"Read as a folder of {len(diffs):,} diffs, each one change.")
+            elif not repository:
+                self.notes.append("This folder is inside a repository, whose whole changes are read.")
             yield from self._folder(path, diffs) if diffs else self._repository(path)
         else:
             blocks = read_blocks(self._path)
@@ -144,7 +148,9 @@ class History:
                     else read_number(row[column], whole=True)
                 )
             except ValueError as error:
-                raise HarnessError(f"{self.name}:{line}: {column} {row[column]!r} {error}.") from error
+                raise HarnessError(
+                    f"{self.name}:{line}: {column} {row[column]!r} {error}. Correct that row."
+                ) from error
             if self._wanted(time, newest_first=False):
                 yield Entry(f"line {line}", time, tokens=tokens)
 

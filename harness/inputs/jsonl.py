@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from harness.inputs.files import join_blocks
 from harness.records import limits
 from harness.records.errors import HarnessError
 
 _SPANS_LINES = re.compile(r"\s*(?:\[\s*(?:[{\]]|$)|\{[ \t\r]*\n\s+\")")
+_BATCH = 10_000
 _BETWEEN = re.compile(r"[\s,\[\]]*")
 
 
@@ -22,7 +23,8 @@ def json_batches(blocks: Iterable[str], name: str) -> Iterator[list[tuple[int, s
     blocks = iter(blocks)
     first = next(blocks, "")
     if _SPANS_LINES.match(first):
-        yield list(_document_rows(join_blocks(chain([first], blocks), name)))
+        rows = _document_rows(join_blocks(chain([first], blocks), name))
+        yield from iter(lambda: list(islice(rows, _BATCH)), [])
         return
     number = 1
     for block in chain([first], blocks):
@@ -34,6 +36,8 @@ def json_batches(blocks: Iterable[str], name: str) -> Iterator[list[tuple[int, s
         lines = block.split("\n" if "\n" in block else "\r")
         yield [row for row in enumerate(lines, number) if row[1] and not row[1].isspace()]
         number += len(lines) - 1
+        if number > limits.LOG_LINES:
+            raise HarnessError(f"{name}: over the limit of {limits.LOG_LINES:,} lines. Split it.")
 
 
 def _document_rows(text: str) -> Iterator[tuple[int, str]]:

@@ -7,6 +7,8 @@ import msgspec
 from harness.formats.ledger import Ledger, read_ledger
 from harness.formats.logs import Logged, merge, read_row
 from harness.inputs.jsonl import json_batches
+from harness.records import limits
+from harness.records.errors import HarnessError
 
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(Logged).decode
@@ -24,6 +26,7 @@ class Calls:
     def read(self, blocks: Iterable[str], source: int, name: str) -> None:
         calls, by = self._calls, self._by
         streaming: object = None  # the key of the last message that began, since a delta names none
+        unreadable = 0
         ledgers: list[list[tuple[int, str]]] = []
         for batch in json_batches(blocks, name):
             self.rows += len(batch)
@@ -42,9 +45,19 @@ class Calls:
                         key, streaming = streaming, None
                 elif row.open:
                     streaming = key
+                if row.kind == "unreadable" and (unreadable := unreadable + 1) > limits.UNREADABLE_LINES:
+                    raise HarnessError(
+                        f"{name}:{line}: over the limit of {limits.UNREADABLE_LINES:,} lines that are not"
+                        " JSON. Keep only the replies."
+                    )
+                row.id = None  # it is the key
                 if key in calls:
                     row = merge(_unpack(calls[key]), row)
-                calls[key] = _pack(row)
+                calls[key] = bytes(memoryview(_pack(row)))  # the encoder's own bytes have room to spare
+            if len(calls) > limits.LOG_CALLS:
+                raise HarnessError(
+                    f"{name}: over the limit of {limits.LOG_CALLS:,} calls. Audit a shorter period."
+                )
         for lines in ledgers:
             ledger = read_ledger(lines, name)
             if all(ledger.header != other.header for _, other in self.ledgers):

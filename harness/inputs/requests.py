@@ -12,7 +12,7 @@ from harness.records.errors import HarnessError
 
 def read_requests(path: str | Path) -> list[Request]:
     name, requests = display(path), []
-    for line, text in json_rows([read_text(path, limits.REQUESTS_BYTES) + "\n"], name):
+    for line, text in json_rows([read_text(path, limits.REQUESTS_BYTES)], name):
         try:
             requests.append(read_request(json.loads(text), line))
         except (ValueError, RecursionError) as error:

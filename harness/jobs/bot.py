@@ -12,7 +12,7 @@ from harness.jobs.like import measured_assumptions
 from harness.prices.book import Book, age_warning, load_book, providers
 from harness.prices.endpoints import LIFETIMES, resolve, serves
 from harness.records.errors import HarnessError, choose
-from harness.records.facts import Endpoint
+from harness.records.facts import Endpoint, Model
 from harness.records.prompt import Answer, Change
 from harness.records.setup import Setup
 from harness.review.plan import planned_calls, room
@@ -56,8 +56,9 @@ class Loaded:
         )
         default = provider.name if provider and provider.local else DEFAULT_MODEL
         name = next(name for name in (model, scenario.model, default) if name is not None)
-        # A scenario's provider goes with its own model; a flag's is binding.
-        reviewer = self._endpoint(name, binding=self.bot.provider is not None)
+        # A scenario's provider gives way to another maker's model only when a flag names that model.
+        overridden = model is not None or self.bot.model is not None
+        reviewer = self._endpoint(name, binding=self.bot.provider is not None or not overridden)
         librarian = self._endpoint(name if scenario.librarian_model is None else scenario.librarian_model)
         counters = counter_for(reviewer.model), counter_for(librarian.model)
         billed = reviewer.provider.schema == "json_schema" and not reviewer.provider.local
@@ -121,6 +122,10 @@ def pick(what: str, typed: str, table: Mapping[str, T]) -> list[str]:
 
 def count_change(setup: Setup, identity: str, text: str) -> Change:
     reviewer, librarian = counter_for(setup.reviewer.model), counter_for(setup.librarian.model)
+    context = max(endpoint.model.context or len(text) for endpoint in (setup.reviewer, setup.librarian))
+    # No tokenizer here counts much under the quick o200k: what that finds too long needs no better count.
+    if len(text) > context and (least := counter_for(Model(tokenizer="estimate")).count(text)) > context:
+        return Change(identity, least, least, text)
     tokens = reviewer.count(text)
     return Change(identity, tokens, tokens if librarian is reviewer else librarian.count(text), text)
 
@@ -130,8 +135,8 @@ def require_fit(setup: Setup, mode: str, change: Change, name: str) -> None:
     for call in planned_calls(setup, mode, change, Answer(digest_tokens(setup, point, change))):
         if (spare := room(setup, call, point) or 0) < 0:
             raise HarnessError(
-                f"{name}: in {mode} mode a prompt of {call.tokens:,} tokens, with {setup.output_cap(call):,}"
-                f" for the answer, is {-spare:,} too long for the context of"
+                f"{name}: in {mode} mode a prompt of about {call.tokens:,} tokens, with"
+                f" {setup.output_cap(call):,} for the answer, is {-spare:,} too long for the context of"
                 f" {setup.endpoint(call).model.name}. Review a smaller change, or choose a model with a"
                 " larger context."
             )

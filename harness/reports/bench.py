@@ -8,7 +8,7 @@ import msgspec
 from harness.formats.labels import Label
 from harness.formats.text import plural, shorten
 from harness.inputs.cases import BrokenSet
-from harness.jobs.bench import Bench, Entrant
+from harness.jobs.bench import BUNDLED, Bench, Entrant
 from harness.records.money import decimal, dollars
 from harness.reports import charts
 from harness.reports.calls import troubles
@@ -33,8 +33,9 @@ def bench_report(result: Bench) -> Report:
     by_model = sum(
         any(label.labelled_by == "model-labelled" for label in case.labels.findings) for case in cases
     )
+    name = "the bundled set" if result.golden.folder == BUNDLED else result.golden.folder.resolve().name
     version = f", version {result.golden.version}" if result.golden.version else ""
-    about = f"{plural(len(cases), 'case')} in {result.golden.folder.name}{version}: the set is sound. "
+    about = f"{plural(len(cases), 'case')} in {name}{version}: the set is sound. "
     about += (
         f"{pending:,} pending, since no person has signed them as they are; {len(cases) - pending:,} signed."
     )

@@ -11,6 +11,8 @@ from harness.review.modes import MODES
 from harness.review.series import SERIES
 from harness.simulation.play import Design
 
+_NEARLY = Decimal("1.005")
+
 
 class Upset(Struct, frozen=True):
     """Values inside the bands at which another design is cheaper than the winner."""
@@ -32,18 +34,20 @@ def can_win(design: Design) -> bool:
 
 
 def rank(costs: Mapping[Design, tuple[Decimal, float]]) -> Ranking | None:
-    """`costs` holds dollars and seconds; between equal costs the quicker wins."""
+    """`costs` holds dollars and seconds. Of a mode's series that cost nearly the same, the quickest stands."""
     ordered = sorted((design for design in costs if not MODES[design.mode].floor), key=costs.__getitem__)
     if not ordered:
         return None
-    candidates = [design for design in ordered if can_win(design)] or ordered
-    winner = candidates[0]
-    best: dict[tuple[str, int], Design] = {}
-    for design in candidates:
-        best.setdefault((design.mode, design.setup), design)
+    modes: dict[tuple[str, int], list[Design]] = {}
+    for design in [design for design in ordered if can_win(design)] or ordered:
+        modes.setdefault((design.mode, design.setup), []).append(design)
+    near = ([d for d in series if costs[d][0] <= costs[series[0]][0] * _NEARLY] for series in modes.values())
+    winner, *rivals = best = sorted(
+        (min(series, key=lambda d: costs[d][1]) for series in near), key=costs.__getitem__
+    )
     # Other series of the winner's own mode are its rivals only when nothing else ran.
-    rivals = [design for design in (best.values() if len(best) > 1 else ordered) if design != winner]
-    faithful = next((design for design in candidates if not MODES[design.mode].loses), None)
+    rivals = rivals or [design for design in ordered if design != winner and costs[design] >= costs[winner]]
+    faithful = next((design for design in best if not MODES[design.mode].loses), None)
     return Ranking(winner, rivals[0] if rivals else None, tuple(rivals), faithful)
 
 

@@ -20,6 +20,7 @@ _GAP = re.compile(
 )
 _PLAIN = re.compile(r"[ -~\t\n]*")
 _DIGITS = re.compile(r"[0-9]+")
+_LONGEST_RUN = 200_000
 _MEMO_ENTRIES = 500_000
 _SHARE_CHARACTERS = 400_000
 
@@ -53,7 +54,7 @@ class ClaudeCounter:
     def _word(self, word: str) -> int:
         count = self._words.get(word)
         if count is None:
-            count = self._words[word] = ctok.token_count(word, self._family) - self._frame
+            count = self._words[word] = self._ask(word)
         return count
 
     def _gap(self, gap: str) -> int:
@@ -69,5 +70,9 @@ class ClaudeCounter:
             end, _, start = gap.rpartition("\n")
             if end and start:
                 return self._gap(f"{end}\n") + self._gap(f"\n{start}") - self._gap("\n")
-        count: int = ctok.token_count(f"a{gap}a", self._family)
-        return count - self._frame - 2
+        return self._ask(f"a{gap}a") - 2
+
+    def _ask(self, text: str) -> int:
+        """ctok needs over 100 bytes a character, so an enormous run is cut, at about a token a cut."""
+        pieces = (text[start : start + _LONGEST_RUN] for start in range(0, len(text), _LONGEST_RUN))
+        return sum(ctok.token_count(piece, self._family) - self._frame for piece in pieces)
