@@ -9,7 +9,7 @@ from harness.prices.book import load_book
 from harness.prices.pricing import price
 from harness.records.prompt import Segment
 from harness.records.usage import Usage
-from tests.support import ROOT, TEST_BOOK, a_diff, calls, diff_text, needs_ctok, total, write
+from tests.support import ROOT, TEST_BOOK, a_diff, calls, diff_text, total, write
 
 PLAIN = ("--model", "plain", "--prices", "book.yaml", "--json")
 
@@ -39,7 +39,6 @@ def test_the_recorded_diff_reads_on_calls_2_to_5_and_cold_is_dearer_than_naive(c
     assert total(data, "cache", "warm") < total(data, "naive", "warm") < total(data, "cache", "cold")
 
 
-@needs_ctok
 def test_the_recorded_small_diff_is_under_the_minimum(cli, shared):
     ran = cli("run", "--diff", shared / "seed-run/small.diff", "--model", "claude-opus-4-6")
     assert ran.code == 2

@@ -158,7 +158,9 @@ class _Engine:
         seconds = time.monotonic() - start
 
         sent_tokens = call.tokens - (setup.kit.schema_tokens if call.kind == "review" else 0)
-        result = interpret(exchange, call, endpoint.provider, sent_tokens)
+        result = interpret(
+            exchange, call, endpoint.provider, int(sent_tokens / counter_for(endpoint.model).overcount)
+        )
         reply = result.reply
         if result.outcome == "pass" or (reply.usage and result.failure != "provider" and not result.unbilled):
             flight.answered += 1

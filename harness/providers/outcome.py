@@ -30,7 +30,7 @@ class Result(NamedTuple):
 
 
 def interpret(exchange: Exchange, call: Call, provider: Provider, sent_tokens: int) -> Result:
-    """`sent_tokens` is our count of the text that was sent."""
+    """`sent_tokens` is the low end of our count of the text that was sent."""
     if exchange.fault == "unsent":
         return Result("fail", "provider", exchange.body, unbilled=True, next="stop")
     if exchange.fault:

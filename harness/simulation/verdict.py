@@ -34,7 +34,7 @@ def can_win(design: Design) -> bool:
 
 
 def rank(costs: Mapping[Design, tuple[Decimal, float]]) -> Ranking | None:
-    """`costs` holds dollars and seconds. Of a mode's series that cost nearly the same, the quickest stands."""
+    """`costs` holds dollars and seconds. Of a mode's series that cost about the same, the quickest wins."""
     ordered = sorted((design for design in costs if not MODES[design.mode].floor), key=costs.__getitem__)
     if not ordered:
         return None

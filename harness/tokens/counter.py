@@ -24,6 +24,7 @@ class Counter:
     many: Callable[[Sequence[str]], list[int]]  # counts texts, without message framing
     label: str  # how it counts, for reports
     margin: float  # a count times this is safe to reserve money on
+    overcount: float = 1  # the most by which it has been seen to count high
     lead_tokens: int = 3  # framing before a prompt's first text
     message_tokens: int = 4  # framing between two messages
     tail_tokens: int = 4  # framing after the last text
@@ -69,9 +70,9 @@ def _counter(tokenizer: str, factor: float) -> Counter:
         return Counter(
             _openai(_OPENAI[0], factor), f"{estimate}, with an error not measured", _ESTIMATE_MARGIN
         )
-    family = tokenizer.removeprefix("claude-")
+    family, overcount = tokenizer.removeprefix("claude-"), 1.0
     if find_spec("ctok") is None:
-        many, margin = _openai(_OPENAI[0], factor), _ESTIMATE_MARGIN
+        many, margin, overcount = _openai(_OPENAI[0], factor), _ESTIMATE_MARGIN, 1.22
         label = f"{estimate} ({_CLAUDE[tokenizer]}; Python 3.12 counts Claude's tokens with ctok)"
     else:
         from harness.tokens.claude import ClaudeCounter
@@ -87,7 +88,7 @@ def _counter(tokenizer: str, factor: float) -> Counter:
                 _FAMILY_MARGIN,
                 f"estimated with ctok family {family}, not checked against a recording",
             )
-    return Counter(many, label, margin, lead_tokens=2, message_tokens=0, tail_tokens=6)
+    return Counter(many, label, margin, overcount, lead_tokens=2, message_tokens=0, tail_tokens=6)
 
 
 def _openai(encoding: str, factor: float) -> Callable[[Sequence[str]], list[int]]:
