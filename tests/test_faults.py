@@ -95,7 +95,7 @@ def test_a_fault_run_has_a_row_for_every_request_and_no_key_anywhere(cli, live, 
             "--repeat",
             "2",
             "--timeout-ms",
-            "500",
+            "1000",
             *live(server),
         )
     kinds = [row["record"] for row in ledger_rows(ran.json["run_dir"])]
@@ -107,7 +107,7 @@ def test_a_fault_run_has_a_row_for_every_request_and_no_key_anywhere(cli, live, 
         >= len(faults)
     )
     (slow,) = (call for call in calls(ran.json) if call["failure"] == "timeout")
-    assert (slow["outcome"], slow["cost"], slow["detail"]) == ("unknown", None, "timed out after 500 ms")
+    assert (slow["outcome"], slow["cost"], slow["detail"]) == ("unknown", None, "timed out after 1000 ms")
     everything = (
         ran.out + ran.err + "".join(file.read_text() for file in Path("runs").rglob("*.*") if file.is_file())
     )

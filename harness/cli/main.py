@@ -28,6 +28,8 @@ def execute(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt as error:
         kept = f" What was recorded is in {error.run_dir}." if hasattr(error, "run_dir") else ""
         return _fail(f"Interrupted.{kept}", 130)
+    except UnicodeEncodeError as error:
+        return _fail(f"{error.object[:60]!r} is not valid Unicode. Retype it, or save it as UTF-8.", 1)
     except MemoryError:
         return _fail("Out of memory. Give it less input at once.", 1)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

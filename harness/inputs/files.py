@@ -9,7 +9,7 @@ from pathlib import Path
 
 from xopen import xopen
 
-from harness.formats.text import decode, decode_stream
+from harness.formats.text import decode, decode_stream, printable
 from harness.records import limits
 from harness.records.errors import HarnessError, suggestion
 
@@ -18,7 +18,7 @@ _CHUNK = 1 << 20
 
 
 def display(path: str | Path) -> str:
-    return "standard input" if str(path) == STDIN else str(path)
+    return "standard input" if str(path) == STDIN else printable(str(path))
 
 
 def read_text(path: str | Path, limit: int) -> str:
@@ -80,7 +80,7 @@ def _chunks(path: str | Path, limit: int) -> Iterator[bytes]:
         raise HarnessError(
             f"{name}: no such file.{suggestion(Path(path).name, near) or ' Check the path.'}"
         ) from error
-    except (OSError, EOFError, ImportError, lzma.LZMAError, zlib.error) as error:
+    except (OSError, ValueError, EOFError, ImportError, lzma.LZMAError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise HarnessError(
             f"{name}: cannot be read: {cause}. Check that it is a whole, readable file."

@@ -1,7 +1,8 @@
 """The request bodies of one review."""
 
-import json
 from pathlib import Path
+
+import msgspec
 
 from harness.formats.sent import Request, read_request
 from harness.inputs.files import display, read_text
@@ -14,9 +15,9 @@ def read_requests(path: str | Path) -> list[Request]:
     name, requests = display(path), []
     for line, text in json_rows([read_text(path, limits.REQUESTS_BYTES)], name):
         try:
-            requests.append(read_request(json.loads(text), line))
-        except (ValueError, RecursionError) as error:
-            why = "it is not JSON" if isinstance(error, json.JSONDecodeError | RecursionError) else error
+            requests.append(read_request(msgspec.json.decode(text), line))
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            why = "it is not JSON" if isinstance(error, msgspec.DecodeError | RecursionError) else error
             raise HarnessError(
                 f"{name}:{line}: not a request body: {why}. Write each body as one line of JSON."
             ) from error

@@ -128,7 +128,7 @@ def audit(
         raise HarnessError(
             "These logs mix simulated runs with real calls, and their sum would be neither. Audit them apart."
         )
-    if by and spend.lines and all(group is None for _, _, group in spend.lines):
+    if by not in (None, "model", "day") and spend.lines and all(group is None for _, _, group in spend.lines):
         raise HarnessError(
             f"--by {by}: no row has that field. Name a key of the rows, with dots for nested ones."
         )

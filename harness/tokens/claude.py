@@ -10,6 +10,7 @@ A property test holds the two counts equal, and the dependency is pinned to one 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 import ctok
 
@@ -38,9 +39,21 @@ class ClaudeCounter:
             return [self._count(text) for text in texts]
         shares = [texts[start::8] for start in range(8)]
         counts = [0] * len(texts)
-        for start, share in enumerate(spread(lambda share: [self._count(text) for text in share], shares)):
+        for start, (share, words, gaps) in enumerate(spread(self._count_share, shares)):
             counts[start::8] = share
+            self._words |= words
+            self._gaps |= gaps
         return counts
+
+    def _count_share(self, texts: Sequence[str]) -> tuple[list[int], dict[str, int], dict[str, int]]:
+        """With what it learned, since a worker's memory ends with it."""
+        words, gaps = len(self._words), len(self._gaps)
+        counts = [self._count(text) for text in texts]
+        return (
+            counts,
+            dict(islice(self._words.items(), words, None)),
+            dict(islice(self._gaps.items(), gaps, None)),
+        )
 
     def _count(self, text: str) -> int:
         if len(self._words) + len(self._gaps) > _MEMO_ENTRIES:

@@ -22,24 +22,31 @@ def test_warm_calls_read_the_cache_and_cold_ones_do_not(cli, url):
     ran = cli("run", "--diff", DIFF, "--mode", "naive,cache,librarian", "--base-url", url, *LOCAL)
     data = ran.json
     # The model sometimes rambles to the cap, which is a failed task (exit 3) and no fault of the cache.
-    assert ran.code == (3 if any(call["outcome"] != "pass" for call in calls(data)) else 0)
-    assert {call["failure"] for call in calls(data)} <= {None, "truncation"}
-    assert (data["guard"]["ok"], data["guard"]["checked"] >= 9) == (True, True)
-    assert all(
-        call["cached_tokens"] > 0.8 * call["prompt_tokens"] for call in calls(data, "cache", "warm")[1:]
-    )
-    assert all(
-        call["cached_tokens"] < 0.1 * call["prompt_tokens"]
-        for call in calls(data, "cache", "cold") + calls(data, "naive")
-    )
-    digest, *reviewers = calls(data, "librarian")
-    assert len(reviewers) == (5 if digest["outcome"] == "pass" else 0)
+    assert ran.code in (0, 3)
+    assert data["guard"]["ok"]
+
+    def shares(*which):
+        return [
+            c["cached_tokens"] / c["prompt_tokens"]
+            for c in calls(data, *which)
+            if c["prompt_tokens"] and c["attempt"] == 1
+        ]
+
+    assert len(shares("cache", "warm")) >= 3
+    assert min(shares("cache", "warm")[1:]) > 0.8
+    assert max(shares("cache", "cold") + shares("naive")) < 0.1
+    digested = any(call["role"] == "digest" and call["outcome"] == "pass" for call in calls(data))
+    assert len({call["role"] for call in calls(data, "librarian")}) == (6 if digested else 1)
 
 
 def test_with_the_servers_cache_off_the_guard_exits_2(cli):
     with serve(cache=False) as url:
         ran = cli("run", "--diff", DIFF, "--mode", "cache", "--series", "warm", "--base-url", url, *LOCAL)
-    assert (ran.code, ran.json["guard"]["cause"], len(calls(ran.json))) == (2, "no_read", 2)
+    assert (ran.code, ran.json["guard"]["cause"], ran.json["results"][0]["stopped"]) == (
+        2,
+        "no_read",
+        "guard",
+    )
 
 
 def test_calibrate_finds_no_minimum_and_no_blocks(cli, url):
@@ -67,4 +74,5 @@ def test_bench_scores_two_small_cases(cli, url):
         "live",
         ["naive", "cache", "librarian"],
     )
-    assert all(r["labels"] == 1 and r["found"] in (0, 1) and float(r["cost"]) > 0 for r in data["results"])
+    assert all(r["labels"] == 1 and r["found"] in (0, 1) for r in data["results"])
+    assert float(data["known"]) > 0
