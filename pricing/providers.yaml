@@ -1,4 +1,5 @@
-# How each provider is reached and what it documents. docs/providers.md gives the sources.
+# How each provider is reached, from its documentation and from openai 3.77 and anthropic 2.25.
+# Copilot has no public contract: its entry comes from clients and recordings.
 # `unbilled` lists the statuses documented as free; any other rejection has an unknown cost.
 anthropic:
   base_url: https://api.anthropic.com
