@@ -154,6 +154,7 @@ DELTA = {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage":
             [chat("s", 0, 0, 0, None) | {"usage": None}, chat("s", 8_010, 8_000, 200) | {"choices": []}],
             "0.00905",
         ),
+        ([START, DELTA | {"delta": {}, "usage": {"output_tokens": 90}}, DELTA], "0.00905"),
         ([START], None),
     ],
 )

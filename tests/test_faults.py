@@ -1,4 +1,5 @@
 import json
+import resource
 import signal
 import time
 from datetime import datetime
@@ -213,3 +214,31 @@ def test_two_runs_at_once_do_not_collide():
     children = [process(*ONE, "--model", "gpt-4o") for _ in range(2)]
     folders = {json.loads(child.communicate()[0])["run_dir"] for child in children}
     assert [ledger_rows(folder)[-1]["record"] for folder in folders] == ["close", "close"]
+
+
+def test_a_disk_that_fills_stops_the_sending_and_is_not_exit_1(cli, live):
+    with StandIn("openai") as server:
+        size = (
+            (
+                Path(cli(*RUN, "--model", "gpt-4o", "--mode", "naive", *live(server)).json["run_dir"])
+                / "ledger.jsonl"
+            )
+            .stat()
+            .st_size
+        )
+
+        def limit():
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (size - 2000, size - 2000))
+
+        child = process(*RUN, "--model", "gpt-4o", "--mode", "naive", *live(server), preexec_fn=limit)
+        assert b"the ledger cannot be written" in child.communicate()[1]
+    assert child.returncode == 3
+    assert 0 < len(calls(cli("report", "--json").json)) == len(server.requests) - 5 < 5
+
+
+def test_a_closed_pipe_does_not_hide_a_failed_guard():
+    child = process("run", "--scenario", "small-change", "--mode", "cache")
+    child.stdout.close()
+    assert b"Traceback" not in child.stderr.read()
+    assert child.wait() == 2

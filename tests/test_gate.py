@@ -48,6 +48,7 @@ def test_the_control_makes_a_request_after_printing_its_plan(cli, route):
         ((*APPROVED, "--approve-cost", "nan"), "amount of dollars"),
         ((*APPROVED, "--model", "gpt-9"), "no model 'gpt-9'"),
         ((*APPROVED, "--mode", "librarian", "--librarian-model", "gpt-9"), "no model 'gpt-9'"),
+        ((*APPROVED, "--provider", "copilot", "--model", "acme/coder:free"), "free only at"),
         ((*APPROVED, "--timeout-ms", "0"), "from 1 to 3,600,000"),
         ((*APPROVED, "--timeout-ms", "3600001"), "from 1 to 3,600,000"),
         ((*APPROVED, "--scenario", "agentic-bot", "--librarian-model", "gpt-4o"), "only be simulated"),

@@ -9,7 +9,7 @@ from click import Argument, Command, Group, Parameter, version_option
 from harness import __version__
 from harness.cli import options as o
 from harness.cli.dispatch import call, finish, finish_run
-from harness.cli.output import warn
+from harness.cli.output import say, warn
 from harness.records.errors import HarnessError
 
 
@@ -157,7 +157,7 @@ def check(**flags: Any) -> int:
 
     result = call(job, flags)
     if flags["github"] and not flags["json"]:
-        print("\n".join(annotations(result)))
+        say("\n".join(annotations(result)) + "\n")
         return result.exit_code
     return finish(check_report(result), result.exit_code, flags)
 

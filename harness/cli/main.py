@@ -1,7 +1,6 @@
 """The entry point: every way of ending becomes one line and one exit code."""
 
 import io
-import os
 import sys
 from collections.abc import Sequence
 
@@ -32,12 +31,9 @@ def execute(arguments: Sequence[str]) -> int:
         return _fail(f"{error.object[:60]!r} is not valid Unicode. Retype it, or save it as UTF-8.", 1)
     except MemoryError:
         return _fail("Out of memory. Give it less input at once.", 1)
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+    except LedgerLost as error:
+        return _fail(f"{error} Make room; `harness report` shows what was recorded.", 3)
     except OSError as error:
-        if isinstance(error, LedgerLost):
-            return _fail(f"{error} Make room; `harness report` shows what was recorded.", 3)
         return _fail(
             f"{error.filename or 'A file'}: {error.strerror or error}. Check the path, its rights and the"
             " free space.",

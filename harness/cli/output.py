@@ -1,5 +1,6 @@
 """What reaches the terminal: results on standard output; progress and alarms on standard error."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,17 +15,24 @@ def warn(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
+def say(text: str) -> None:
+    """A reader that has seen enough, such as `head`, must not change the exit code."""
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def emit(report: Report, *, json: bool, verbose: bool, saved: Sequence[Path] = ()) -> None:
     if json:
         from harness.reports.files import to_json
 
-        print(to_json(report.data))
+        say(to_json(report.data) + "\n")
     else:
-        from harness.reports.terminal import show
+        from harness.reports.terminal import render
 
         files = [Text(f"Wrote {', '.join(map(str, saved))}", "faint")] if saved else []
-        show([*report.summary, *(report.detail if verbose else ()), *files, *report.closing])
-    sys.stdout.flush()
+        say(render([*report.summary, *(report.detail if verbose else ()), *files, *report.closing]))
     for alarm in report.alarms:
         warn(alarm)
 

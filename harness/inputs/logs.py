@@ -42,7 +42,7 @@ class Calls:
                         ledgers[-1].append((line, text))
                         continue
                     if row.kind == "delta" and not row.id and streaming is not None:
-                        key, streaming = streaming, None
+                        key, streaming = streaming, None if row.outcome else streaming
                 elif row.open:
                     streaming = key
                 if row.kind == "unreadable" and (unreadable := unreadable + 1) > limits.UNREADABLE_LINES:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from harness.formats.ledger import Header, Ledger, Record, encode, read_ledger
+from harness.formats.ledger import Ledger, Record, encode, read_ledger
 from harness.formats.text import decode
 from harness.records import limits
 from harness.records.errors import HarnessError
@@ -24,8 +24,9 @@ class Writer:
         self.folder, self._file, self._durable = folder, file, durable
 
     def append(self, record: Record) -> None:
-        self._file.write(encode(record))
-        self._file.flush()
+        line = encode(record)
+        while line:
+            line = line[self._file.write(line) :]
         if self._durable:  # a request must not outlive the record that it was sent
             os.fsync(self._file.fileno())
 
@@ -47,7 +48,8 @@ def new_folder(out: Path, command: str) -> Path:
 
 @contextmanager
 def writing(folder: Path, *, durable: bool) -> Iterator[Writer]:
-    with (folder / FILE).open("a+b") as file:
+    # Unbuffered, so that on a full disk nothing is left to fail a second time at closing.
+    with (folder / FILE).open("a+b", buffering=0) as file:
         if sys.platform != "win32":
             import fcntl
 
@@ -81,7 +83,7 @@ def open_run(folder: Path, command: str | None = None) -> Ledger:
     if path.stat().st_size > limits.DOCUMENT_BYTES:
         raise HarnessError(f"{path}: over the limit of {limits.DOCUMENT_BYTES // limits.MB} MB.")
     ledger = read_ledger(enumerate(decode(path.read_bytes()).split("\n"), 1), str(path))
-    header: Header = ledger.header
+    header = ledger.header
     if command and header.command != command:
         raise HarnessError(
             f"{folder}: was made by `harness {header.command}`, not `harness {command}`. "

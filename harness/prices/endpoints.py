@@ -46,6 +46,12 @@ def resolve(
             "or reach a compatible one with --provider openai --base-url URL."
         )
 
+    free = bool(provider.free_suffix and name.endswith(provider.free_suffix))
+    if not free and name.lower() not in book.names:
+        raise HarnessError(
+            f"{name!r} is free only at the gateway that names it so. Add its price with --prices FILE."
+        )
+
     rules = model.cache
     long_api = provider.long_lifetime.get(model.maker)
     long = bool(
@@ -62,7 +68,7 @@ def resolve(
         base_url=base_url or provider.base_url,
         controls=provider.controls.get(model.maker, ()) if rules.kind == "breakpoint" else (),
         long=long,
-        free=bool(provider.free_suffix and name.endswith(provider.free_suffix)),
+        free=free,
     )
 
 

@@ -162,6 +162,8 @@ class _Engine:
             exchange, call, endpoint.provider, int(sent_tokens / counter_for(endpoint.model).overcount)
         )
         reply = result.reply
+        if result.unbilled and reply.usage is None:  # turned away unread
+            flight.sent.remove(call.prompt)
         if result.outcome == "pass" or (reply.usage and result.failure != "provider" and not result.unbilled):
             flight.answered += 1
             flight.last_use = max(flight.last_use, start)

@@ -14,8 +14,10 @@ _STYLES = {"plain": "", "strong": "bold", "alarm": "bold red", "faint": "dim"}
 _WIDEST = 100
 
 
-def show(blocks: Iterable[Block]) -> None:
+def render(blocks: Iterable[Block]) -> str:
+    """Sized and coloured to suit standard output."""
     console = Console(markup=False, emoji=False, highlight=False)
+    console.begin_capture()
 
     def say(text: str, style: str = "", first: str = "") -> None:
         # Paths and figures are never broken, so that they can be copied.
@@ -31,7 +33,9 @@ def show(blocks: Iterable[Block]) -> None:
 
     after_heading = True
     for block in blocks:
-        if not isinstance(block, Title | Heading | Text | Bullets | Table) or block == ([],):
+        if not isinstance(block, Title | Heading | Text | Bullets | Table) or (
+            isinstance(block, Bullets) and not block.items
+        ):
             continue
         if not after_heading:
             console.print()
@@ -52,3 +56,4 @@ def show(blocks: Iterable[Block]) -> None:
             for row in block.rows:
                 grid.add_row(*map(printable, row))
             console.print(grid)
+    return console.end_capture()
