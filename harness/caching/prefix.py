@@ -10,8 +10,9 @@ from typing import NamedTuple
 from harness.formats.sent import Part
 
 _TIME = re.compile(
-    r"\d{4}-\d\d-\d\d(?:[T"
-    r" ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?|\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?|\b1[6-9]\d{8}(?:\d{3}|\.\d+)?\b"
+    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
+    r"|\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?"
+    r"|\b1[6-9]\d{8}(?:\d{3}|\.\d+)?\b"
 )
 _ID = re.compile(r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b(?=[\w-]*\d)[\w-]{6,}")
 _WORD = re.compile(r"\S{1,40}\s*|\s+")

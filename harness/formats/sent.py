@@ -24,7 +24,7 @@ SETTINGS = {
     ),
     "cache_key_differs": ("prompt_cache_key", "session_id"),
 }
-_RENDERED = ("tools", "functions", *SETTINGS["schema_differs"][:4])
+_RENDERED = ("tools", "functions", *SETTINGS["schema_differs"])
 
 
 class Part(NamedTuple):

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from harness.records.facts import Count
+from harness.records.money import decimal
 from harness.records.usage import Usage
 
 _STANDARD_TIERS = frozenset({None, "standard", "default", "auto"})
@@ -128,7 +129,7 @@ def read_usage(
     if wire.is_byok and isinstance(
         own := (wire.cost_details or {}).get("upstream_inference_cost"), int | float
     ):
-        charged_upstream = Decimal(str(own))
+        charged_upstream = decimal(own)
     if copilot is not None:
         if writes := [row.token_count for row in copilot.token_details if row.token_type == "cache_write"]:
             write = sum(writes)

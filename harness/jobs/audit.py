@@ -234,14 +234,8 @@ def _audit_attempts(rows: list[Row], sources: list[str], tasks: list[str] | None
     for row in rows:
         cost = Cost(why="its cost is empty") if row.cost is None else Cost(row.cost)
         tally.add(row.task, row.outcome, cost)
-        line = lines.setdefault(
-            (NO_MODEL, UNDATED, row.cells.get((by or "").lower()) if by else None), Line()
-        )
-        line.calls, line.known, line.unresolved = (
-            line.calls + 1,
-            line.known + (row.cost or 0),
-            line.unresolved + (row.cost is None),
-        )
+        group = row.cells.get(by.lower()) if by else None
+        lines.setdefault((NO_MODEL, UNDATED, group), Line()).add(row.cost)
         if row.cost is None:
             name, _, number = row.place.rpartition(":")
             unresolved.append(Unresolved(sources.index(name), int(number), cost))

@@ -24,7 +24,7 @@ from harness.providers.gate import Live
 from harness.records.attempt import Basis
 from harness.records.bundled import SCENARIOS
 from harness.records.errors import HarnessError, choose
-from harness.records.money import ZERO
+from harness.records.money import ZERO, sum_if_known
 from harness.records.prompt import DIGEST
 from harness.review.modes import MODES
 from harness.review.series import SERIES
@@ -172,13 +172,12 @@ def _score_review(case: Case, review: Review, tolerance: int) -> CaseResult:
         return CaseResult(case, None, None, failures=failures, attempted=False)
     answers = [read_review(a.text or "") for a in last.values() if a.outcome == "pass" and a.role != DIGEST]
     verdicts = {answer.verdict for answer in answers}
-    costs = [attempt.cost.usd for attempt in review.attempts]
     return _result(
         case,
         [finding for answer in answers for finding in answer.findings],
         tolerance,
         (review.digest or "") if DIGEST in last else None,
-        cost=None if None in costs else sum(filter(None, costs), ZERO),
+        cost=sum_if_known([attempt.cost.usd for attempt in review.attempts]),
         verdict=None if failures else "request_changes" if "request_changes" in verdicts else "approve",
         failures=failures,
     )

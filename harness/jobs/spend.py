@@ -27,6 +27,14 @@ class Line(Struct):
     unresolved: int = 0
     known: Decimal = ZERO
 
+    def add(self, cost: Decimal | None, calls: int = 1) -> None:
+        """`cost` is of all these calls together, or None if unknown."""
+        self.calls += calls
+        if cost is None:
+            self.unresolved += calls
+        else:
+            self.known += cost
+
 
 class Unresolved(Struct, frozen=True):
     source: int
@@ -110,9 +118,7 @@ class Spend:
 
     def add_unresolved(self, call: Logged, name: str, day: str, cost: Cost, task: Hashable = None) -> None:
         self.tally.add(task, call.outcome or "unknown", cost)
-        line = self.lines.setdefault((name, day, call.group), Line())
-        line.calls += 1
-        line.unresolved += 1
+        self.lines.setdefault((name, day, call.group), Line()).add(None)
         if len(self.unresolved) < _LISTED:
             self.unresolved.append(Unresolved(call.source, call.line, cost))
 
@@ -128,7 +134,7 @@ class Spend:
             cost = structs.replace(cost, why="its stream never ended, so its output count is unknown")
         if usage == NOTHING:  # unbilled, whatever the model
             self.tally.add(task, call.outcome or "unknown", Cost(ZERO))
-            self.lines.setdefault((model.name, day, call.group), Line()).calls += 1
+            self.lines.setdefault((model.name, day, call.group), Line()).add(ZERO)
             return
         if usage:
             self._count(usage)
@@ -163,9 +169,7 @@ class Spend:
             split = rates.split(*counts)
             self.split += split
             self.tally.add(task, outcome or "unknown", Cost(split.total), calls)
-            line = self.lines.setdefault((name, day, group), Line())
-            line.calls += calls
-            line.known += split.total
+            self.lines.setdefault((name, day, group), Line()).add(split.total, calls)
 
     def unread_writes(self) -> Iterator[tuple[int, Decimal]]:
         """Tokens and cost of each write for which no later call on its model read a prefix of that size."""

@@ -20,8 +20,8 @@ _FREE_BYTES = 20 * limits.MB  # far more than a run's ledger and findings
 
 
 class Writer:
-    def __init__(self, folder: Path, file: BinaryIO, *, durable: bool) -> None:
-        self.folder, self._file, self._durable = folder, file, durable
+    def __init__(self, file: BinaryIO, *, durable: bool) -> None:
+        self._file, self._durable = file, durable
 
     def append(self, record: Record) -> None:
         line = encode(record)
@@ -61,7 +61,7 @@ def writing(folder: Path, *, durable: bool) -> Iterator[Writer]:
             file.seek(-1, os.SEEK_END)
             if file.read(1) != b"\n":  # close a torn line, so that it cannot swallow the next record
                 file.write(b"\n")
-        yield Writer(folder, file, durable=durable)
+        yield Writer(file, durable=durable)
 
 
 def find_run(run: str | Path | None, out: Path) -> Path:

@@ -104,19 +104,19 @@ class _Engine:
             self._client(flight.setup.endpoint(call))  # importing an SDK must not count as latency
         if due and flight.began:
             await asyncio.sleep(self._permit.live.settle_ms / 1000)
-        if not await self._budget.reserve(sum((reservation(flight.setup, call) for call in due), ZERO)):
+        worst = [reservation(flight.setup, call) for call in due]
+        if not await self._budget.reserve(sum(worst, ZERO)):
             flight.stop = "budget"
             return []
         flight.began = flight.began or time.monotonic()
-        settled |= {
-            done.role: done for done in await asyncio.gather(*(self._task(flight, call) for call in due))
-        }
+        tasks = (self._task(flight, call, reserved) for call, reserved in zip(due, worst, strict=True))
+        settled |= {done.role: done for done in await asyncio.gather(*tasks)}
         return [_answer(flight.setup, call, settled[call.role]) for call in wave]
 
-    async def _task(self, flight: Flight, call: Call) -> Attempt:
+    async def _task(self, flight: Flight, call: Call, reserved: Decimal) -> Attempt:
         """The first attempt's money is already reserved, with its wave."""
         before = sum(attempt.role == call.role for attempt in flight.earlier)
-        reserved, asked_again, tries = reservation(flight.setup, call), False, 0
+        asked_again, tries = False, 0
         while True:
             tries += 1
             attempt, result, retry_after = await self._attempt(flight, call, before + tries, reserved)

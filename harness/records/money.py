@@ -1,5 +1,6 @@
 """Exact dollars, known or not."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 from msgspec import Struct
@@ -14,6 +15,11 @@ class Cost(Struct, frozen=True, omit_defaults=True, gc=False):
     why: str | None = None
     low: Decimal = ZERO
     high: Decimal | None = None  # None: no upper bound
+
+
+def sum_if_known(amounts: Sequence[Decimal | None]) -> Decimal | None:
+    """One unknown amount makes the sum unknown."""
+    return None if None in amounts else sum(filter(None, amounts), ZERO)
 
 
 def decimal(number: float) -> Decimal:

@@ -7,7 +7,7 @@ from typing import Any
 from harness.formats.text import plural
 from harness.jobs.audit import Audit
 from harness.jobs.spend import Line, Unresolved
-from harness.records.money import ZERO, dollars
+from harness.records.money import ZERO, dollars, sum_if_known
 from harness.reports.common import bounds, cash, count, notice, opening, percent, statement, totals_data
 from harness.reports.document import Block, Bullets, Report, Table, Text, Title, section
 
@@ -183,7 +183,7 @@ def _unresolved(result: Audit) -> list[str]:
             else ""
         )
         low, highs = sum((entry.cost.low for entry in entries), ZERO), [entry.cost.high for entry in entries]
-        span = f" ({bounds(low, None if None in highs else sum(filter(None, highs), ZERO))})" if low else ""
+        span = f" ({bounds(low, sum_if_known(highs))})" if low else ""
         hint = (
             " --assume-no-writes settles that, as a stated assumption."
             if "no cache-write count" in (why or "")

@@ -22,7 +22,7 @@ from harness.reports.common import (
 )
 from harness.reports.document import Block, Bullets, Chart, Report, Table, Text, Title, section
 from harness.scoring.intervals import Interval
-from harness.scoring.results import CaseResult, cost_gap, quality, recall_gap
+from harness.scoring.results import CaseResult, gaps, quality
 
 _FEWEST_CASES = 5  # below this an interval's zero width says nothing
 
@@ -181,21 +181,8 @@ def _callable(gap: Interval | None, cases: int) -> bool:
 def _pairs(result: Bench) -> list[tuple[str, str, Interval | None, Interval | None, bool]]:
     pairs = []
     for one, other in combinations(result.entrants, 2):
-        ours, theirs = _group(other, _main(result)), _group(one, _main(result))
-        recall = recall_gap(ours, theirs)
-        whole = sum(
-            bool(a.score and b.score and not a.failures and not b.failures)
-            for a, b in zip(ours, theirs, strict=True)
-        )
-        pairs.append(
-            (
-                _name(result, other),
-                _name(result, one),
-                recall,
-                cost_gap(ours, theirs),
-                _callable(recall, whole),
-            )
-        )
+        cases, recall, cost = gaps(_group(other, _main(result)), _group(one, _main(result)))
+        pairs.append((_name(result, other), _name(result, one), recall, cost, _callable(recall, cases)))
     return pairs
 
 

@@ -8,7 +8,7 @@ from harness.jobs.reviews import is_priced
 from harness.records.attempt import Attempt
 from harness.records.money import dollars
 from harness.records.usage import Usage
-from harness.reports.common import NONE, cost_text, count, duration
+from harness.reports.common import NONE, cost_text, count, duration, sparse_table
 from harness.reports.document import Table
 
 Predicted = Mapping[tuple[int, str], Attempt]
@@ -83,8 +83,7 @@ def calls_table(ledger: Ledger, predicted: Predicted, *, wide: bool) -> Table:
             }
             cells |= {"predicted cost": cost_text(guess.cost) if is_priced(ledger) else NONE}
         rows.append(cells)
-    columns = [name for name in (rows[0] if rows else ()) if any(row.get(name, NONE) != NONE for row in rows)]
-    return Table(columns, [[row.get(name, NONE) for name in columns] for row in rows], 2)
+    return sparse_table(rows, 2)
 
 
 def troubles(ledger: Ledger) -> list[str]:

@@ -59,9 +59,7 @@ def bars(
     return _svg(chart)
 
 
-def plot(
-    title: str, x: Axis, y: Axis, series: Points, *, dots: float = 0, lines: bool = True, zero: bool = True
-) -> str:
+def plot(title: str, x: Axis, y: Axis, series: Points, *, dots: float = 0, lines: bool = True) -> str:
     chart = _chart("XY", title, 420, len(series))
     chart.config(
         x_title=x.title, y_title=y.title, stroke=lines, show_dots=dots > 0, dots_size=dots, show_x_guides=True
@@ -71,7 +69,7 @@ def plot(
         value_formatter=y.label,
     )
     chart.x_labels, chart.y_labels = x.labels(), y.labels()
-    if zero and not y.ticks:
+    if not y.ticks:
         chart.range = 0, max((b for points in series.values() for _, b in points), default=0) * 1.05 or 1
     for name, points in series.items():
         chart.add(printable(name), [(x.place(a), y.place(b)) for a, b in points])

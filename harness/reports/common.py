@@ -18,6 +18,12 @@ NONE = "-"
 _HOW_TO_MEASURE = "To measure them, make a live run with --repeat 3, then pass its folder as --like RUN."
 
 
+def sparse_table(rows: Sequence[dict[str, str]], left: int = 1) -> Table:
+    """The first row names the columns. One with nothing to show in any row is left out."""
+    columns = [name for name in (rows[0] if rows else ()) if any(row.get(name, NONE) != NONE for row in rows)]
+    return Table(columns, [[row.get(name, NONE) for name in columns] for row in rows], left)
+
+
 def notice(basis: Basis) -> str:
     return {"simulated": SIMULATED, "live": "Measured live.", "recorded": "Measured: read from records."}[
         basis

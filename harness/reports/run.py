@@ -17,6 +17,7 @@ from harness.reports.common import (
     models_text,
     notice,
     percent,
+    sparse_table,
     statement,
 )
 from harness.reports.document import Block, Bullets, Chart, Report, Table, Text, Title, section
@@ -140,8 +141,7 @@ def _designs(result: Findings, *, wide: bool) -> Table:
                     None if None in counts else sum(filter(None, counts)) / len(outcome.reviews)
                 )
         rows.append(cells)
-    columns = [name for name in rows[0] if any(row[name] != NONE for row in rows)]
-    return Table(columns, [[row[name] for name in columns] for row in rows])
+    return sparse_table(rows)
 
 
 def _legend(result: Findings) -> Text:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from harness.records.money import ZERO
+from harness.records.money import sum_if_known
 from harness.scoring.cases import Case
 from harness.scoring.intervals import Interval, ratio_interval
 from harness.scoring.match import Score
@@ -40,7 +41,7 @@ class Quality(Struct, frozen=True):
 
 def quality(results: Sequence[CaseResult]) -> Quality:
     costs = [result.cost for result in results if result.attempted]
-    cost = None if None in costs or not costs else sum(filter(None, costs), ZERO)
+    cost = sum_if_known(costs) if costs else None
     scored = [(result, result.score) for result in results if result.score]
     if not scored:
         labels = (len(r.case.labels.findings) for r in results)
@@ -82,25 +83,20 @@ def quality(results: Sequence[CaseResult]) -> Quality:
     )
 
 
-def recall_gap(one: Sequence[CaseResult], other: Sequence[CaseResult]) -> Interval | None:
-    """`one`'s recall less `other`'s, over the cases that both reviewed without a failure."""
-    both = [
-        (a.score, b.score)
-        for a, b in zip(one, other, strict=True)
-        if a.score and b.score and not (a.failures or b.failures)
-    ]
-    return ratio_interval([a.found - b.found for a, b in both], [a.labels for a, _ in both])
+class Gaps(NamedTuple):
+    """One way of reviewing less another, over the cases that both reviewed without a failure."""
+
+    cases: int
+    recall: Interval | None
+    cost: Interval | None  # for a case, where both costs are known
 
 
-def cost_gap(one: Sequence[CaseResult], other: Sequence[CaseResult]) -> Interval | None:
-    """`one`'s cost for a case less `other`'s, over the same cases."""
-    gaps = [
-        float(a.cost - b.cost)
-        for a, b in zip(one, other, strict=True)
-        if a.score
-        and b.score
-        and a.cost is not None
-        and b.cost is not None
-        and not (a.failures or b.failures)
-    ]
-    return ratio_interval(gaps, [1] * len(gaps))
+def gaps(one: Sequence[CaseResult], other: Sequence[CaseResult]) -> Gaps:
+    found, labels, costs = [], [], []
+    for a, b in zip(one, other, strict=True):
+        if a.score and b.score and not (a.failures or b.failures):
+            found.append(a.score.found - b.score.found)
+            labels.append(a.score.labels)
+            if a.cost is not None and b.cost is not None:
+                costs.append(float(a.cost - b.cost))
+    return Gaps(len(found), ratio_interval(found, labels), ratio_interval(costs, [1] * len(costs)))
