@@ -32,6 +32,16 @@ BOOK = f"""{TEST_BOOK}
     cache: {{kind: prefix, block: 128, lifetime_seconds: 1800}}
     rates: {{input: 2, read: 0.2, output: 10}}
     tiers: {{flex: 0.5, batch: 0.5}}
+  halved:
+    maker: anthropic
+    tokenizer: o200k_base
+    cache: {{kind: breakpoint, minimum: 4096, long_lifetime_seconds: 3600}}
+    rates: {{input: 5, read: 0.5, write: 6.25, write_long: 10, output: 25}}
+    tiers: {{flex: 0.5}}
+    earlier:
+      - before: 2026-12-01
+        rates: {{input: 10, read: 1, write: 12.5, write_long: 20, output: 50}}
+        tiers: {{flex: 0.5}}
 """
 MILLION = Decimal(1_000_000)
 
@@ -499,3 +509,27 @@ def test_every_sample_log_has_the_audits_bill_and_fits_a_screen(cli, shared):
         advised, audited = (cli(command, *flags, "--json") for command in ("advise", "audit"))
         assert (advised.code, advised.json["total"]) == (audited.code, audited.json["total"]), name
         assert len(cli("advise", *flags).out.splitlines()) < 30, name
+
+
+def test_a_call_keeps_the_rates_of_its_day_whatever_the_lever(advise, tried):
+    # In September `halved` cost twice what it does now, and twice what `plain` does.
+    then = 13_000 * 12.5 + 33_000 * 1
+    assert micro(advise(quick(model="halved"), "--json").json["replay"]["observed"]) == then
+    assert tried(quick(model="halved"), "ttl=1h") == -13_000 * 7.5
+    assert tried(quick(model="halved"), "tier=flex") == (then + 400 * 50) / 2
+    assert tried(quick(), "model=halved") == -(then + 400 * 50) / 2
+
+
+def test_a_miss_on_a_one_hour_cache_is_written_again_for_an_hour(advise):
+    data = advise([call(0, long=10_000), call(10, long=11_000)], "--json").json
+    assert [micro(miss["cost"]) for miss in data["misses"]] == [10_000 * (10 - 0.5)]
+
+
+def test_another_tokenizer_widens_the_range_by_a_tenth_of_the_new_cost(advise):
+    found = advise([call(0, fresh=10_000)], "--json", "--try=model=wordy").json["tried"]
+    before, after = 10_000 * 5 + 100 * 25, 15_000 * 5 + 150 * 25
+    assert [micro(found[end]) for end in ("low", "saving", "high")] == [
+        before - after - after / 10,
+        before - after,
+        before - after + after / 10,
+    ]

@@ -504,3 +504,11 @@ def test_a_value_of_the_wrong_type_anywhere_gives_a_result_or_a_message(wrong):
             except HarnessError as error:
                 outcomes.add(str(error).partition(" ")[0])
     assert outcomes == {2, "requests.jsonl:2:"}
+
+
+def test_the_expected_cost_writes_a_missed_read_again():
+    result = checked([{"custom_id": str(n), "params": body} for n, body in enumerate(panel())])
+    # A batch is assumed to get 64% of its reads, and halves the rates: $3.75 to write and $0.30 to read.
+    lost = sum(reads(result)) * 0.36 * (3.75 - 0.30) / 2 / 1e6
+    assert lost > 0
+    assert float(result.expected_cost - result.cost) == pytest.approx(lost, rel=0.001)

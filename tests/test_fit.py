@@ -306,3 +306,17 @@ def test_a_fit_to_the_sample_says_that_it_is_made_up(cli):
     assert cli("init", "--like", "sample").code == 0
     assert "Fitted to a made-up log" in Path("scenario.yaml").read_text()
     assert "measured in a made-up log" in cli("run", "--like", "sample", "--mode", "naive").said
+
+
+def test_agents_share_the_output_that_only_their_sessions_sum_shows(cli):
+    def reply(number, agent, prompt):
+        usage = {"input_tokens": prompt, "cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
+        message = {"id": f"msg_{number}", "model": "plain", "usage": usage | {"output_tokens": 1}}
+        return {"type": "assistant", "session_id": "s", "parent_tool_use_id": agent, "message": message}
+
+    rows = [reply(n, None, 20_000 + 1000 * n) for n in range(3)] + [reply(3, "toolu_1", 9000)]
+    totals = {"plain": {"inputTokens": 72_000, "outputTokens": 8000}}
+    sizes = roles(fitted(cli, [*rows, {"type": "result", "session_id": "s", "modelUsage": totals}]))
+    outputs = {name: role["assume"]["review_output_tokens"] for name, role in sizes.items()}
+    assert outputs == {"main": 6000, "sub-agent": 2000}
+    assert today(cli) == pytest.approx(72_000 * FRESH + 8000 * OUTPUT, rel=0.01)

@@ -57,3 +57,15 @@ def test_a_call_is_warm_only_after_its_own_prefix_was_seen_in_its_own_scope():
     assert watch.expectation(0, prompt, 1, 1, now=20) == Expectation("warm", 9, 10, 15)
     unseen = (1, prompt, 1, 1), (0, other, 1, 1), (0, prompt, 1, 2)
     assert [watch.expectation(*call, now=20) for call in unseen] == [None] * 3
+
+
+def test_under_the_minimum_nothing_is_written_so_a_miss_loses_no_premium():
+    miss = judged(Usage(4_000, 4_000, 0, 0, 0, 9), ours=(3_950, 4_000))
+    assert miss.lost == 3_950 * (5 - Decimal("0.5")) / 10**6
+
+
+def test_a_miss_on_a_one_hour_cache_loses_the_one_hour_write():
+    usage, expect = Usage(16_050, 50, 0, 0, 16_000, 9), Expectation("warm", 16_000, 16_050)
+    offer = resolve(load_book("2027-01-02"), "claude-opus-4-6", lifetime="1h")
+    miss = judge(Call(offer.model.name, usage, "pass", 1_798_884_000, expect=expect), offer)
+    assert miss.lost == 16_000 * (10 - Decimal("0.5")) / 10**6

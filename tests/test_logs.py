@@ -528,3 +528,18 @@ def test_a_file_named_after_its_folder_is_not_passed_over(cli):
         cli("audit", *paths, "--json").json["unresolved"] for paths in (["logs"], ["logs", "logs/a.json"])
     ]
     assert unresolved == [0, 1]
+
+
+def test_opencodes_reasoning_is_billed_on_top_of_its_output(read):
+    tokens = {"input": 1000, "output": 100, "reasoning": 300, "cache": {"read": 0, "write": 0}}
+    part = {"type": "step-finish", "id": "prt_1", "sessionID": "ses_1", "reason": "stop", "tokens": tokens}
+    data = read([{"type": "step_finish", "sessionID": "ses_1", "part": part}], "--model", "plain")
+    assert (data["tokens"]["output"], Decimal(data["total"])) == (400, Decimal("0.015"))
+
+
+def test_a_sum_adds_only_the_writes_that_its_calls_do_not_show(read):
+    reply = {"type": "assistant", "session_id": "s", "message": message("msg_1", 10, 0, 8000, 100)}
+    totals = {"plain": {"inputTokens": 5010, "cacheCreationInputTokens": 9000, "outputTokens": 300}}
+    data = read([reply, {"type": "result", "session_id": "s", "modelUsage": totals}])
+    assert data["tokens"] == {"fresh_input": 5010, "cache_read": 0, "cache_write": 9000, "output": 300}
+    assert Decimal(data["total"]) == Decimal("0.0888")  # 25,050 + 56,250 + 7,500 millionths
