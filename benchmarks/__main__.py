@@ -141,8 +141,8 @@ def forecast(work: Path) -> None:
 
 def _simulated_call() -> float:
     """Seconds on one core, with every size distinct so that no result is reused."""
+    from harness.bot.modes import Design
     from harness.core.change import Change
-    from harness.pipeline.modes import Design
     from harness.scenario.bot import Bot, load
     from harness.simulate.traffic import Arrival, trace
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.changes.golden import BUNDLED, read_set
-from harness.pipeline.prompts import ROLES
+from harness.bot.prompts import ROLES
 from harness.quality.citations import citations
+from harness.quality.golden import BUNDLED, read_set
 from harness.quality.labels import Label
 from harness.quality.match import pair, random_found
 from tests.standins import StandIn

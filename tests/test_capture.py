@@ -16,10 +16,10 @@ import pydantic
 import pytest
 
 from harness.api import HarnessError, capture, check
-from harness.capture.example import example
-from harness.capture.hosts import Allowed
-from harness.capture.recording import Options, Recording
-from harness.capture.server import recorder
+from harness.relay.hosts import Allowed
+from harness.relay.recording import Options, Recording
+from harness.relay.schema_example import example
+from harness.relay.server import recorder
 from tests.support import diff_text, write
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.changes.change import read_diff
+from harness.changes.diff import read_diff
 from harness.core.diff import clean, sections, summarise
 from harness.core.errors import HarnessError
 from tests.support import commit, diff_text, git, process, write

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from harness.api import Bot, forecast
 from harness.changes.dates import mend
-from harness.simulate.months import pace
+from harness.changes.pace import pace
 from tests.support import TEST_BOOK, commit, git, write
 
 DAY = 86_400

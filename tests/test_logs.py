@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.api import audit
-from harness.logs import sources
-from harness.logs.log import read_log
+from harness.logs import files as sources
+from harness.logs.read import read_log
 from harness.prices.book import load_book
 from tests.support import TEST_BOOK, jsonl, write
 from tests.test_audit import BOOK, chat, message

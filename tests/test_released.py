@@ -123,5 +123,5 @@ def test_the_documented_query_reads_both_formats(cli, live):
 
 def test_a_report_needs_no_simulator(cli, monkeypatch):
     before = cli("run", "--scenario", "agentic-bot", "--json").json
-    monkeypatch.delattr("harness.simulate.play.Simulator.play")
+    monkeypatch.delattr("harness.simulate.review.Simulator.play")
     assert cli("report", "--json").json == before

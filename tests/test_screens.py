@@ -5,10 +5,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.reports import charts
-from harness.reports.document import Bullets, Chart, Heading, Table, Text, Title
-from harness.reports.layout import screen_height
-from harness.reports.terminal import render
+from harness.render import charts
+from harness.render.blocks import Bullets, Chart, Heading, Table, Text, Title
+from harness.render.screen import screen_height
+from harness.render.terminal import render
 from tests.support import ROOT, write
 
 SVG = "{http://www.w3.org/2000/svg}"

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.recordings import recorded_prose, review_diffs
+from harness.bot.conduct import assumed_answer, rehearse
+from harness.bot.review_plan import script_for
 from harness.core.change import Change
 from harness.core.prompt import size
-from harness.pipeline.conduct import assumed_answer, rehearse
-from harness.pipeline.script import script_for
 from harness.prices.book import load_book
 from harness.prices.facts import Model
 from harness.scenario.bot import Bot, load

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from harness.api import Bot
 from harness.billing.expected import expected
+from harness.bot.review_plan import script_for
+from harness.bot.series import SERIES
 from harness.core.change import Change
-from harness.pipeline.script import script_for
-from harness.pipeline.series import SERIES
 from harness.scenario.bot import load
-from harness.simulate.play import Simulator, loads_of, wall_seconds
+from harness.simulate.review import Simulator, loads_of, wall_seconds
 from tests.support import write
 
 RULES = st.fixed_dictionaries(

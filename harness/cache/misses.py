@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from harness.cache import prefix
-from harness.cache.layout import Laid, system_parts
 from harness.cache.model import readable
+from harness.cache.request import Laid, system_parts
 from harness.wire.parts import Part
 
 FEW_TOKENS = 64  # stock phrases, not worth a word

@@ -7,8 +7,8 @@ from itertools import pairwise
 from msgspec import Struct, structs
 
 from harness.cache import prefix
-from harness.cache.layout import Laid
 from harness.cache.misses import FEW_TOKENS, Overlap
+from harness.cache.request import Laid
 from harness.tokens.counter import counter_for
 
 _BY_SETTING = {

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 
-from harness.simulate.months import DAY, LONE, WEEK
+from harness.changes.pace import DAY, LONE, WEEK
 
 
 def runs_backwards(times: Sequence[float], *, usually: bool) -> bool:

@@ -19,11 +19,11 @@ from harness.changes.gitlog import (
     header_subject,
     merged_tips,
 )
+from harness.changes.pace import WEEK, YEAR_WEEKS, Pace, pace
 from harness.core import limits
 from harness.core.change import FileSize
 from harness.core.diff import Section, changed_lines, clean, sections
 from harness.core.errors import HarnessError
-from harness.simulate.months import WEEK, YEAR_WEEKS, Pace, pace
 from harness.support.files import display, join_blocks, read_blocks
 from harness.support.table import find_header, read_number, read_rows
 from harness.support.text import plural

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.cli.output import emit, warn
-from harness.reports.document import Report
+from harness.render.blocks import Report
 
 if TYPE_CHECKING:
     from harness.findings.run import Findings
@@ -28,7 +28,7 @@ def finish(
     """Save the report as STEM under --out and, with the `extra` files, in the run's folder. Then print it."""
     saved = []
     if stem:
-        from harness.reports.files import save, write_all
+        from harness.render.files import save, write_all
 
         try:
             if run_dir and extra:
@@ -49,7 +49,7 @@ def finish(
 
 
 def finish_run(result: "Findings", output: Output) -> int:
-    from harness.reports.files import to_json
+    from harness.render.files import to_json
     from harness.reports.run import run_report
     from harness.reports.run_json import reviews_data
 
@@ -59,7 +59,7 @@ def finish_run(result: "Findings", output: Output) -> int:
 
 
 def finish_sweep(result: "Sweep", output: Output) -> int:
-    from harness.reports.common import opening
+    from harness.render.words import opening
     from harness.reports.run import not_reviewed_report
     from harness.reports.sweep import sweep_report
 

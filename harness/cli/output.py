@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.reports.document import Report, Text
+from harness.render.blocks import Report, Text
 from harness.support.progress import Event, Progress
 from harness.support.text import defuse, printable
 
@@ -25,11 +25,11 @@ def say(text: str) -> None:
 
 def emit(report: Report, *, json: bool, verbose: bool, saved: Sequence[Path] = ()) -> None:
     if json:
-        from harness.reports.files import to_json
+        from harness.render.files import to_json
 
         say(to_json(report.data) + "\n")
     else:
-        from harness.reports.terminal import one_screen, render
+        from harness.render.terminal import one_screen, render
 
         names = [*map(str, saved[:1]), *(path.suffix for path in saved[1:])]  # they differ only in that
         files = [Text(f"Wrote {', '.join(names)}", "faint")] if saved else []

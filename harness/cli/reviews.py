@@ -203,8 +203,8 @@ def bench(
 
     CASES is a folder of labelled changes. The default is the bundled twelve.
     """
-    from harness.changes.golden import BrokenSet
     from harness.jobs import bench as job
+    from harness.quality.golden import BrokenSet
     from harness.reports.bench import bench_report, broken_report
 
     bot, live, output = o.bot(flags), o.live(flags), o.output(flags)
@@ -287,8 +287,8 @@ def init(path: str, logs: tuple[str, ...], like: tuple[str, ...], **reading: Any
     from shlex import quote
 
     from harness.jobs.init import init as job
-    from harness.reports.document import Text
-    from harness.reports.terminal import render
+    from harness.render.blocks import Text
+    from harness.render.terminal import render
 
     if logs and not like:  # a shell's pattern gives --like its first file, and leaves the others here
         raise HarnessError(f"init writes one file. To describe the bot in {logs[0]}, put --like before it.")

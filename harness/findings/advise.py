@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from harness.changes.pace import MONTH
 from harness.core.errors import HarnessError, suggestion
 from harness.core.money import ZERO, decimal
 from harness.findings.audit import WEEK, Audit, audit_log
@@ -15,7 +16,7 @@ from harness.findings.misses import Cause, CostlyMiss, find_misses
 from harness.findings.producers import setting
 from harness.findings.savings import ReplayFit, Savings, scoped
 from harness.logs.conversations import conversations
-from harness.logs.log import Log
+from harness.logs.read import Log
 from harness.prices.book import Book
 from harness.prices.cheaper import cheaper_model
 from harness.simulate.chains import Conversation
@@ -31,7 +32,6 @@ from harness.simulate.levers import (
     ranked,
     usual_levers,
 )
-from harness.simulate.months import MONTH
 from harness.simulate.replay import Replay
 from harness.simulate.tracks import Cohort
 from harness.support.text import plural, shorten

@@ -17,8 +17,8 @@ from harness.findings.comparison import Comparison, compare
 from harness.findings.spend import UNNAMED, Spend, day_name
 from harness.findings.subtotals import Reason, Subtotal, Tokens, Unresolved
 from harness.logs.attempts import check_attempts, one_currency
-from harness.logs.log import NO_MODEL, Log
 from harness.logs.period import Period
+from harness.logs.read import NO_MODEL, Log
 from harness.prices.book import age_warning
 from harness.support.text import plural
 from harness.support.times import DAY

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from harness.cache.layout import system_parts
+from harness.cache.request import system_parts
 from harness.simulate.requests import Played, request_usage
 
 

@@ -9,15 +9,15 @@ from msgspec import UNSET, Struct
 
 from harness.billing.expected import expected_if_known
 from harness.billing.totals import Totals
-from harness.changes.golden import GoldenSet
+from harness.bot.modes import Design
 from harness.core.call import Basis
 from harness.core.money import sum_if_known
 from harness.findings.notes import price_notes
 from harness.findings.today import TodayCost, today_cost
 from harness.ledger.reading import Ledger
 from harness.ledger.reviews import Review, reviews_of, totals_of
-from harness.pipeline.modes import Design
 from harness.quality.cases import Case
+from harness.quality.golden import GoldenSet
 from harness.quality.labels import Reported
 from harness.quality.match import places, random_found, score
 from harness.quality.results import CaseResult, quality

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from harness.billing.totals import Totals
-from harness.cache.search import Threshold
+from harness.cache.minimum import Threshold
 from harness.findings.notes import price_notes
 from harness.ledger.reading import Ledger
 from harness.ledger.reviews import totals_of

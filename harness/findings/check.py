@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from harness.cache.layout import Laid, lay_out
+from harness.bot.series import SERIES
 from harness.cache.misses import Overlap, overlaps
 from harness.cache.problems import Problem, rejections
+from harness.cache.request import Laid, lay_out
 from harness.core.assumptions import Band
 from harness.core.call import Call
 from harness.core.errors import HarnessError
@@ -23,7 +24,6 @@ from harness.findings.losses import (
     reviews_in,
     timing_losses,
 )
-from harness.pipeline.series import SERIES
 from harness.prices.book import Book, age_warning
 from harness.prices.offers import Offer
 from harness.simulate.answers import Assumed, Like

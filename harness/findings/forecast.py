@@ -9,21 +9,21 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from harness.bot.modes import MODES, Design, designs_of
+from harness.bot.review_plan import script_for
+from harness.bot.setup import Setup
+from harness.bot.stages import Pipeline
+from harness.changes.pace import Pace
 from harness.core.change import Sized
 from harness.core.prompt import size
 from harness.findings.forecast_advice import Adviser, Bills, bills_of
 from harness.findings.other_bots import OtherBot
-from harness.pipeline.modes import MODES, Design, designs_of
-from harness.pipeline.script import script_for
-from harness.pipeline.setup import Setup
-from harness.pipeline.stages import Pipeline
 from harness.simulate.levers import Advice
-from harness.simulate.months import Pace
 from harness.simulate.projection import PlayedTokens, Projection, Window
 from harness.simulate.pulled import other_lifetime_setup
+from harness.simulate.ranking import Ranking, Upset, can_win, find_upset, rank, unsure
 from harness.simulate.size_rule import SizeRule, best_rule
 from harness.simulate.traffic import UNIT
-from harness.simulate.verdict import Ranking, Upset, can_win, find_upset, rank, unsure
 from harness.support.progress import Event, Progress
 from harness.support.workers import spread
 

@@ -10,11 +10,11 @@ from typing import NamedTuple, get_args
 from msgspec import structs
 
 from harness.billing.expected import MissingRate
+from harness.bot.context_window import require_room
 from harness.changes.dispensable import bot_authors, dear_paths, without_path
 from harness.core.assumptions import CHEAP, DEAR, MIDDLE, End, exactly
 from harness.core.errors import HarnessError
 from harness.findings.other_bots import recounted
-from harness.pipeline.room import require_room
 from harness.prices.cheaper import cheaper_model
 from harness.scenario.build import Builder
 from harness.scenario.declared import DeclaredRoute, Settings

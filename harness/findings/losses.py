@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from harness.cache.layout import Laid
 from harness.cache.misses import FEW_TOKENS, Overlap, Sharing
 from harness.cache.problems import Problem, causes, problem_in, under_minimum
+from harness.cache.request import Laid
 from harness.simulate.requests import Played, mended, request_usage, total
 
 SMALL_SHARE = Decimal("0.01")  # of the review

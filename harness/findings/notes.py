@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
-from harness.pipeline.modes import arranged
-from harness.pipeline.setup import Setup
+from harness.bot.modes import arranged
+from harness.bot.setup import Setup
 from harness.prices.book import Book, age_warning
 from harness.prices.offers import Offer
 from harness.simulate.projection import Window

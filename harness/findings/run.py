@@ -9,18 +9,18 @@ from msgspec import Struct, structs
 from harness.billing.expected import expected_if_known
 from harness.billing.price import Split, tariff, tariff_for
 from harness.billing.totals import Totals
+from harness.bot.modes import Design
 from harness.cache.guard import Miss, allowed_read, is_checked, judge
-from harness.changes.change import left_out_notes
+from harness.changes.diff import left_out_notes
 from harness.core.call import Call
 from harness.core.money import ZERO, decimal, dollars
 from harness.findings.notes import price_notes
 from harness.findings.today import TodayCost, today_cost
 from harness.ledger.reading import Attempt, Ledger
 from harness.ledger.reviews import Review, reviews_of, totals_of
-from harness.pipeline.modes import Design
 from harness.quality.citations import citations
-from harness.simulate.verdict import Ranking, Upset, rank
-from harness.support.intervals import Interval, mean_interval, share_interval
+from harness.simulate.ranking import Ranking, Upset, rank
+from harness.support.stats import Interval, mean_interval, share_interval
 from harness.support.text import plural
 
 _WORTH_A_CHANGE = Decimal("1.005")

@@ -8,20 +8,20 @@ from itertools import combinations, cycle, islice, pairwise, product
 from msgspec import Struct, structs
 
 from harness.billing.expected import expected
+from harness.bot.context_window import cut_to_fit
+from harness.bot.modes import MODES, Design
+from harness.bot.review_plan import script_for
+from harness.bot.setup import Setup
+from harness.bot.stages import Pipeline
 from harness.core.assumptions import Trial
 from harness.core.change import Change
 from harness.core.diff import FileChange
 from harness.core.errors import HarnessError
-from harness.pipeline.modes import MODES, Design
-from harness.pipeline.room import cut_to_fit
-from harness.pipeline.script import script_for
-from harness.pipeline.setup import Setup
-from harness.pipeline.stages import Pipeline
-from harness.scenario.subject import Subject
+from harness.scenario.change import Subject
 from harness.simulate.axes import VARIABLES, Axis
 from harness.simulate.first_prompt import make_room
+from harness.simulate.ranking import rank
 from harness.simulate.rehearsal import play_once
-from harness.simulate.verdict import rank
 from harness.support.progress import Event, Progress
 
 _PRECISION = 1e-7

@@ -7,8 +7,8 @@ from typing import Literal
 from msgspec import Struct
 
 from harness.billing.expected import expected_if_known
+from harness.bot.modes import Design
 from harness.ledger.reading import Ledger
-from harness.pipeline.modes import Design
 
 
 class TodayCost(Struct, frozen=True):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from harness.core.errors import HarnessError
 from harness.findings.advise import Advised, advise_on
-from harness.logs.log import read_log
 from harness.logs.period import When
+from harness.logs.read import read_log
 from harness.prices.book import load_book
 from harness.simulate.levers import read_levers
 from harness.support.progress import Progress, quiet

@@ -6,8 +6,8 @@ from pathlib import Path
 from harness.core.errors import HarnessError
 from harness.findings.audit import Audit, audit_attempts, audit_log
 from harness.logs.attempts import read_tasks
-from harness.logs.log import read_log
 from harness.logs.period import When, read_moment
+from harness.logs.read import read_log
 from harness.prices.book import load_book
 from harness.support.progress import Progress, quiet
 from harness.support.text import one_or_many

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from harness.changes.golden import BUNDLED, read_findings, read_set
-from harness.changes.golden import sign as sign_cases
+from harness.bot.modes import MODES
+from harness.bot.series import SERIES
 from harness.core.errors import HarnessError, choose
 from harness.findings.bench import Bench, score_file, score_run
 from harness.ledger.heading import HeaderBuilder, fingerprint
@@ -13,8 +13,8 @@ from harness.ledger.resume import require_same_run
 from harness.ledger.store import find_run, open_run
 from harness.live.gate import Live
 from harness.live.session import record_run
-from harness.pipeline.modes import MODES
-from harness.pipeline.series import SERIES
+from harness.quality.golden import BUNDLED, read_findings, read_set
+from harness.quality.golden import sign as sign_cases
 from harness.scenario.bot import Bot, as_it_began, load, modes_for, pick, setups_of
 from harness.scenario.cases import case_run
 from harness.scenario.today import today_of

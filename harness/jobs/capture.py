@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.capture.command import Capture, record
-from harness.capture.hosts import Allowed
-from harness.capture.recording import Options
 from harness.core import limits
 from harness.core.errors import HarnessError
+from harness.relay.hosts import Allowed
+from harness.relay.process import Capture, record
+from harness.relay.recording import Options
 from harness.support.files import STDIN, read_text
 
 _DAY_MS = 86_400_000

@@ -5,12 +5,12 @@ from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
+from harness.bot.series import SERIES
 from harness.cache.problems import LOSSES
 from harness.core.errors import HarnessError, choose
 from harness.findings.check import Check, Gates, Playback, judge_requests
 from harness.live.gate import typed_amount
 from harness.logs.requests import read_requests
-from harness.pipeline.series import SERIES
 from harness.prices.book import load_book
 from harness.support.files import display
 from harness.support.text import one_or_many
@@ -44,7 +44,7 @@ def check(
     series = None if series is None else choose("series", series, {name: name for name in SERIES})
     book, measured = load_book(prices), None
     if like is not None:
-        from harness.scenario.like import measured_run
+        from harness.scenario.measured import measured_run
 
         measured = measured_run(like, Path(out)).assumptions
 

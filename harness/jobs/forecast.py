@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from math import isfinite
 from pathlib import Path
 
+from harness.bot.context_window import require_room
+from harness.bot.modes import MODES
+from harness.bot.series import SERIES
 from harness.changes.excludes import Excludes
 from harness.changes.history import History
 from harness.changes.sizes import measure
@@ -12,11 +15,8 @@ from harness.findings.forecast import Forecast, forecast_of
 from harness.findings.forecast_advice import Adviser
 from harness.findings.notes import forecast_notes
 from harness.findings.other_bots import other_bots
-from harness.pipeline.modes import MODES
-from harness.pipeline.room import require_room
-from harness.pipeline.series import SERIES
 from harness.scenario.bot import Bot, load, modes_for, pick, setups_of
-from harness.scenario.subject import skipped_paths
+from harness.scenario.change import skipped_paths
 from harness.simulate.first_prompt import is_from_logs, room_notes
 from harness.simulate.projection import Window
 from harness.support.progress import Progress, quiet

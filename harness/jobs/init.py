@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from harness.core.errors import HarnessError
-from harness.logs.log import read_log
 from harness.logs.period import When
+from harness.logs.read import read_log
 from harness.prices.book import load_book
 from harness.scenario.fit.bot import fit
 from harness.support.bundled import SCENARIOS

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from harness.bot.conduct import example_bodies
+from harness.bot.modes import MODES, designs_of
+from harness.bot.series import SERIES
 from harness.core import limits
 from harness.core.diff import summarise
 from harness.core.errors import HarnessError
@@ -12,11 +15,8 @@ from harness.findings.run import Findings, findings
 from harness.ledger.heading import HeaderBuilder, stored_files
 from harness.live.gate import Live
 from harness.live.session import record_run
-from harness.pipeline.conduct import example_bodies
-from harness.pipeline.modes import MODES, designs_of
-from harness.pipeline.series import SERIES
 from harness.scenario.bot import Bot, load, modes_for, pick
-from harness.scenario.subject import diff_for, skip_notes, subject_of
+from harness.scenario.change import diff_for, skip_notes, subject_of
 from harness.scenario.today import today_of
 from harness.simulate.rehearsal import rehearsals_of
 from harness.support.progress import Progress, quiet

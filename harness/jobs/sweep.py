@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.changes.change import left_out_notes
+from harness.bot.context_window import require_room
+from harness.bot.modes import MODES, designs_of
+from harness.bot.series import SERIES
+from harness.changes.diff import left_out_notes
 from harness.findings.notes import setup_notes
 from harness.findings.sweep import Sweep, Sweeper
-from harness.pipeline.modes import MODES, designs_of
-from harness.pipeline.room import require_room
-from harness.pipeline.series import SERIES
 from harness.scenario.bot import Bot, load, modes_for, pick
-from harness.scenario.subject import diff_for, skip_notes, subject_of
+from harness.scenario.change import diff_for, skip_notes, subject_of
 from harness.simulate.axes import read_axes
 from harness.support.progress import Progress, quiet
 from harness.support.text import one_or_many

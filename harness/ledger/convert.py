@@ -8,10 +8,10 @@ from msgspec import Struct, structs
 
 from harness.billing.expected import Load
 from harness.billing.price import tariff
+from harness.bot.stages import Role
 from harness.core.assumptions import Assumptions, End, exactly
 from harness.core.call import Call
 from harness.ledger.schema import StoredCall, StoredLoad, StoredOffer, StoredRole
-from harness.pipeline.stages import Role
 from harness.prices.offers import Offer
 from harness.prices.providers import Provider, providers
 

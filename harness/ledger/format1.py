@@ -13,6 +13,8 @@ import msgspec
 from msgspec import Struct, structs
 
 from harness.billing.expected import Load
+from harness.bot.modes import Design
+from harness.bot.stages import Role
 from harness.cache.model import Cache
 from harness.core.assumptions import Assumptions, Trial
 from harness.core.prompt import Prompt, Segment
@@ -30,10 +32,8 @@ from harness.ledger.schema import (
     StoredSetup,
     StoredUsage,
 )
-from harness.pipeline.modes import Design
-from harness.pipeline.stages import Role
 from harness.prices.offers import Offer
-from harness.simulate.verdict import telling_trials, unsure
+from harness.simulate.ranking import telling_trials, unsure
 
 _PASSED = StoredCall(lane=0, role="", attempt=1, outcome="pass", cost=StoredCost())
 _BY_RULES: Trial = {"hit_rate": 1}  # its costs took every read that the rules allow

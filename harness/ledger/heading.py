@@ -10,6 +10,8 @@ import msgspec
 from msgspec import structs
 
 from harness import __version__
+from harness.bot.series import SERIES
+from harness.bot.stages import Pipeline
 from harness.core.change import Change
 from harness.core.diff import FileChange
 from harness.core.prompt import size
@@ -24,12 +26,10 @@ from harness.ledger.schema import (
     StoredLoad,
     StoredSetup,
 )
-from harness.pipeline.series import SERIES
-from harness.pipeline.stages import Pipeline
 from harness.prices.book import Book
-from harness.simulate.play import calls_of, loads_of
+from harness.simulate.ranking import telling_trials, unsure
 from harness.simulate.rehearsal import Rehearsal, play_once
-from harness.simulate.verdict import telling_trials, unsure
+from harness.simulate.review import calls_of, loads_of
 
 _Loads = Mapping[str, tuple[StoredLoad, ...]]  # by trial
 

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from harness.billing.expected import Load
 from harness.billing.price import call_cost
 from harness.billing.reserve import held
+from harness.bot.stages import Role
 from harness.core.call import Call
 from harness.core.errors import HarnessError
 from harness.core.money import ZERO
@@ -31,7 +32,6 @@ from harness.ledger.schema import (
     StoredLoad,
     Today,
 )
-from harness.pipeline.stages import Role
 from harness.prices.book import Book
 from harness.prices.offers import Offer, repriced
 

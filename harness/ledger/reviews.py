@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from harness.billing.price import Split, billed_usage, quantities, tariff_for
 from harness.billing.totals import Tally, Totals
+from harness.bot.modes import Design
 from harness.cache.guard import Miss, judge
 from harness.ledger.reading import Attempt, Ledger
 from harness.ledger.schema import Lane, Plan, Stop
-from harness.pipeline.modes import Design
 
 
 class Review(Struct, frozen=True):

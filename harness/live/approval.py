@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from harness.billing.expected import expected_if_known
-from harness.cache.search import MOST_PROBES
+from harness.bot.stages import Role
+from harness.cache.minimum import MOST_PROBES
 from harness.core.errors import HarnessError
 from harness.core.money import ZERO, dollars, exact
 from harness.ledger.reading import Ledger
 from harness.live.gate import Live, Permit, admit
 from harness.live.needs import Spent, Wave, needed_cap
-from harness.pipeline.stages import Role
 from harness.prices.offers import Offer
-from harness.simulate.play import loads_of
 from harness.simulate.rehearsal import Rehearsal
+from harness.simulate.review import loads_of
 from harness.support.progress import Event, Progress
 from harness.support.text import plural
 

@@ -12,6 +12,7 @@ from msgspec import structs
 
 from harness.billing.price import call_cost
 from harness.billing.reserve import held
+from harness.bot.review_plan import Request
 from harness.core.call import Call
 from harness.core.money import ZERO
 from harness.core.prompt import is_marked, size
@@ -25,7 +26,6 @@ from harness.live.loop import run_to_end
 from harness.live.needs import Spent
 from harness.live.outcome import Interpretation, interpret
 from harness.live.rejections import Rejections
-from harness.pipeline.script import Request
 from harness.prices.offers import Offer
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.5, 8.0, 120.0

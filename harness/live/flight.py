@@ -9,13 +9,13 @@ from typing import Any
 
 import msgspec
 
+from harness.bot.conduct import Answer, Waves
+from harness.bot.review_plan import Request
+from harness.bot.series import Series
+from harness.bot.stages import Role
 from harness.cache.guard import Watch, judge
 from harness.core.call import Call
 from harness.ledger.schema import Stop
-from harness.pipeline.conduct import Answer, Waves
-from harness.pipeline.script import Request
-from harness.pipeline.series import Series
-from harness.pipeline.stages import Role
 from harness.wire.answer import read_review
 
 _CUT_OFF_IN_A_ROW = 2

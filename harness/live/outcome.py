@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple
 
 from msgspec import structs
 
+from harness.bot.stages import Writes
 from harness.core.call import Failure, Outcome
 from harness.live.client import Exchange
-from harness.pipeline.stages import Writes
 from harness.prices.providers import Provider
 from harness.support.text import shorten
 from harness.wire.answer import read_review

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from harness.bot.series import SERIES
 from harness.core.errors import HarnessError
 from harness.ledger.convert import stored_call
 from harness.ledger.reading import Ledger
@@ -14,9 +15,8 @@ from harness.ledger.store import Writer, new_folder, open_run, writing
 from harness.live.approval import approve
 from harness.live.flight import Flight
 from harness.live.gate import Live
-from harness.pipeline.series import SERIES
-from harness.simulate.play import calls_of
 from harness.simulate.rehearsal import Rehearsal
+from harness.simulate.review import calls_of
 from harness.support.progress import Event, Interrupted, LedgerLost, Progress
 
 TodayOf = Callable[[Ledger], Today | None]  # from the run's calls, once they are made

@@ -8,7 +8,7 @@ from msgspec import structs
 from harness.billing.price import Tariff, buckets, gap, tariff
 from harness.core.usage import Usage
 from harness.logs.entry import Entry
-from harness.logs.log import Log
+from harness.logs.read import Log
 from harness.simulate.chains import Conversation, Stream, Turn, chain
 
 

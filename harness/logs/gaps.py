@@ -5,8 +5,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from harness.logs.fields import INPUT_RULE
-from harness.logs.piece import Remains
-from harness.logs.sources import Source
+from harness.logs.files import Source
+from harness.logs.rows import Remains
 
 _NEITHER = (
     "its format is unknown: it is neither JSON nor a CSV with a header. If it holds indented JSON among a"

@@ -6,9 +6,9 @@ from itertools import chain, groupby
 
 from harness.core import limits
 from harness.logs import attempts
-from harness.logs.found import Asked, Harvest, OrderMatters, too_many_calls
-from harness.logs.piece import PieceReader, Remains
-from harness.logs.sources import Piece, Source, batches
+from harness.logs.files import Piece, Source, batches
+from harness.logs.merge import Asked, Harvest, OrderMatters, too_many_calls
+from harness.logs.rows import PieceReader, Remains
 from harness.support.files import STDIN, join_blocks, read_blocks
 from harness.support.jsonl import json_rows, plain_lines, starts_plain
 from harness.support.progress import Event, Progress

@@ -9,7 +9,7 @@ from msgspec import Struct
 from harness.core.money import sum_if_known
 from harness.quality.cases import Case
 from harness.quality.match import Score
-from harness.support.intervals import Interval, ratio_interval
+from harness.support.stats import Interval, ratio_interval
 
 
 class CaseResult(Struct, frozen=True):

@@ -5,8 +5,8 @@ from decimal import Decimal
 from typing import Any
 
 from harness.core.money import dollars
-from harness.reports.common import NONE, percent, sparse_table
-from harness.reports.document import Table
+from harness.render.blocks import Table
+from harness.render.words import NONE, percent, sparse_table
 from harness.simulate.levers import Advice, LeverPlan, Saving
 
 TOO_CLOSE = "too close to call"

@@ -8,12 +8,12 @@ from harness.findings.advise import PREFIX, TAIL, Advised, Tried
 from harness.findings.audit import WEEK
 from harness.findings.misses import CAUSES
 from harness.findings.savings import ReplayFit
+from harness.render.blocks import Block, Bullets, Chart, Report, Table, Text, Title, section
+from harness.render.screen import SCREEN_LINES, screen_height
+from harness.render.words import NONE, percent, sparse_table
 from harness.reports.advice import TOO_CLOSE, advice_data, advice_table
 from harness.reports.advise_json import advice_notice, advise_data, moment, source
 from harness.reports.audit import headline
-from harness.reports.common import NONE, percent, sparse_table
-from harness.reports.document import Block, Bullets, Chart, Report, Table, Text, Title, section
-from harness.reports.layout import SCREEN_LINES, screen_height
 from harness.simulate.levers import PLANNED, Advice, Saving
 from harness.support.text import plural, shorten
 
@@ -315,7 +315,7 @@ def _charts(result: Advised) -> list[Block]:
     title = "The bill a month" if result.months else "The bill for this log"
 
     def draw() -> str:
-        from harness.reports.charts import Mark, Range, ranges
+        from harness.render.charts import Mark, Range, ranges
 
         bill, months = result.bill, result.months or 1
 

@@ -8,6 +8,8 @@ from harness.core.money import dollars
 from harness.findings.audit import Audit
 from harness.findings.spend import PLACEHOLDER, UNDATED
 from harness.findings.subtotals import Reason, Subtotal
+from harness.render.blocks import Block, Bullets, Chart, Report, Table, Text, Title, section
+from harness.render.words import NONE, bounds, cash, count, first_few, notice, percent, statement
 from harness.reports.audit_change import causes_table, change_sentence
 from harness.reports.audit_json import (
     DEAREST,
@@ -17,8 +19,6 @@ from harness.reports.audit_json import (
     compared_in_full,
     reported_tokens,
 )
-from harness.reports.common import NONE, bounds, cash, count, first_few, notice, percent, statement
-from harness.reports.document import Block, Bullets, Chart, Report, Table, Text, Title, section
 from harness.support.text import plural, shorten
 
 _FEW = 3  # of each list, in a terminal
@@ -284,7 +284,7 @@ def _chart(result: Audit) -> list[Block]:
     title = f"{basis} spend by UTC day, at least" if floor else f"{basis} spend by UTC day"
 
     def draw() -> str:
-        from harness.reports.charts import daily
+        from harness.render.charts import daily
 
         return daily(title, {day: float(line.low) for day, line in days.items()})
 

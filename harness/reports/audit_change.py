@@ -5,8 +5,8 @@ from decimal import Decimal
 from harness.core.money import dollars
 from harness.findings.comparison import Comparison, DaySpan
 from harness.findings.spend import day_name
-from harness.reports.common import count, percent
-from harness.reports.document import Table
+from harness.render.blocks import Table
+from harness.render.words import count, percent
 
 
 def change_sentence(comparison: Comparison, *, complete: bool) -> str:

@@ -9,7 +9,7 @@ from harness.findings.audit import Audit, PerReview
 from harness.findings.comparison import DaySpan
 from harness.findings.spend import PLACEHOLDER, day_name
 from harness.findings.subtotals import Subtotal
-from harness.reports.common import opening, totals_data
+from harness.render.words import opening, totals_data
 
 DEAREST = 10
 

@@ -5,18 +5,18 @@ from typing import Any
 
 import msgspec
 
-from harness.changes.golden import BUNDLED, BrokenSet
 from harness.core.money import decimal, dollars
 from harness.findings.bench import Bench, Entrant
+from harness.quality.golden import BUNDLED, BrokenSet
 from harness.quality.labels import Label
 from harness.quality.results import CaseResult, gaps, quality
-from harness.reports import charts
+from harness.render import charts
+from harness.render.blocks import Block, Bullets, Chart, Report, Table, Text, Title, section
+from harness.render.words import design_name, first_few, notice, opening, percent, totals_data
 from harness.reports.bot import assumptions_section, assumptions_text
 from harness.reports.calls import troubles
-from harness.reports.common import design_name, first_few, notice, opening, percent, totals_data
-from harness.reports.document import Block, Bullets, Chart, Report, Table, Text, Title, section
 from harness.reports.today import TODAY_BASES, saving_share, today_data
-from harness.support.intervals import Interval
+from harness.support.stats import Interval
 from harness.support.text import plural, shorten
 
 _FEWEST_CASES = 5  # below this an interval's zero width says nothing

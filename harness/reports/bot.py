@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from harness.bot.stages import Role
 from harness.core.assumptions import Assumptions, Band, exactly
-from harness.pipeline.stages import Role
-from harness.reports.common import NONE, number
-from harness.reports.document import Block, Table, Text, section
+from harness.render.blocks import Block, Table, Text, section
+from harness.render.words import NONE, number
 from harness.support.text import plural
 
 _HOW_TO_MEASURE = "To measure them, make a live run with --repeat 3, then pass its folder as --like RUN."

@@ -2,9 +2,9 @@
 
 from harness.core.money import dollars
 from harness.findings.calibration import Calibration
+from harness.render.blocks import Block, Bullets, Report, Text, Title
+from harness.render.words import notice, opening, totals_data
 from harness.reports.calls import call_data, calls_table, troubles
-from harness.reports.common import notice, opening, totals_data
-from harness.reports.document import Block, Bullets, Report, Text, Title
 from harness.support.text import plural
 
 

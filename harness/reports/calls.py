@@ -7,8 +7,8 @@ from harness.core.call import Call
 from harness.core.money import dollars
 from harness.core.usage import Usage
 from harness.ledger.reading import Attempt, Ledger
-from harness.reports.common import NONE, cost_text, count, duration, sparse_table
-from harness.reports.document import Table
+from harness.render.blocks import Table
+from harness.render.words import NONE, cost_text, count, duration, sparse_table
 
 Predicted = Mapping[tuple[int, str | None], Call]
 

@@ -2,8 +2,8 @@
 
 import shlex
 
-from harness.capture.command import Capture
-from harness.reports.document import Block, Bullets, Report, Text, Title
+from harness.relay.process import Capture
+from harness.render.blocks import Block, Bullets, Report, Text, Title
 from harness.support.text import plural
 
 _NOTICE = "Recorded: the recorder made up every reply, and forwarded no model request."

@@ -8,8 +8,8 @@ from harness.cache.problems import Problem
 from harness.core.call import Call
 from harness.core.money import dollars
 from harness.findings.check import Check
-from harness.reports.common import count, first_few, opening, percent
-from harness.reports.document import SIMULATED, Block, Bullets, Heading, Report, Table, Text, Title, section
+from harness.render.blocks import SIMULATED, Block, Bullets, Heading, Report, Table, Text, Title, section
+from harness.render.words import count, first_few, opening, percent
 from harness.simulate.requests import request_usage
 from harness.support.text import defuse, plural, printable
 
@@ -178,6 +178,6 @@ def annotations(result: Check) -> list[str]:
 
 
 def job_summary(result: Check) -> str:
-    from harness.reports.files import markdown
+    from harness.render.files import markdown
 
     return markdown([Heading("harness check"), Text(_subject(result)), *_findings(result)], "") + "\n"

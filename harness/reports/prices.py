@@ -9,7 +9,7 @@ import msgspec
 from harness.core.money import exact
 from harness.jobs.prices import PriceList, Update
 from harness.prices.facts import KINDS_OF_TOKEN, CacheRules, Model, RatePeriod, Rates, lifetime_name
-from harness.reports.document import Block, Bullets, Report, Table, Text, Title, section
+from harness.render.blocks import Block, Bullets, Report, Table, Text, Title, section
 
 _NAMED = 12  # of the models that an update adds or changes
 

@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from harness.bot.stages import Role
 from harness.core.money import dollars
 from harness.findings.run import Findings
-from harness.pipeline.stages import Role
-from harness.reports import charts
+from harness.render import charts
+from harness.render.blocks import Block, Bullets, Chart, Report, Table, Text, Title, section
+from harness.render.words import design_name, first_few, notice, percent, statement
 from harness.reports.bot import assumptions_section, assumptions_text, models_text, shape_text
 from harness.reports.calls import calls_table, troubles
-from harness.reports.common import design_name, first_few, notice, percent, statement
-from harness.reports.document import Block, Bullets, Chart, Report, Table, Text, Title, section
 from harness.reports.run_designs import (
     DesignRow,
     apart_text,

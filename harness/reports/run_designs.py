@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from harness.bot.modes import MODES, Design
+from harness.bot.series import SERIES
 from harness.core.money import dollars
 from harness.findings.run import DesignResult, Findings
-from harness.pipeline.modes import MODES, Design
-from harness.pipeline.series import SERIES
-from harness.reports import charts
-from harness.reports.common import NONE, count, design_name, duration, percent, sparse_table
-from harness.reports.document import Table
+from harness.render import charts
+from harness.render.blocks import Table
+from harness.render.words import NONE, count, design_name, duration, percent, sparse_table
 from harness.reports.today import saving_share
-from harness.support.intervals import Interval
+from harness.support.stats import Interval
 
 _SCREEN_ROWS = 7
 

@@ -6,9 +6,9 @@ import msgspec
 
 from harness.findings.run import Findings
 from harness.ledger.reviews import Review
+from harness.render.words import design_name, opening, totals_data
 from harness.reports.bot import assumptions_data, roles_data
 from harness.reports.calls import call_data
-from harness.reports.common import design_name, opening, totals_data
 from harness.reports.today import today_data
 from harness.reports.verdict import cost_of, why_too_close
 from harness.wire.answer import read_review

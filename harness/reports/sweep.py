@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
+from harness.bot.modes import MODES, Design
 from harness.core.money import dollars
 from harness.findings.sweep import BreakEven, Sample, Sweep
-from harness.pipeline.modes import MODES, Design
-from harness.reports import charts
+from harness.render import charts
+from harness.render.blocks import SIMULATED, Block, Bullets, Chart, Report, Table, Text, Title, section
+from harness.render.words import design_name, first_few, number, opening
 from harness.reports.bot import assumptions_data, assumptions_section, assumptions_text, models_text
-from harness.reports.common import design_name, first_few, number, opening
-from harness.reports.document import SIMULATED, Block, Bullets, Chart, Report, Table, Text, Title, section
 from harness.reports.today import saving_share
 from harness.simulate.axes import Axis
 

@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from harness.findings.today import TodayCost
-from harness.reports.common import NONE, percent
+from harness.render.words import NONE, percent
 
 TODAY_BASES = {
     "simulated": "simulated",

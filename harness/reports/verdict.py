@@ -2,13 +2,13 @@
 
 from decimal import Decimal
 
+from harness.bot.modes import MODES, Design
 from harness.core.money import dollars
 from harness.findings.run import Findings
-from harness.pipeline.modes import MODES, Design
-from harness.reports.common import design_name, values_text
-from harness.reports.document import Block, Text
+from harness.render.blocks import Block, Text
+from harness.render.words import design_name, values_text
 from harness.reports.today import TODAY_BASES, against_today
-from harness.simulate.verdict import can_win
+from harness.simulate.ranking import can_win
 from harness.support.text import plural
 
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from harness.bot.modes import MODES
+from harness.bot.setup import Setup
+from harness.bot.stages import Pipeline
 from harness.core.errors import HarnessError, choose
 from harness.ledger.reading import Ledger
-from harness.pipeline.modes import MODES
-from harness.pipeline.setup import Setup
-from harness.pipeline.stages import Pipeline
 from harness.prices.book import Book, load_book, versions
 from harness.scenario.build import Builder
 from harness.scenario.declared import FLAG, LIBRARIAN, Given, Scenario, Settings, lead_stage
 from harness.scenario.file import built_in_role, load_scenario
-from harness.scenario.like import measured_run, names_logs
+from harness.scenario.measured import measured_run, names_logs
 
 T = TypeVar("T")
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from harness.billing.price import tariff
+from harness.bot.defaults import takes_effort, usual_assumptions, usual_cap
+from harness.bot.modes import DIGEST, MODES
+from harness.bot.setup import Route, Setup
+from harness.bot.stages import DIFF, Pipeline, Role, Stage
 from harness.changes.excludes import Excludes
 from harness.core.assumptions import Assumptions
 from harness.core.errors import HarnessError, choose
-from harness.pipeline.defaults import takes_effort, usual_assumptions, usual_cap
-from harness.pipeline.modes import DIGEST, MODES
-from harness.pipeline.setup import Route, Setup
-from harness.pipeline.stages import DIFF, Pipeline, Role, Stage
 from harness.prices.book import Book
 from harness.prices.facts import Model
 from harness.prices.offers import LIFETIMES, Offer, resolve, serves
@@ -30,7 +30,7 @@ from harness.scenario.declared import (
     Settings,
     lead_stage,
 )
-from harness.scenario.like import Measured
+from harness.scenario.measured import Measured
 from harness.tokens.counter import Counter, counter_for
 
 DEFAULT_MODEL = "claude-sonnet-5-6"

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.changes.change import Diff, leave_out
+from harness.bot.modes import designs_of
+from harness.bot.setup import Setup
+from harness.changes.diff import Diff, leave_out
 from harness.core.errors import HarnessError
 from harness.ledger.schema import StoredChange
-from harness.pipeline.modes import designs_of
-from harness.pipeline.setup import Setup
 from harness.quality.cases import Case
-from harness.scenario.subject import Subject, subject_of
+from harness.scenario.change import Subject, subject_of
 from harness.simulate.rehearsal import Rehearsal, rehearsals_of
 from harness.tokens.counter import Counter
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness.bot.modes import Design
+from harness.bot.prompts import ROLES
+from harness.bot.stages import DIFF, Writes
 from harness.core.errors import HarnessError
-from harness.pipeline.modes import Design
-from harness.pipeline.prompts import ROLES
-from harness.pipeline.stages import DIFF, Writes
 
 # How near to a role a setting stands. `--model` takes the top's place.
 TOP, MODEL_FLAG, STAGE, ROLE, ROUTE, FLAG, LIBRARIAN = range(7)

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from harness.bot.modes import COMBINED, DIGEST, MODES, Design
+from harness.bot.prompts import ROLES
+from harness.bot.series import SERIES
+from harness.bot.stages import DIFF, Writes
 from harness.changes.excludes import Excludes
 from harness.core import limits
 from harness.core.errors import HarnessError, choose
-from harness.pipeline.modes import COMBINED, DIGEST, MODES, Design
-from harness.pipeline.prompts import ROLES
-from harness.pipeline.series import SERIES
-from harness.pipeline.stages import DIFF, Writes
 from harness.prices.facts import Count, Fact, Positive
 from harness.scenario.assume import RANGES, read_assumptions
 from harness.scenario.declared import (

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.core.errors import HarnessError
-from harness.logs.log import read_log
+from harness.logs.read import read_log
 from harness.prices.book import Book
 from harness.scenario.declared import USUAL_STAGE, DeclaredRole, DeclaredStage, Scenario, Settings, lead_stage
 from harness.scenario.file import read_scenario

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.changes.change import Diff
+from harness.bot.context_window import cut_to_fit
+from harness.bot.review_plan import script_for
+from harness.changes.diff import Diff
 from harness.core.assumptions import MIDDLE
 from harness.ledger.convert import Tables
 from harness.ledger.reading import Ledger
 from harness.ledger.schema import StoredLoad, Today
-from harness.pipeline.room import cut_to_fit
-from harness.pipeline.script import script_for
 from harness.scenario.build import Builder
-from harness.scenario.like import Measured
-from harness.scenario.subject import Subject, subject_of
+from harness.scenario.change import Subject, subject_of
+from harness.scenario.measured import Measured
 from harness.simulate.rehearsal import play_once
 
 

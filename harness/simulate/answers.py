@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
-from harness.cache.layout import Laid
+from harness.bot.defaults import usual_assumptions
+from harness.cache.request import Laid
 from harness.core.assumptions import Assumptions, Band
-from harness.pipeline.defaults import usual_assumptions
 from harness.wire.sent import Sent
 
 # Replaces what a live run measured, for the model of this name.

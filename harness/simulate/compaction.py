@@ -5,11 +5,11 @@ from itertools import zip_longest
 
 from msgspec import structs
 
+from harness.bot.conduct import Waves, advance
+from harness.bot.review_plan import Request, Template
+from harness.bot.series import Series
 from harness.core.prompt import Segment, size
-from harness.pipeline.conduct import Waves, advance
-from harness.pipeline.script import Request, Template
-from harness.pipeline.series import Series
-from harness.simulate.play import Simulator
+from harness.simulate.review import Simulator
 from harness.simulate.turns import Played
 
 SUMMARY_TOKENS = 4000

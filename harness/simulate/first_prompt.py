@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from harness.bot.setup import Setup
+from harness.bot.stages import DIFF, Pipeline, Role
 from harness.core.assumptions import Band
-from harness.pipeline.setup import Setup
-from harness.pipeline.stages import DIFF, Pipeline, Role
 
 
 def _holds_diff(role: Role) -> bool:

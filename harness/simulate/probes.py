@@ -4,16 +4,16 @@ import random
 
 from msgspec import structs
 
-from harness.cache.search import Threshold, search
+from harness.bot.conduct import Waves
+from harness.bot.modes import Design
+from harness.bot.prompts import marker
+from harness.bot.review_plan import Request, Script, bare_template
+from harness.bot.series import SERIES
+from harness.bot.stages import Pipeline, Stage
+from harness.cache.minimum import Threshold, search
 from harness.core.prompt import Segment
-from harness.pipeline.conduct import Waves
-from harness.pipeline.modes import Design
-from harness.pipeline.prompts import marker
-from harness.pipeline.script import Request, Script, bare_template
-from harness.pipeline.series import SERIES
-from harness.pipeline.stages import Pipeline, Stage
-from harness.simulate.play import Simulator
 from harness.simulate.rehearsal import Rehearsal
+from harness.simulate.review import Simulator
 
 # One token each in every tokenizer that we know.
 WORDS = ("the", "and", "for", "not", "you", "are", "was", "has", "all", "can", "new", "one", "use", "get")

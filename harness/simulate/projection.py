@@ -11,17 +11,17 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from harness.billing.expected import Load, expected
+from harness.bot.context_window import cut_to_fit
+from harness.bot.modes import Design
+from harness.bot.review_plan import script_for
+from harness.bot.setup import Setup
+from harness.changes.pace import Pace, swing
 from harness.core.assumptions import CHEAP, DEAR, MIDDLE, OF_A_CHANGE, End, Trial
 from harness.core.change import Sized
 from harness.core.money import ZERO, decimal
-from harness.pipeline.modes import Design
-from harness.pipeline.room import cut_to_fit
-from harness.pipeline.script import script_for
-from harness.pipeline.setup import Setup
 from harness.simulate.first_prompt import is_from_logs, make_room
-from harness.simulate.months import Pace, swing
 from harness.simulate.traffic import UNIT, Arrival, trace
-from harness.support.intervals import percentile
+from harness.support.stats import percentile
 
 _MICRO = Decimal("1e-6")
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from msgspec import structs
 
 from harness.billing.price import tariff
+from harness.bot.defaults import usual_assumptions
+from harness.bot.modes import Design
+from harness.bot.setup import Setup
+from harness.bot.stages import Role
 from harness.core.assumptions import Band
-from harness.pipeline.defaults import usual_assumptions
-from harness.pipeline.modes import Design
-from harness.pipeline.setup import Setup
-from harness.pipeline.stages import Role
 from harness.simulate.compaction import SUMMARY_TOKENS
 from harness.simulate.first_prompt import is_from_logs
 from harness.simulate.levers import WAITS, Lever

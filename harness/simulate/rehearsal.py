@@ -5,17 +5,17 @@ from functools import partial
 from typing import NamedTuple
 
 from harness.billing.expected import Load
+from harness.bot.conduct import Answer, Waves, assumed_answer, conduct, rehearse
+from harness.bot.context_window import require_fit
+from harness.bot.modes import MODES, Design
+from harness.bot.review_plan import Request, Script, script_for
+from harness.bot.series import SERIES
+from harness.bot.stages import Pipeline
 from harness.core import limits
 from harness.core.assumptions import Trial
 from harness.core.change import Change
 from harness.core.errors import HarnessError
-from harness.pipeline.conduct import Answer, Waves, assumed_answer, conduct, rehearse
-from harness.pipeline.modes import MODES, Design
-from harness.pipeline.room import require_fit
-from harness.pipeline.script import Request, Script, script_for
-from harness.pipeline.series import SERIES
-from harness.pipeline.stages import Pipeline
-from harness.simulate.play import Simulator, loads_of, wall_seconds
+from harness.simulate.review import Simulator, loads_of, wall_seconds
 from harness.simulate.turns import Played
 
 

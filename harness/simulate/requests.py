@@ -9,14 +9,14 @@ from itertools import accumulate
 from msgspec import structs
 
 from harness.billing.price import price
-from harness.cache.layout import Laid, prompts, request_scope
+from harness.bot.series import Series
 from harness.cache.misses import Overlap
 from harness.cache.model import Cache
+from harness.cache.request import Laid, prompts, request_scope
 from harness.core.call import Call
 from harness.core.money import Cost, sum_if_known
 from harness.core.prompt import Prompt
 from harness.core.usage import Usage
-from harness.pipeline.series import Series
 
 Played = dict[Laid, Call]
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate, permutations
 from typing import NamedTuple
 
-from harness.pipeline.modes import Design
+from harness.bot.modes import Design
 
 
 class SizeRule(NamedTuple):

@@ -8,16 +8,16 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from harness.billing.expected import Load, expected
+from harness.bot.context_window import cut_to_fit
+from harness.bot.modes import Design
+from harness.bot.review_plan import Script, script_for
+from harness.bot.series import SERIES
+from harness.bot.stages import Pipeline
 from harness.core.assumptions import Trial
 from harness.core.change import Change
 from harness.core.prompt import size
-from harness.pipeline.modes import Design
-from harness.pipeline.room import cut_to_fit
-from harness.pipeline.script import Script, script_for
-from harness.pipeline.series import SERIES
-from harness.pipeline.stages import Pipeline
 from harness.simulate.compaction import Compacting
-from harness.simulate.play import Loads, Simulator, add_loads, loads_of, wall_seconds
+from harness.simulate.review import Loads, Simulator, add_loads, loads_of, wall_seconds
 from harness.simulate.turns import Played
 
 UNIT = Decimal("1e-12")  # dollars in one step of `Trace.costs`

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from msgspec import Struct, structs
 
+from harness.bot.review_plan import Request, Template
 from harness.core.prompt import Prompt, Segment, size
-from harness.pipeline.script import Request, Template
 
 
 class Played(Struct, gc=False):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.changes.golden import BUNDLED
+from harness.quality.golden import BUNDLED
 from tests.live.llama import serve
 from tests.support import calls, write
 

@@ -10,7 +10,7 @@ from harness.core.call import Outcome
 from harness.core.usage import Usage
 from harness.logs.entry import Entry
 from harness.logs.fields import label
-from harness.logs.found import Collector, Record
+from harness.logs.merge import Collector, Record
 from harness.wire.counts import tokens
 from harness.wire.replies import ending
 

@@ -12,7 +12,7 @@ from msgspec import Raw, Struct, structs
 from harness.core.call import Call
 from harness.core.usage import Usage
 from harness.logs.entry import Entry
-from harness.logs.found import Collector
+from harness.logs.merge import Collector
 from harness.logs.readers.base import Format, decoder, scope
 from harness.logs.readers.claude_code import Claude, Message
 from harness.logs.sums import same_model

@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 from harness.core.call import Call
 from harness.core.usage import Usage
 from harness.logs.entry import Entry
-from harness.logs.found import Collector
+from harness.logs.merge import Collector
 from harness.logs.readers.base import Format, Reader, decoder, scope
 from harness.prices.facts import Count
 from harness.support.times import log_time

@@ -8,7 +8,7 @@ from harness.core.call import Call
 from harness.core.usage import NOTHING
 from harness.logs.entry import Entry
 from harness.logs.fields import label
-from harness.logs.found import Record
+from harness.logs.merge import Record
 from harness.logs.readers.base import Reader, decoder, outcome
 from harness.support.times import log_time
 from harness.wire.messages import Diagnostics, side_calls

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from harness.logs.found import Collector
+from harness.logs.merge import Collector
 from harness.logs.readers.base import Format, decoder
 from harness.logs.readers.replies import Replies, decode_row
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from harness.bot.modes import Design
 from harness.findings.forecast import Forecast
-from harness.pipeline.modes import Design
-from harness.reports import charts
-from harness.reports.document import Block, Chart
+from harness.render import charts
+from harness.render.blocks import Block, Chart
 from harness.reports.forecast.words import marked, model_of
 from harness.simulate.projection import Projection
 from harness.simulate.traffic import UNIT

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
+from harness.bot.modes import MODES, Design
 from harness.findings.forecast import Forecast
-from harness.pipeline.modes import MODES, Design
+from harness.render.words import opening
 from harness.reports.advice import advice_data
 from harness.reports.bot import assumptions_data, roles_data
-from harness.reports.common import opening
 from harness.reports.forecast.words import day, design_label, recommendation
 from harness.simulate.projection import SAMPLE, Projection
 from harness.simulate.traffic import UNIT

@@ -4,8 +4,8 @@ from decimal import Decimal
 
 from harness.core.money import dollars
 from harness.findings.forecast import Forecast
+from harness.render.words import number, percent
 from harness.reports.bot import models_text, shape_text
-from harness.reports.common import number, percent
 from harness.reports.forecast.words import amount, day, marked
 from harness.simulate.first_prompt import is_from_logs
 from harness.simulate.projection import SAMPLE

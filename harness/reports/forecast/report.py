@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from harness.core.money import dollars
 from harness.findings.forecast import Forecast
+from harness.render.blocks import SIMULATED, Block, Bullets, Report, Table, Text, Title, section
 from harness.reports.advice import advice_table
 from harness.reports.bot import assumptions_section, assumptions_text
-from harness.reports.document import SIMULATED, Block, Bullets, Report, Table, Text, Title, section
 from harness.reports.forecast.charts import design_chart, size_chart
 from harness.reports.forecast.data import change_rows, forecast_data
 from harness.reports.forecast.facts import (

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
+from harness.bot.modes import MODES
 from harness.core.money import dollars
 from harness.findings.forecast import Forecast
-from harness.pipeline.modes import MODES
+from harness.render.blocks import Block, Bullets, Table, Text, Title
+from harness.render.screen import SCREEN_COLUMNS, screen_height
+from harness.render.words import number, percent
 from harness.reports.advice import span_text
 from harness.reports.bot import shape_text
-from harness.reports.common import number, percent
-from harness.reports.document import Block, Bullets, Table, Text, Title
 from harness.reports.forecast.facts import other_bots_text, warnings
 from harness.reports.forecast.tables import design_table, distinct
 from harness.reports.forecast.words import model_of, recommendation
-from harness.reports.layout import SCREEN_COLUMNS, screen_height
 from harness.simulate.levers import Advice, Saving
 from harness.simulate.projection import SAMPLE, Projection
 from harness.support.text import plural, printable, shorten

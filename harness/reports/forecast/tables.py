@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from decimal import Decimal
 from itertools import filterfalse
 
+from harness.bot.series import SERIES
 from harness.core.change import Sized
 from harness.core.money import dollars
 from harness.findings.forecast import Forecast
-from harness.pipeline.series import SERIES
-from harness.reports.common import duration, sparse_table
-from harness.reports.document import Table
+from harness.render.blocks import Table
+from harness.render.words import duration, sparse_table
 from harness.reports.forecast.words import day, marked, model_of
 from harness.reports.today import saving_share
 from harness.simulate.projection import Projection
+from harness.simulate.ranking import can_win
 from harness.simulate.traffic import UNIT
-from harness.simulate.verdict import can_win
 
 _SAME_COST = Decimal("0.005")
 

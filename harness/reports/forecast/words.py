@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from decimal import Decimal
 
+from harness.bot.modes import MODES, Design
 from harness.core.money import dollars
 from harness.findings.forecast import Forecast
-from harness.pipeline.modes import MODES, Design
-from harness.reports.common import design_name, values_text
+from harness.render.words import design_name, values_text
 from harness.reports.today import against_today
 
 

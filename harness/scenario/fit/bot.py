@@ -5,12 +5,12 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.bot.modes import COMBINED, DIGEST
 from harness.core import limits
 from harness.core.errors import HarnessError
 from harness.core.money import ZERO, decimal, dollars
 from harness.logs.conversations import Turns
-from harness.logs.log import Log
-from harness.pipeline.modes import COMBINED, DIGEST
+from harness.logs.read import Log
 from harness.prices.book import Book
 from harness.scenario.build import Builder
 from harness.scenario.file import read_scenario
@@ -19,7 +19,7 @@ from harness.scenario.fit.groups import Group, bucketed, groups_of, stages_of
 from harness.scenario.fit.parts import OUTPUT, FittedPart, offer_for
 from harness.scenario.fit.text import scenario_text
 from harness.scenario.fit.tuning import PartBill, logged_output_cost, part_bills, siblings_of, tune
-from harness.scenario.like import mean_band
+from harness.scenario.measured import mean_band
 from harness.simulate.chains import Conversation, Turn
 from harness.support.files import display
 from harness.support.text import plural, printable, shorten

@@ -7,10 +7,10 @@ from functools import cached_property
 from math import ceil
 
 from harness.billing.price import tariff
+from harness.bot.defaults import usual_cap
 from harness.core import limits
 from harness.core.assumptions import Band
 from harness.core.errors import HarnessError
-from harness.pipeline.defaults import usual_cap
 from harness.prices import forms
 from harness.prices.book import Book
 from harness.prices.facts import Model
@@ -19,7 +19,7 @@ from harness.scenario.assume import RANGES
 from harness.scenario.build import TIERS
 from harness.scenario.fit.agents import Work, agents_total
 from harness.scenario.fit.groups import Group
-from harness.support.intervals import ratio_interval
+from harness.support.stats import ratio_interval
 
 OUTPUT = "review_output_tokens"
 _OUTPUT_A_TURN = Band(200, 500, 1500)  # a guess, from the agents of docs/fit.md whose outputs are known

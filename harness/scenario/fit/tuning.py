@@ -7,14 +7,14 @@ from math import sqrt
 from statistics import fmean
 
 from harness.billing.expected import expected
+from harness.bot.review_plan import script_for
+from harness.bot.series import SERIES
+from harness.bot.setup import Setup
 from harness.core.change import Change
 from harness.core.money import ZERO
 from harness.core.prompt import size
-from harness.pipeline.script import script_for
-from harness.pipeline.series import SERIES
-from harness.pipeline.setup import Setup
 from harness.scenario.fit.parts import OUTPUT, FittedPart
-from harness.simulate.play import Simulator, loads_of
+from harness.simulate.review import Simulator, loads_of
 
 _STEPS = 16  # of a bisection, which then knows its factor to a part in several thousand
 _FURTHEST = 128.0  # factor that it tries

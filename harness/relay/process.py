@@ -11,11 +11,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from harness.capture.environment import environment
-from harness.capture.hosts import Allowed, serves_models
-from harness.capture.recording import Options, Recording
-from harness.capture.server import recorder
 from harness.core.errors import HarnessError
+from harness.relay.environment import environment
+from harness.relay.hosts import Allowed, serves_models
+from harness.relay.recording import Options, Recording
+from harness.relay.server import recorder
 
 _STDERR = 2
 _POLL_SECONDS = 0.02

@@ -16,9 +16,9 @@ from harness.core.assumptions import Assumptions, Band, exactly
 from harness.core.errors import HarnessError
 from harness.ledger.reading import Attempt, Ledger
 from harness.ledger.store import find_run, open_run
-from harness.logs.sources import SAMPLE
+from harness.logs.files import SAMPLE
 from harness.support.files import STDIN
-from harness.support.intervals import mean_interval, share_interval
+from harness.support.stats import mean_interval, share_interval
 
 _SAME_COUNT = 0.02  # a nonce, and a provider's framing, move a count by about this much
 

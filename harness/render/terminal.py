@@ -6,8 +6,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as Grid
 
-from harness.reports.document import Block, Bullets, Heading, Text, Title
-from harness.reports.layout import BULLET, SCREEN_LINES, spaced, wrapped
+from harness.render.blocks import Block, Bullets, Heading, Text, Title
+from harness.render.screen import BULLET, SCREEN_LINES, spaced, wrapped
 from harness.support.text import defuse, printable
 
 _STYLES = {"plain": "", "strong": "bold", "alarm": "bold red", "faint": "dim"}

@@ -10,9 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness.capture.hosts import Allowed
-from harness.capture.recording import Recording, Response, refusal
 from harness.core import limits
+from harness.relay.hosts import Allowed
+from harness.relay.recording import Recording, Response, refusal
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 30

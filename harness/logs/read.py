@@ -12,12 +12,12 @@ from harness.core.errors import HarnessError, suggestion
 from harness.logs.attempts import Attempts
 from harness.logs.entry import Entry
 from harness.logs.fields import COUNTS, maps_counts, read_fields
-from harness.logs.found import Asked, Harvest, unpack
+from harness.logs.files import Source, find_sources
 from harness.logs.gaps import Gap, find_gaps, is_log, lines_before
+from harness.logs.merge import Asked, Harvest, unpack
 from harness.logs.period import Period, When, read_period
-from harness.logs.piece import Remains
 from harness.logs.readers.ledger import Run, read_run
-from harness.logs.sources import Source, find_sources
+from harness.logs.rows import Remains
 from harness.logs.sums import Sums
 from harness.logs.workers import read_sources
 from harness.prices.book import Book

@@ -9,11 +9,11 @@ from harness import __version__
 from harness.billing.totals import Totals
 from harness.core.call import Basis
 from harness.core.money import Cost, dollars
-from harness.reports.document import SIMULATED, Block, Bullets, Table, section
+from harness.render.blocks import SIMULATED, Block, Bullets, Table, section
 from harness.support.text import plural
 
 if TYPE_CHECKING:
-    from harness.pipeline.modes import Design
+    from harness.bot.modes import Design
 
 NONE = "-"
 

@@ -7,10 +7,10 @@ from math import ceil
 
 from msgspec import structs
 
+from harness.bot.modes import Design
+from harness.bot.stages import Pipeline, Role
 from harness.core.assumptions import Assumptions
 from harness.core.change import Change, FileSize, Sized
-from harness.pipeline.modes import Design
-from harness.pipeline.stages import Pipeline, Role
 from harness.prices.offers import other_lifetime
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import Any, NamedTuple
 
-from harness.capture.example import PLACEHOLDER, example
+from harness.relay.schema_example import PLACEHOLDER, example
 from harness.wire.parts import Tool, read_tool
 from harness.wire.sent import Sent
 

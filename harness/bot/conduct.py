@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from harness.bot.prompts import wrap
+from harness.bot.review_plan import Request, Script, Template
+from harness.bot.series import SERIES, Series
+from harness.bot.stages import DIFF, Stage
 from harness.core.change import Change
 from harness.core.prompt import Prompt, Segment
 from harness.core.usage import Usage
-from harness.pipeline.prompts import wrap
-from harness.pipeline.script import Request, Script, Template
-from harness.pipeline.series import SERIES, Series
-from harness.pipeline.stages import DIFF, Stage
 
 FINDING_TOKENS = 100  # of a simulated finding: a place and two sentences
 

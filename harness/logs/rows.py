@@ -14,12 +14,12 @@ from harness.core import limits
 from harness.core.errors import HarnessError
 from harness.logs.attempts import Attempts, read_attempts
 from harness.logs.fields import maps_counts, suggest_fields
-from harness.logs.found import Asked, Collector, Harvest
+from harness.logs.files import Piece
+from harness.logs.merge import Asked, Collector, Harvest
 from harness.logs.readers import ledger
 from harness.logs.readers.base import Format, Reader
 from harness.logs.readers.formats import FORMATS, MAPPED, REPLIES
 from harness.logs.readers.mapped import Mapped
-from harness.logs.sources import Piece
 from harness.logs.tables import mapped_rows, survey
 from harness.support.jsonl import split_rows
 from harness.support.text import decode, shorten

@@ -12,7 +12,7 @@ from harness.core.call import Outcome
 from harness.core.errors import HarnessError
 from harness.logs.entry import Entry
 from harness.logs.fields import LABELS, OWN, label, lookup
-from harness.logs.sources import Piece
+from harness.logs.files import Piece
 from harness.support.times import log_time
 
 # A later row may correct any earlier one, so every call is kept until the end, packed small: with how final

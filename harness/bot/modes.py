@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from harness.bot.stages import DIFF, Layout, Pipeline, Stage
 from harness.core.assumptions import Band
-from harness.pipeline.stages import DIFF, Layout, Pipeline, Stage
 
 DIGEST = "digest"
 COMBINED = "combined"

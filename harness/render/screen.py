@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from harness.reports.document import Block, Bullets, Chart, Heading, Table, Text, Title
+from harness.render.blocks import Block, Bullets, Chart, Heading, Table, Text, Title
 from harness.support.text import printable
 
 SCREEN_LINES, SCREEN_COLUMNS = 30, 80

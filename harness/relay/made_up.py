@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from harness.capture.answers import MadeUpAnswer
+from harness.relay.answers import MadeUpAnswer
 from harness.wire.sent import Form
 
 Json = dict[str, Any]

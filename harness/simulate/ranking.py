@@ -7,9 +7,9 @@ from itertools import product
 from msgspec import Struct
 
 from harness.billing.expected import Load, MissingRate, expected
+from harness.bot.modes import MODES, Design
+from harness.bot.series import SERIES
 from harness.core.assumptions import CHEAP, DEAR, MIDDLE, OF_A_CHANGE, Assumptions, Band, End, Trial
-from harness.pipeline.modes import MODES, Design
-from harness.pipeline.series import SERIES
 
 _NEARLY = Decimal("1.005")
 _CORNER_BANDS = 6  # each doubles the trials

@@ -10,12 +10,12 @@ from msgspec import Struct, structs
 
 from harness.billing.price import Tariff, tariff
 from harness.billing.reserve import reservation
+from harness.bot.modes import arranged, briefs
+from harness.bot.prompts import frame, marker, schema_tokens, wrapper_tokens
+from harness.bot.stages import Pipeline, Point, Role, Stage
 from harness.cache.model import scope_of
 from harness.core.assumptions import MIDDLE, End, Trial
 from harness.core.prompt import Lifetime, Prompt, Segment, is_marked, size
-from harness.pipeline.modes import arranged, briefs
-from harness.pipeline.prompts import frame, marker, schema_tokens, wrapper_tokens
-from harness.pipeline.stages import Pipeline, Point, Role, Stage
 from harness.tokens.counter import Counter
 from harness.wire.bodies import request_body
 

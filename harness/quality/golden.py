@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from harness.changes.change import read_diff
+from harness.changes.diff import read_diff
 from harness.core import limits
 from harness.core.errors import HarnessError, suggestion
 from harness.quality.cases import Case, integrity_problems

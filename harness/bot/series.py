@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from harness.pipeline.script import Request
+from harness.bot.review_plan import Request
 
 
 class Series(NamedTuple):

@@ -5,13 +5,13 @@ from functools import lru_cache
 from itertools import product
 
 from harness.billing.expected import LOCAL_UNPRICED
+from harness.bot.conduct import assumed_answer, rehearse
+from harness.bot.review_plan import Script, script_for
+from harness.bot.setup import Setup
+from harness.bot.stages import DIFF
 from harness.core.change import Change
 from harness.core.errors import HarnessError
 from harness.core.prompt import size
-from harness.pipeline.conduct import assumed_answer, rehearse
-from harness.pipeline.script import Script, script_for
-from harness.pipeline.setup import Setup
-from harness.pipeline.stages import DIFF
 
 _UNLIMITED = 10**12
 

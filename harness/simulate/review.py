@@ -7,15 +7,15 @@ from msgspec import structs
 
 from harness.billing.expected import Load
 from harness.billing.price import price
+from harness.bot.conduct import Answer, Waves, advance, assumed_answer, conduct
+from harness.bot.review_plan import Request, Script, Template
+from harness.bot.series import Series
 from harness.cache.guard import Watch
 from harness.cache.model import Cache
 from harness.core.call import Call
 from harness.core.change import Change
 from harness.core.prompt import Prompt
 from harness.core.usage import Usage
-from harness.pipeline.conduct import Answer, Waves, advance, assumed_answer, conduct
-from harness.pipeline.script import Request, Script, Template
-from harness.pipeline.series import Series
 from harness.simulate.turns import Played, TurnSchedule
 
 Loads = dict[tuple[int, int, object], Load]

@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 
 from harness.core.money import exact
-from harness.reports.document import Block, Bullets, Chart, Heading, Report, Table, Text, Title
+from harness.render.blocks import Block, Bullets, Chart, Heading, Report, Table, Text, Title
 from harness.support.text import printable
 
 # An underscore inside a word is no emphasis, and the last two cases would open a block.
@@ -96,9 +96,7 @@ def _html(blocks: Sequence[Block], charts: dict[str, str]) -> str:
     from jinja2 import Environment
 
     environment = Environment(autoescape=True, trim_blocks=True, finalize=lambda value: printable(str(value)))
-    template = environment.from_string(
-        files("harness.reports").joinpath("page.html.jinja").read_text("utf-8")
-    )
+    template = environment.from_string(files("harness.render").joinpath("page.html.jinja").read_text("utf-8"))
     images = {name: base64.b64encode(svg.encode()).decode() for name, svg in charts.items()}
     return template.render(blocks=[(type(block).__name__, block) for block in blocks], images=images)
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from harness.changes.change import Diff, leave_out, read_diff, read_git
+from harness.bot.setup import Setup
+from harness.bot.stages import Pipeline
+from harness.changes.diff import Diff, leave_out, read_diff, read_git
 from harness.core.change import Change, FileSize, Sized
 from harness.core.diff import summarise
 from harness.core.errors import HarnessError
-from harness.pipeline.setup import Setup
-from harness.pipeline.stages import Pipeline
 from harness.prices.facts import Model
 from harness.scenario.declared import Scenario
 from harness.scenario.file import DEFAULT, load_scenario

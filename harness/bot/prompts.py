@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
+from harness.bot.stages import Pipeline, Role, Stage
 from harness.core.prompt import Lifetime, Prompt, Segment
-from harness.pipeline.stages import Pipeline, Role, Stage
 from harness.tokens.counter import Counter
 from harness.tokens.overheads import added_by_schema, overheads_for
 from harness.wire.answer import SCHEMA

@@ -185,7 +185,7 @@ def _chart(kind: str, title: str, height: int, legend: Sequence[str]) -> Any:
         **dict.fromkeys(sizes, 16),
     )
     columns = max(min(len(legend), _LETTERS // (max(map(len, legend), default=0) + 10)), 1)
-    css = files("harness.reports").joinpath("chart.css").read_text("utf-8")
+    css = files("harness.render").joinpath("chart.css").read_text("utf-8")
     return getattr(pygal, kind)(
         title=printable(title),
         style=style,

@@ -9,10 +9,10 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
-from harness.capture.answers import answer, carries_answer, offered
-from harness.capture.replies import REPLIES, aws_events, server_events
 from harness.core import limits
 from harness.prices.forms import CLOUDS, GATEWAYS
+from harness.relay.answers import answer, carries_answer, offered
+from harness.relay.made_up import REPLIES, aws_events, server_events
 from harness.wire.sent import Form, read_request
 
 _ROUTES: list[tuple[Form, re.Pattern[str]]] = [

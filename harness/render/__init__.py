@@ -1,0 +1,1 @@
+"""Blocks of text, and the terminal, Markdown, HTML, JSON and charts that are made from them."""
