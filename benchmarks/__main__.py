@@ -142,9 +142,9 @@ def forecast(work: Path) -> None:
 def _simulated_call() -> float:
     """Seconds on one core, with every size distinct so that no result is reused."""
     from harness.bot.modes import Design
+    from harness.commands.forecast.traffic import Arrival, trace
     from harness.core.change import Change
-    from harness.scenario.bot import Bot, load
-    from harness.simulate.traffic import Arrival, trace
+    from harness.fit.load import Bot, load
 
     pipeline = load(Bot()).setup().whole
     arrivals = [Arrival(n * 600, pipeline, Change(str(n), (1000 + n,))) for n in range(5000)]

@@ -14,8 +14,8 @@ from benchmarks import inputs
 from benchmarks.measure import RACE, SHARED, harness, python, race, row, table, verdict
 from harness import api
 from harness.billing.price import price
+from harness.commands.advise.adviser import Advised
 from harness.core.usage import Usage
-from harness.findings.advise import Advised
 from harness.prices.book import load_book
 
 Row = dict[str, Any]

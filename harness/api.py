@@ -1,20 +1,20 @@
 """The Python API: one function for each command. docs/python.md shows how to use them."""
 
+from harness.commands.advise.job import advise
+from harness.commands.audit.job import audit
+from harness.commands.bench.job import bench
+from harness.commands.calibrate.job import calibrate
+from harness.commands.capture import capture
+from harness.commands.check.job import check
+from harness.commands.forecast.job import forecast
+from harness.commands.init import init
+from harness.commands.prices.job import prices, update_prices
+from harness.commands.run.job import run
+from harness.commands.run.reopen import report
+from harness.commands.sweep.job import sweep
 from harness.core.errors import HarnessError
-from harness.jobs.advise import advise
-from harness.jobs.audit import audit
-from harness.jobs.bench import bench
-from harness.jobs.calibrate import calibrate
-from harness.jobs.capture import capture
-from harness.jobs.check import check
-from harness.jobs.forecast import forecast
-from harness.jobs.init import init
-from harness.jobs.prices import prices, update_prices
-from harness.jobs.report import report
-from harness.jobs.run import run
-from harness.jobs.sweep import sweep
+from harness.fit.load import Bot
 from harness.live.gate import Live
-from harness.scenario.bot import Bot
 from harness.support.progress import Event, Interrupted
 
 __all__ = [

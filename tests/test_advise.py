@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import api
-from harness.simulate.levers import Lever, read_lever
+from harness.levers.table import Lever, read_lever
 from tests.support import TEST_BOOK, jsonl, write
 
 START = 1_790_000_000

@@ -16,13 +16,13 @@ from benchmarks.advise import plain_rule_error, recorded_sources, replayed
 from harness import api
 from harness.billing.price import price, tariff
 from harness.cache.model import Cache
+from harness.commands.advise.log_replay import Replay
+from harness.commands.advise.savings import Savings
 from harness.core.prompt import Segment
 from harness.core.usage import Usage
-from harness.findings.savings import Savings
+from harness.levers.table import read_lever
 from harness.prices.book import load_book
-from harness.simulate.chains import Conversation, Turn
-from harness.simulate.levers import read_lever
-from harness.simulate.replay import Replay
+from harness.spend.chains import Conversation, Turn
 from tests.standins import StandIn
 from tests.support import jsonl
 

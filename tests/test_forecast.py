@@ -297,7 +297,7 @@ def test_a_long_windows_band_is_its_latest_changes_scaled(cli, monkeypatch):
         "--json",
     )
     whole = cli(*flags).json["designs"][0]["per_month"]
-    monkeypatch.setattr("harness.simulate.projection.SAMPLE", 100)
+    monkeypatch.setattr("harness.commands.forecast.window.SAMPLE", 100)
     scaled = cli(*flags).json["designs"][0]["per_month"]
     assert (scaled["mid"] == whole["mid"], scaled["high"] == whole["high"]) == (True, False)
     assert {end: float(usd) for end, usd in scaled.items()} == pytest.approx(

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.changes.dispensable import bot_authors, dear_paths
 from harness.changes.gitlog import header_subject
+from harness.commands.forecast.skippable import bot_authors, dear_paths
 from harness.core.change import FileSize, Sized
 from tests.support import TEST_BOOK, commit, diff_text, git, write
 

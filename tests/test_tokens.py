@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from benchmarks.recordings import recorded_prose, review_diffs
 from harness.bot.conduct import assumed_answer, rehearse
 from harness.bot.review_plan import script_for
+from harness.commands.calibrate.probes import WORDS
 from harness.core.change import Change
 from harness.core.prompt import size
+from harness.fit.load import Bot, load
 from harness.prices.book import load_book
 from harness.prices.facts import Model
-from harness.scenario.bot import Bot, load
-from harness.simulate.probes import WORDS
 from harness.tokens import counter
 from harness.tokens.counter import counter_for
 from harness.tokens.lines import LineCounter

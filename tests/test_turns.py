@@ -12,7 +12,7 @@ from harness.billing.expected import expected
 from harness.bot.review_plan import script_for
 from harness.bot.series import SERIES
 from harness.core.change import Change
-from harness.scenario.bot import load
+from harness.fit.load import load
 from harness.simulate.review import Simulator, loads_of, wall_seconds
 from tests.support import write
 

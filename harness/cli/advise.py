@@ -45,8 +45,8 @@ def advise(
     It replays LOGS under each change, offline. They are files or folders, as for audit, and `sample` is a
     made-up one.
     """
-    from harness.jobs.advise import advise as job
-    from harness.reports.advise import advise_report
+    from harness.commands.advise.job import advise as job
+    from harness.commands.advise.report import advise_report
 
     with progress() as step:
         result = job(

@@ -74,8 +74,8 @@ def audit(
 
     LOGS are files or folders, as the bot or its gateway wrote them. The default is standard input.
     """
-    from harness.jobs.audit import audit as job
-    from harness.reports.audit import audit_report
+    from harness.commands.audit.job import audit as job
+    from harness.commands.audit.report import audit_report
 
     with progress() as step:
         result = job(

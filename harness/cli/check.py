@@ -33,8 +33,8 @@ def check(requests: str, github: bool, json: bool, verbose: bool, **options: Any
 
     REQUESTS holds request bodies as JSON Lines, as `harness capture` saves them; - is standard input.
     """
-    from harness.jobs.check import check as job
-    from harness.reports.check import annotations, check_report, job_summary
+    from harness.commands.check.job import check as job
+    from harness.commands.check.report import annotations, check_report, job_summary
 
     result = job(requests, **options)
     if github and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):

@@ -7,8 +7,8 @@ from harness.cli.output import emit, warn
 from harness.render.blocks import Report
 
 if TYPE_CHECKING:
-    from harness.findings.run import Findings
-    from harness.findings.sweep import Sweep
+    from harness.commands.run.findings import Findings
+    from harness.commands.sweep.points import Sweep
 
 
 class Output(NamedTuple):
@@ -49,9 +49,9 @@ def finish(
 
 
 def finish_run(result: "Findings", output: Output) -> int:
+    from harness.commands.run.data import reviews_data
+    from harness.commands.run.report import run_report
     from harness.render.files import to_json
-    from harness.reports.run import run_report
-    from harness.reports.run_json import reviews_data
 
     reviews = reviews_data(result)
     extra = {"reviews.json": to_json(reviews, indent=1) + "\n"} if reviews else None
@@ -59,9 +59,9 @@ def finish_run(result: "Findings", output: Output) -> int:
 
 
 def finish_sweep(result: "Sweep", output: Output) -> int:
+    from harness.commands.sweep.report import sweep_report
     from harness.render.words import opening
-    from harness.reports.run import not_reviewed_report
-    from harness.reports.sweep import sweep_report
+    from harness.summary.bot import not_reviewed_report
 
     if result.points:
         report = sweep_report(result)

@@ -7,8 +7,8 @@ from click import Option
 from harness.cli.finish import Output
 
 if TYPE_CHECKING:
+    from harness.fit.load import Bot
     from harness.live.gate import Live
-    from harness.scenario.bot import Bot
 
 SERIES = "warm, staggered, parallel, cold or all"
 
@@ -89,7 +89,7 @@ OUTPUT = [
 
 
 def bot(flags: dict[str, Any]) -> "Bot":
-    from harness.scenario.bot import Bot
+    from harness.fit.load import Bot
 
     return Bot(**_given(flags, [MODEL, *BOT]))
 

@@ -28,8 +28,8 @@ def prices(
     **flags: Any,
 ) -> int:
     """Show the rates and cache rules in use."""
-    from harness.jobs import prices as jobs
-    from harness.reports.prices import prices_report, update_report
+    from harness.commands.prices import job as jobs
+    from harness.commands.prices.report import prices_report, update_report
 
     output = Output(**flags)
     if [model is not None, search is not None, all, update].count(True) > 1:

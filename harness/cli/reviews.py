@@ -44,8 +44,8 @@ def run(
     **flags: Any,
 ) -> int:
     """Price one review in each design, and check the cache."""
-    from harness.jobs.report import report as reopen
-    from harness.jobs.run import run as job
+    from harness.commands.run.job import run as job
+    from harness.commands.run.reopen import report as reopen
     from harness.support.progress import Interrupted
 
     bot, live, output = o.bot(flags), o.live(flags), o.output(flags)
@@ -102,8 +102,8 @@ def forecast(
     PATH is a repository (by default this one) or one of its folders, a saved git log --first-parent
     -m -p, a folder of diffs or a CSV of time,tokens.
     """
-    from harness.jobs.forecast import forecast as job
-    from harness.reports.forecast.report import forecast_report
+    from harness.commands.forecast.job import forecast as job
+    from harness.commands.forecast.report import forecast_report
 
     output = o.output(flags)
     with progress() as step:
@@ -153,7 +153,7 @@ def sweep(
     **flags: Any,
 ) -> int:
     """Find where the cheapest design changes."""
-    from harness.jobs.sweep import sweep as job
+    from harness.commands.sweep.job import sweep as job
 
     output = o.output(flags)
     with progress() as step:
@@ -203,9 +203,9 @@ def bench(
 
     CASES is a folder of labelled changes. The default is the bundled twelve.
     """
-    from harness.jobs import bench as job
+    from harness.commands.bench import job
+    from harness.commands.bench.report import bench_report, broken_report
     from harness.quality.golden import BrokenSet
-    from harness.reports.bench import bench_report, broken_report
 
     bot, live, output = o.bot(flags), o.live(flags), o.output(flags)
     try:
@@ -246,8 +246,8 @@ def bench(
 )
 def calibrate(up_to: int | None, **flags: Any) -> int:
     """Find the size from which an endpoint caches."""
-    from harness.jobs.calibrate import calibrate as job
-    from harness.reports.calibrate import calibrate_report
+    from harness.commands.calibrate.job import calibrate as job
+    from harness.commands.calibrate.report import calibrate_report
 
     output = o.output(flags)
     with progress() as step:
@@ -267,8 +267,8 @@ def report(run: str | None, prices: str | None, assume_no_writes: bool, **flags:
 
     RUN is a run's folder. The default is the latest.
     """
-    from harness.jobs.report import report as job
-    from harness.reports.run import run_report
+    from harness.commands.run.reopen import report as job
+    from harness.commands.run.report import run_report
 
     output = o.output(flags)
     result = job(run, prices=prices, assume_no_writes=assume_no_writes, out=output.out)
@@ -286,7 +286,7 @@ def init(path: str, logs: tuple[str, ...], like: tuple[str, ...], **reading: Any
     """Write a scenario: one to start from, or your own bot's."""
     from shlex import quote
 
-    from harness.jobs.init import init as job
+    from harness.commands.init import init as job
     from harness.render.blocks import Text
     from harness.render.terminal import render
 

@@ -1,0 +1,1 @@
+"""What should I change, and what will it save?"""

@@ -1,0 +1,59 @@
+"""Sums of replayed tokens, kept apart by their rates so that they can be priced afterwards."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from harness.billing.price import Tariff
+from harness.spend.chains import Turn
+
+
+class TurnCounts(Struct, gc=False):
+    fresh: int = 0
+    read: int = 0
+    write: int = 0
+    write_long: int = 0
+    output: int = 0  # a placeholder counts as what it says
+    hidden_output: int = 0  # the most that placeholders are taken to hide
+
+    def add(self, other: "TurnCounts", long: bool | None = None) -> None:
+        """`long` moves all its writes to one lifetime."""
+        written = other.write + other.write_long
+        write_long = other.write_long if long is None else written * long
+        self.fresh += other.fresh
+        self.read += other.read
+        self.write += written - write_long
+        self.write_long += write_long
+        self.output += other.output
+        self.hidden_output += other.hidden_output
+
+
+Sums = dict[tuple[int, Tariff], TurnCounts]  # by group and rates
+
+
+def no_sums() -> Sums:
+    return defaultdict(TurnCounts)
+
+
+def as_logged(turns: Sequence[Turn]) -> TurnCounts:
+    prompt = read = write = write_long = output = hidden = 0
+    for turn in turns:
+        prompt += turn.prompt
+        read += turn.read
+        write += turn.write
+        write_long += turn.write_long
+        output += turn.least_output if turn.output is None else turn.output
+        hidden += turn.hidden_output
+    return TurnCounts(prompt - read - write - write_long, read, write, write_long, output, hidden)
+
+
+def by_rates(rates: Tariff, prompts: Sequence[int]) -> Iterable[tuple[Tariff, slice]]:
+    """Which of these prompts are billed at which rates."""
+    start = 0
+    while start < len(prompts):
+        own, end = rates.tier(prompts[start]), len(prompts)
+        if rates.rates.above:
+            end = next((n for n in range(start, end) if rates.tier(prompts[n]) is not own), end)
+        yield own, slice(start, end)
+        start = end

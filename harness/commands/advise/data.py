@@ -1,0 +1,87 @@
+"""What `advise` found, for scripts."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from harness.commands.advise.adviser import Advised, Tried
+from harness.commands.advise.misses import CostlyMiss
+from harness.commands.advise.savings import ReplayFit
+from harness.levers.report import advice_data, plan_data, saving_data
+
+
+def advice_notice(result: Advised) -> str:
+    if result.audit.made_up:
+        return "Simulated, on a made-up log."
+    return (
+        "Simulated: nothing was sent."
+        if result.audit.basis == "simulated"
+        else "Measured bill, simulated savings."
+    )
+
+
+def advise_data(result: Advised) -> dict[str, Any]:
+    audit = result.audit
+    models = [{"model": name, **_fit_data(fit)} for name, fit in result.models.items()]
+    return {
+        "basis": audit.basis,
+        "notice": advice_notice(result),
+        **{name: getattr(audit.totals, name) for name in ("coverage", "total", "known", "low", "high")},
+        "per_month": result.per_month,
+        "days": result.days,
+        "prices": audit.prices,
+        "formats": audit.formats,
+        "calls": result.calls,
+        "replay": _fit_data(result.replay) | {"models": models},
+        "causes": [
+            {"cause": cause.name, "source": source(cause.reported), "cost": cause.cost, "calls": cause.calls}
+            for cause in result.causes
+        ],
+        "misses": [_miss_data(miss) for miss in result.misses],
+        "advice": [advice_data(advice) for advice in result.advice],
+        "plan": plan_data(result.plan) | {"settings": [step.setting for step in result.steps]},
+        "tried": result.tried and _tried_data(result.tried),
+        "notes": [*result.notes, *audit.notes],
+    }
+
+
+def source(reported: bool) -> str:
+    return "reported" if reported else "inferred"
+
+
+def moment(miss: CostlyMiss) -> datetime | None:
+    return datetime.fromtimestamp(round(miss.turn.at), UTC) if miss.turn.at else None
+
+
+def _fit_data(fit: ReplayFit) -> dict[str, Any]:
+    """With no call replayed, there is no input cost to give, which is not one of zero."""
+    return {
+        "observed": fit.observed or None,
+        "predicted": fit.predicted or None,
+        "error": None if fit.error is None else float(fit.error),
+        "predicted_calls": fit.calls,
+        "exact_share": fit.exact_share,
+    }
+
+
+def _miss_data(miss: CostlyMiss) -> dict[str, Any]:
+    return {
+        "cost": miss.cost,
+        "cause": miss.cause,
+        "source": source(miss.reported),
+        "tokens": miss.tokens,
+        "at": moment(miss),
+        "file": miss.turn.file,
+        "line": miss.turn.line,
+        "agent": miss.role,
+        "model": miss.turn.model.name,
+    }
+
+
+def _tried_data(tried: Tried) -> dict[str, Any]:
+    unknown = dict.fromkeys(("saving", "low", "high", "per_month", "too_close"))
+    return {
+        "levers": [str(lever) for lever in tried.levers],
+        **(saving_data(tried.saving) if tried.saving else unknown),
+        "keeps_answers": all(lever.keeps_answers for lever in tried.levers),
+        "notes": tried.notes,
+    }

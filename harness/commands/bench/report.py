@@ -1,0 +1,298 @@
+"""Cost beside quality, from `bench`."""
+
+from itertools import combinations
+from typing import Any
+
+import msgspec
+
+from harness.commands.bench.scores import Bench, Entrant
+from harness.core.money import decimal, dollars
+from harness.quality.golden import BUNDLED, BrokenSet
+from harness.quality.labels import Label
+from harness.quality.results import CaseResult, gaps, quality
+from harness.render import charts
+from harness.render.blocks import Block, Bullets, Chart, Report, Table, Text, Title, section
+from harness.render.words import design_name, first_few, notice, opening, percent, totals_data
+from harness.summary.bot import assumptions_section, assumptions_text
+from harness.summary.calls import troubles
+from harness.summary.today import TODAY_BASES, saving_share, today_data
+from harness.support.stats import Interval
+from harness.support.text import plural, shorten
+
+_FEWEST_CASES = 5  # below this an interval's zero width says nothing
+
+
+def bench_report(result: Bench) -> Report:
+    top: list[Block] = [Title(f"{notice(result.basis)} Cost and review quality."), Text(_about(result))]
+    tables = [block for by_bug in (False, True) for block in _table(result, by_bug)] + _against_today(result)
+    notes = result.notes + ([f"Prices: {result.ledger.header.prices}."] if result.ledger else [])
+    if result.basis != "simulated" or not result.ledger:
+        return _scored_report(result, top, tables, notes)
+    ledger = result.ledger
+    roles = [ledger.roles[role] for role in ledger.header.setups[0].roles]
+    cost = "" if result.cost is None else f" should cost about {dollars(result.cost)} and"
+    live = f"A live run{cost} makes {plural(len(ledger.entries), 'call')}."
+    if why := next(filter(None, (entry.role.unsendable for entry in ledger.entries)), None):
+        live = f"{why}. To score this bot, give its findings with --findings FILE."
+    top.append(Text(f"Quality is not measured. {live}", "strong"))
+    body = [*top, *(_against_today(result) or tables), Bullets(notes)]
+    summary = [*body, assumptions_text(ledger.lead, roles)]
+    return Report(_data(result), summary, page=[*body, *assumptions_section(ledger.lead, roles)])
+
+
+def _about(result: Bench) -> str:
+    cases = result.golden.cases
+    pending = sum(not case.signed for case in cases)
+    by_model = sum(
+        any(label.labelled_by == "model-labelled" for label in case.labels.findings) for case in cases
+    )
+    name = "the bundled set" if result.golden.folder == BUNDLED else result.golden.folder.resolve().name
+    version = f", version {result.golden.version}" if result.golden.version else ""
+    about = f"{plural(len(cases), 'case')} in {name}{version}: the set is sound. "
+    about += (
+        f"{pending:,} pending, since no person has signed them as they are; {len(cases) - pending:,} signed."
+    )
+    return about + (f" The defects of {by_model:,} are model-labelled." if by_model else "")
+
+
+def _scored_report(result: Bench, top: list[Block], tables: list[Block], notes: list[str]) -> Report:
+    notes += [
+        f"A finding matches a label in the same file and side within {plural(result.tolerance, 'line')}, one"
+        " to one. Precision is a lower bound, since labels are incomplete. Visible: the labels whose place"
+        " the reviewers were shown. Random: the recall of pointing at as many changed lines."
+    ]
+    comparisons = section("Paired over cases, with 95% intervals", Bullets(_comparisons(result)))
+    failed = [
+        f"{_name(result, entrant)} on {r.case.id}:"
+        f" {'; '.join([*r.failures] + ['not attempted in full'] * (not r.attempted))}"
+        for entrant in result.entrants
+        for r in entrant.results
+        if r.failures or not r.attempted
+    ]
+    dropped, missed = _dropped(result), _missed(result)
+    detail = [
+        *section("What the digest dropped", Table(["design", "case", "label", "note"], dropped, 4)),
+        *section(
+            "Labels that no finding matched", Table(["design", "case", "label", "nearest finding"], missed, 4)
+        ),
+    ]
+    counts = [f"The digest dropped {plural(len(dropped), 'label')}; --verbose lists them."] if dropped else []
+    failures = section("Failed or not attempted", Bullets(failed))
+    few = section("Failed or not attempted", Bullets(first_few(failed, 4)))
+    summary = [*top, *tables, *comparisons, *few, Bullets(counts + notes)]
+    page = [
+        *top,
+        *_chart(result),
+        *tables,
+        *comparisons,
+        *failures,
+        *detail,
+        *section("Method", Bullets(notes)),
+    ]
+    return Report(
+        _data(result), summary, [*failures, *detail], page, troubles(result.ledger) if result.ledger else []
+    )
+
+
+def _dropped(result: Bench) -> list[list[str]]:
+    return [
+        [_name(result, e), r.case.id, _place(label), shorten(label.note, 120)]
+        for e in result.entrants
+        for r in e.results
+        if r.score
+        for label in r.score.hidden
+    ]
+
+
+def _missed(result: Bench) -> list[list[str]]:
+    return [
+        [
+            _name(result, e),
+            r.case.id,
+            _place(label),
+            f"line {near[2]} ({near[1]})" if near else "none in that file",
+        ]
+        for e in result.entrants
+        for r in e.results
+        if r.score
+        for label, near in r.score.missed
+    ]
+
+
+def broken_report(broken: BrokenSet) -> Report:
+    cases = [{"case": case, "attempted": False} for case in broken.cases]
+    summary: list[Block] = [
+        Title(f"Nothing was sent. {broken}"),
+        Bullets([f"{case}: not attempted" for case in broken.cases]),
+    ]
+    return Report(
+        {"ok": False, "problems": broken.problems, "cases": cases, "results": []},
+        summary,
+        alarms=broken.problems,
+    )
+
+
+def _name(result: Bench, entrant: Entrant) -> str:
+    several = len({each.model for each in result.entrants}) > 1
+    return f"{entrant.mode} on {entrant.model}" if several else entrant.mode
+
+
+def _place(label: Label) -> str:
+    return f"{label.file}:{label.line_start}-{label.line_end} ({label.side})"
+
+
+def _group(entrant: Entrant, by_bug: bool) -> list[CaseResult]:
+    return [result for result in entrant.results if result.case.by_bug == by_bug]
+
+
+def _all_by_bug(result: Bench) -> bool:
+    """Which group the chart and the comparisons are about."""
+    return all(case.by_bug for case in result.golden.cases)
+
+
+def _table(result: Bench, by_bug: bool) -> list[Block]:
+    rows = []
+    for entrant in result.entrants:
+        if not (results := _group(entrant, by_bug)):
+            return []
+        q = quality(results)
+        cells = {"design": _name(result, entrant), "cost": dollars(q.cost)}
+        if result.basis == "simulated":
+            cells |= {"bugs" if by_bug else "labels": f"{q.labels:,}", "recall": "not measured"}
+        else:
+            cells |= {"found": "N/A" if q.found is None else f"{q.found}/{q.labels}"}
+            cells |= {
+                "recall": percent(q.recall_all),
+                "visible": percent(q.recall_visible),
+                "random": percent(q.random_recall),
+            }
+            cells |= {"prec.": percent(q.precision)}
+            cells |= {
+                "verdicts": (
+                    "N/A" if q.verdicts_expected is None else f"{q.verdicts_allowed}/{q.verdicts_expected}"
+                )
+            }
+            cells |= {"per found": "N/A" if q.found == 0 else dollars(q.cost_per_found)}
+        rows.append(cells)
+    heading = "Defects4J cases, scored by bug" if by_bug else "Scored by label"
+    return section(heading, Table(list(rows[0]), [list(row.values()) for row in rows]))
+
+
+def _against_today(result: Bench) -> list[Block]:
+    today = result.today
+    costs = {_name(result, entrant): entrant.comparable_cost for entrant in result.entrants if entrant.whole}
+    if today is None or today.cost is None or not costs:
+        return []
+    rows = [[name, dollars(cost), saving_share(cost, today.cost)] for name, cost in costs.items()]
+    rows.append([f"today ({design_name(today.design)})", dollars(today.cost), "-"])
+    return section(
+        "Against today, over all cases",
+        Table(["design", "cost", "saving"], rows),
+        Text(f"Today's cost is {TODAY_BASES[today.basis]}.", "faint"),
+    )
+
+
+def _is_clear(gap: Interval | None, cases: int) -> bool:
+    return (
+        gap is not None
+        and gap.low is not None
+        and gap.high is not None
+        and gap.low * gap.high > 0
+        and cases >= _FEWEST_CASES
+    )
+
+
+def _pairs(result: Bench) -> list[tuple[str, str, Interval | None, Interval | None, bool]]:
+    pairs = []
+    for one, other in combinations(result.entrants, 2):
+        cases, recall, cost = gaps(_group(other, _all_by_bug(result)), _group(one, _all_by_bug(result)))
+        pairs.append((_name(result, other), _name(result, one), recall, cost, _is_clear(recall, cases)))
+    return pairs
+
+
+def _comparisons(result: Bench) -> list[str]:
+    def show(gap: Interval, unit: Any) -> str:
+        return str(unit(gap.mean)) + ("" if gap.low is None else f" ({unit(gap.low)} to {unit(gap.high)})")
+
+    lines = []
+    for one, other, recall, cost, clear in _pairs(result):
+        if recall is None:
+            lines.append(f"{one} against {other}: no labelled case was reviewed whole by both.")
+            continue
+        dearer = (
+            f"; cost for a case {show(cost, lambda usd: dollars(decimal(round(usd, 6))))}" if cost else ""
+        )
+        verdict = "" if clear else ", too small to call"
+        lines.append(
+            f"{one} against {other}: recall {show(recall, lambda share: f'{share * 100:+.0f}')}"
+            f" points{verdict}{dearer}."
+        )
+    return lines
+
+
+def _chart(result: Bench) -> list[Block]:
+    """Each entrant is a vertical stroke through its recall, as long as its interval."""
+    series = {}
+    for entrant in result.entrants:
+        q = quality(_group(entrant, _all_by_bug(result)))
+        if q.cost is not None and (recall := q.recall_interval):
+            ends = (recall.low, recall.mean, recall.high)
+            series[_name(result, entrant)] = [
+                (float(q.cost) / q.cases, end) for end in ends if end is not None
+            ]
+    if not series:
+        return []
+    most = max(points[0][0] for points in series.values()) or 1
+    title = "Recall, with its 95% interval, against cost (measured)"
+    x = charts.Scale("cost for a case", charts.tick, ticks=[most * step / 4 for step in range(6)])
+    y = charts.Scale("recall of all labels", percent, ticks=[0, 0.25, 0.5, 0.75, 1])
+    return [Chart("recall", title, lambda: charts.plot(title, x, y, series, dots=4))]
+
+
+def _case_data(result: CaseResult) -> dict[str, Any]:
+    score = result.score
+    return {
+        "case": result.case.id,
+        "status": "signed" if result.case.signed else "pending",
+        "attempted": result.attempted,
+        "failures": result.failures,
+        "cost": result.cost,
+        "verdict": result.verdict,
+        "labels": score and score.labels,
+        "found": score and score.found,
+        "unmatched": score and [{"label": label, "nearest": near} for label, near in score.missed],
+        "dropped_by_digest": score and score.hidden,
+    }
+
+
+def _data(result: Bench) -> dict[str, Any]:
+    return {
+        **opening(result.basis),
+        **(totals_data(result.totals) if result.totals else {}),
+        "run_dir": result.run_dir,
+        "prices": result.ledger and result.ledger.header.prices,
+        "currency": "USD",
+        "version": result.golden.version,
+        "tolerance": result.tolerance,
+        "pending": sum(not case.signed for case in result.golden.cases),
+        "today": today_data(result.today),
+        "results": [
+            {"mode": entrant.mode, "model": entrant.model}
+            | {"saving": result.today and result.today.saving(entrant.comparable_cost)}
+            | msgspec.structs.asdict(quality(_group(entrant, False)))
+            | {"defects4j": quality(bugs) if (bugs := _group(entrant, True)) else None}
+            | {"by_case": [_case_data(each) for each in entrant.results]}
+            for entrant in result.entrants
+        ],
+        "comparisons": [
+            {
+                "design": one,
+                "against": other,
+                "recall": recall,
+                "cost_per_case": cost,
+                "too_small_to_call": not clear,
+            }
+            for one, other, recall, cost, clear in (_pairs(result) if result.basis != "simulated" else ())
+        ],
+        "notes": result.notes,
+    }

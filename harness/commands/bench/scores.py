@@ -1,0 +1,161 @@
+"""Each design's findings on a golden set, scored beside their cost."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from msgspec import UNSET, Struct
+
+from harness.billing.expected import expected_if_known
+from harness.billing.totals import Totals
+from harness.bot.modes import Design
+from harness.core.call import Basis
+from harness.core.money import sum_if_known
+from harness.ledger.reading import Ledger
+from harness.ledger.reviews import Review, reviews_of, totals_of
+from harness.quality.cases import Case
+from harness.quality.golden import GoldenSet
+from harness.quality.labels import Reported
+from harness.quality.match import places, random_found, score
+from harness.quality.results import CaseResult, quality
+from harness.summary.notes import price_notes
+from harness.summary.today import TodayCost, today_cost
+from harness.wire.answer import Finding, read_review
+
+
+class Entrant(Struct, frozen=True):
+    """One mode on one model, or one mode of another bot."""
+
+    mode: str
+    model: str | None
+    results: list[CaseResult]
+
+    @property
+    def whole(self) -> bool:
+        return not any(result.failures or not result.attempted for result in self.results)
+
+    @property
+    def comparable_cost(self) -> Decimal | None:
+        """A review that failed or stopped costs less, and is no saving."""
+        return quality(self.results).cost if self.whole else None
+
+
+class Bench(Struct, frozen=True):
+    basis: Basis
+    golden: GoldenSet
+    tolerance: int
+    entrants: list[Entrant]
+    run_dir: Path | None = None
+    ledger: Ledger | None = None
+    totals: Totals | None = None
+    today: TodayCost | None = None  # over all the cases, on the first model
+    notes: list[str] = []
+
+    @property
+    def cost(self) -> Decimal | None:
+        """Of every design: expected if simulated."""
+        return sum_if_known([quality(entrant.results).cost for entrant in self.entrants])
+
+    @property
+    def exit_code(self) -> int:
+        troubled = not all(entrant.whole for entrant in self.entrants)
+        return 3 if troubled or (self.totals and self.totals.coverage != "complete") else 0
+
+
+def score_run(golden: GoldenSet, tolerance: int, folder: Path, ledger: Ledger) -> Bench:
+    """The ledger's changes are the set's cases, once for each setup."""
+    header, count = ledger.header, len(golden.cases)
+    reviews = {(review.design, review.plan.change % count): review for review in reviews_of(ledger)}
+    entrants = []
+    costs: dict[Design, tuple[Decimal | None, None]] = {}
+    for design in dict.fromkeys(design for design, _ in reviews):
+        results = [
+            _case_result(ledger, case, reviews.get((design, n)), tolerance)
+            for n, case in enumerate(golden.cases)
+        ]
+        entrants.append(
+            Entrant(design.mode, ledger.roles[header.setups[design.setup].lead].offer.model.name, results)
+        )
+        costs[design] = entrants[-1].comparable_cost, None
+    notes = [
+        *header.notes,
+        *price_notes((e.role.offer for e in ledger.entries), header.prices, header.prices_checked),
+    ]
+    today = today_cost(ledger, costs)
+    return Bench(header.basis, golden, tolerance, entrants, folder, ledger, totals_of(ledger), today, notes)
+
+
+def _case_result(ledger: Ledger, case: Case, review: Review | None, tolerance: int) -> CaseResult:
+    live = ledger.header.basis == "live"
+    if review is None:  # the bot skips all its files, and so finds nothing at no cost
+        return (
+            _result(case, [], tolerance, "", cost=Decimal(0)) if live else CaseResult(case, None, Decimal(0))
+        )
+    if not live:
+        return CaseResult(case, None, expected_if_known(ledger.loads(review.plan.loads["middle"])))
+    last = {entry.call.agent: entry for entry in review.entries}
+    failures = [
+        f"{agent}: {e.call.failure or e.call.outcome}"
+        for agent, e in last.items()
+        if e.call.outcome != "pass"
+    ]
+    unfinished = not last.keys() >= set(review.lane.tasks) or ledger.lane_gap(review.index)
+    if unfinished and review.stopped not in ("digest", "stage"):
+        return CaseResult(case, None, None, failures=failures, attempted=False)
+    final = ledger.cast(review.index)[-1].stage
+    answers = [
+        read_review(e.call.text or "")
+        for e in last.values()
+        if e.call.outcome == "pass" and e.role.stage == final
+    ]
+    verdicts = {answer.verdict for answer in answers}
+    return _result(
+        case,
+        [finding for answer in answers for finding in answer.findings],
+        tolerance,
+        review.digest,
+        cost=sum_if_known([entry.call.cost.usd for entry in review.entries]),
+        verdict=None if failures else "request_changes" if "request_changes" in verdicts else "approve",
+        failures=failures,
+    )
+
+
+def _result(
+    case: Case, found: Sequence[Finding], tolerance: int, digest: str | None, **more: Any
+) -> CaseResult:
+    at = places(case, found)
+    return CaseResult(
+        case, score(case, at, tolerance, digest), chance=random_found(case, len(at), tolerance), **more
+    )
+
+
+def score_file(golden: GoldenSet, rows: list[Reported], tolerance: int) -> Bench:
+    modes: dict[str, dict[str, list[Reported]]] = {}
+    for row in rows:
+        modes.setdefault(row.mode or "findings", {}).setdefault(row.case, []).append(row)
+    entrants = []
+    for mode, by_case in (modes or {"findings": {}}).items():
+        results = []
+        for case in golden.cases:
+            own = by_case.get(case.id, [])
+            found = [
+                Finding(r.file, r.line or 0, "old" if r.side == "old" else "new", "", r.issue or "")
+                for r in own
+                if r.file
+            ]
+            costs = [row.cost for row in own if row.cost is not UNSET]
+            verdict = max(
+                (row.verdict for row in own if row.verdict), default=None
+            )  # a request for changes prevails
+            results.append(
+                _result(
+                    case, found, tolerance, None, cost=sum_if_known(costs) if costs else None, verdict=verdict
+                )
+            )
+        entrants.append(Entrant(mode, None, results))
+    note = (
+        "A case with no row counts as reviewed with no finding, at an unknown cost. All labels count as"
+        " visible."
+    )
+    return Bench("recorded", golden, tolerance, entrants, notes=[note])

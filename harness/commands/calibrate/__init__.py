@@ -1,0 +1,1 @@
+"""From what size does this endpoint cache?"""

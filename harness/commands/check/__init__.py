@@ -1,0 +1,1 @@
+"""Does this change break caching, or raise the bill?"""

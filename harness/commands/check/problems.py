@@ -1,0 +1,220 @@
+"""Why text is paid for again, or a request would be rejected: each cause with its place and its fix."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import pairwise
+
+from msgspec import Struct, structs
+
+from harness.cache import prefix
+from harness.cache.request import Laid
+from harness.commands.check.overlap import FEW_TOKENS, Overlap
+from harness.tokens.counter import counter_for
+
+_BY_SETTING = {
+    "tools": "tools_differ",
+    "choice": "tools_differ",
+    "schema": "schema_differs",
+    "effort": "effort_differs",
+    "speed": "effort_differs",
+    "key": "cache_key_differs",
+}
+# Those of money lost to the cache, which a team may decide to bear.
+LOSSES = (
+    *("prefix_differs", "under_minimum", "marker_missing", "marker_misplaced", "history_uncached"),
+    *("past_look_back", "started_together", "model_differs", *dict.fromkeys(_BY_SETTING.values())),
+)
+_FIXES = {
+    prefix.TIMESTAMP: "Remove the timestamp, or move it after the shared text.",
+    prefix.ID: "Remove the id, or move it after the shared text.",
+    prefix.REORDERED: "Serialise with the keys in one fixed order.",
+    prefix.ROLE_TEXT: "Put everything that differs by role after the shared text.",
+}
+
+
+class Problem(Struct, frozen=True, kw_only=True):
+    cause: str
+    request: int | None = None  # the first that has it, counted from 1
+    requests: tuple[int, ...] = ()  # all that have it
+    earlier: int | None = None  # the request that it was compared with
+    line: int | None = None
+    field: str | None = None
+    offset: int | None = None
+    message: str
+    fix: str
+    looks_like: str | None = None
+    expected: str | None = None  # the earlier request's text around the difference
+    found: str | None = None
+    per_review: Decimal | None = None  # what it loses; two causes of one miss each carry all of it
+    per_month: Decimal | None = None
+
+
+def problem_in(request: Laid, cause: str, message: str, fix: str, block: int | None = None) -> Problem:
+    return Problem(
+        cause=cause,
+        request=request.number,
+        requests=(request.number,),
+        line=request.sent.line,
+        field=None if block is None else request.blocks[block].field,
+        message=f"Request {request.number} {message}",
+        fix=fix,
+    )
+
+
+def rejections(request: Laid) -> Iterator[Problem]:
+    """What the provider would answer with a 400."""
+    model, asked, most = request.offer.model, request.asked, request.rules.markers
+    if model.maker == "anthropic":  # OpenAI takes any number, and writes at the last four
+        if len(asked) > most:
+            message = f"has {len(asked)} cache markers, and would be rejected for having over {most}."
+            fix = f"Keep {most}, a top-level one included. Take the old marker off when you set a new one."
+            yield problem_in(request, "too_many_markers", message, fix, asked[most][0])
+        for (before, one), (block, other) in pairwise(asked):
+            if other.long > one.long or (block == before and other.long != one.long):
+                message = (
+                    "has a one-hour marker that does not precede its five-minute ones, and would be rejected."
+                )
+                fix = "Put every one-hour marker before the five-minute ones, or give them all one lifetime."
+                yield problem_in(request, "lifetimes_out_of_order", message, fix, block)
+                break
+    limit = model.max_input or model.context
+    if limit and request.tokens / counter_for(model).overcount > limit:
+        message = f"has {request.tokens:,} tokens, and would be rejected: {model.name} takes {limit:,}."
+        yield problem_in(request, "over_context", message, "Send less, or choose a model that takes more.")
+
+
+def causes(overlap: Overlap, read: int) -> list[Problem]:
+    """Everything that kept a request from reading what it shares with an earlier one."""
+    if overlap.across_models:
+        return [_other_model(overlap)]
+    if overlap.tokens < overlap.request.rules.minimum:
+        return [under_minimum(overlap.request, overlap.tokens)]
+    found = [_setting(overlap, kind) for kind in overlap.changed_settings]
+    if overlap.stranded:
+        found.append(_fork(overlap, f"{overlap.stranded:,} shared tokens after that cannot be cached"))
+    if overlap.request.rules.kind == "breakpoint":
+        if unmarked := next(
+            (one for one in (overlap.earlier, overlap.request) if _lacks_marker(one, overlap)), None
+        ):
+            found.append(_missing_marker(unmarked, overlap))
+        elif not found and overlap.alike - read >= FEW_TOKENS:
+            found.append(_misplaced_marker(overlap))
+    return found
+
+
+def under_minimum(request: Laid, tokens: int) -> Problem:
+    minimum, name = request.rules.minimum, request.offer.model.name
+    message = f"has a prefix of {tokens:,} tokens, under {name}'s cache minimum of {minimum:,}."
+    fix = "Share more context, choose a model with a lower minimum, or accept that this does not cache."
+    return problem_in(request, "under_minimum", message, fix)
+
+
+def _other_model(overlap: Overlap) -> Problem:
+    ours, theirs = (one.offer.model.name for one in (overlap.request, overlap.earlier))
+    message = (
+        f"differs from request {overlap.earlier.number} in model, and models share no cache, so a write is"
+        " paid for and never read."
+    )
+    fix = "Send the same model for every role, or set no marker in a request that is alone on its model."
+    problem = problem_in(overlap.request, "model_differs", message, fix)
+    return _with_texts(problem, overlap, "model", theirs, ours)
+
+
+def _setting(overlap: Overlap, kind: str) -> Problem:
+    ours, theirs = (one.sent.settings[kind] for one in (overlap.request, overlap.earlier))
+    field = next(field for field in ours | theirs if ours.get(field) != theirs.get(field))
+    one, other = theirs.get(field, ""), ours.get(field, "")
+    looks_like = prefix.looks_like(one, other, prefix.first_difference(one, other))
+    accident = looks_like in prefix.ACCIDENTS
+    message = f"differs from request {overlap.earlier.number} in {field}, which is part of what is cached."
+    fix = _FIXES[looks_like] if accident else f"Send the same {field} in every request that shares the text."
+    problem = problem_in(overlap.request, _BY_SETTING[kind], message, fix)
+    return _with_texts(
+        structs.replace(problem, looks_like=looks_like if accident else None), overlap, field, one, other
+    )
+
+
+def _fork(overlap: Overlap, effect: str) -> Problem:
+    theirs, ours = (one.sent.parts[overlap.fork.part] for one in (overlap.earlier, overlap.request))
+    message = (
+        f"diverges from request {overlap.earlier.number} in {ours.field} at offset {overlap.fork.offset}, so"
+        f" {effect}."
+    )
+    fix = (
+        _FIXES[overlap.looks_like] if overlap.looks_like else "Put the text that they share before the diff."
+    )
+    if overlap.request.parent and overlap.looks_like == prefix.ROLE_TEXT:
+        fix = "Leave the earlier turns as they were sent, and add what is new at the end."
+    problem = problem_in(overlap.request, "prefix_differs", message, fix)
+    problem = _with_texts(problem, overlap, ours.field, theirs.text, ours.text, overlap.fork.offset)
+    return structs.replace(problem, looks_like=overlap.looks_like)
+
+
+def _with_texts(
+    problem: Problem, overlap: Overlap, field: str, one: str, other: str, offset: int | None = None
+) -> Problem:
+    offset = prefix.first_difference(one, other) if offset is None else offset
+    expected, found = prefix.excerpt(one, offset), prefix.excerpt(other, offset)
+    return structs.replace(
+        problem, earlier=overlap.earlier.number, field=field, offset=offset, expected=expected, found=found
+    )
+
+
+def _lacks_marker(request: Laid, overlap: Overlap) -> bool:
+    if overlap.request.parent:  # an implicit marker at the end serves a turn, though not a sibling
+        return not request.stored
+    return not request.asked and not request.offer.provider.caches_unmarked
+
+
+def _last_shared(request: Laid, overlap: Overlap) -> int:
+    """The last whole block that the two have in common."""
+    return len(request.sent.tools) + overlap.fork.part - 1
+
+
+def _marker_fix(request: Laid, *, turn: bool) -> str:
+    offer = request.offer
+    control = "cachePoint" if request.sent.form == "converse" else next(iter(offer.controls), "a marker")
+    fix = f"End a text part where the shared text ends, and put {control} on it."
+    if turn:
+        fix = f"Put {control} on the last block of every turn."
+    elif "prompt_cache_options" in offer.controls:
+        fix += ' Set prompt_cache_options to {"mode": "explicit"}.'
+    if offer.provider.api == "messages" and request.sent.form in ("chat", "responses"):
+        return (
+            "Use the Messages API, since the compatible endpoint does not cache, or name your gateway with"
+            f" --provider. {fix}"
+        )
+    return fix
+
+
+def _missing_marker(request: Laid, overlap: Overlap) -> Problem:
+    offer = request.offer
+    message = f"has no cache marker that {offer.provider.name} accepts, and {offer.model.name} needs one."
+    fix = _marker_fix(request, turn=bool(overlap.request.parent))
+    return problem_in(request, "marker_missing", message, fix, max(_last_shared(request, overlap), 0))
+
+
+def _misplaced_marker(overlap: Overlap) -> Problem:
+    request, earlier = overlap.request, overlap.earlier
+    shared = _last_shared(request, overlap)
+    entry = max((block for block in earlier.stored if block <= shared), default=-1)
+    if entry >= 0 and overlap.alike - earlier.ends[entry] < FEW_TOKENS:  # it was stored, and not found
+        marker = min((block for block in request.stored if block >= entry), default=None)
+        if marker is not None and marker - entry >= request.rules.look_back:
+            message = (
+                f"has its next marker {marker - entry} blocks after what request {earlier.number} stored, and"
+                f" the provider looks back only {request.rules.look_back}."
+            )
+            fix = f"Keep a marker on {request.blocks[entry].field} too."
+            return problem_in(request, "past_look_back", message, fix, marker)
+    else:
+        request = earlier
+    if overlap.request.parent:
+        message = f"sends the history of request {earlier.number} again, and not all of it is cached."
+        fix = _marker_fix(request, turn=True)
+        return problem_in(overlap.request, "history_uncached", message, fix, shared)
+    if shared + 1 in request.stored and overlap.looks_like not in (None, prefix.ROLE_TEXT):
+        return _fork(overlap, "the marker after it covers text that is not shared")
+    last = max(request.stored, default=max(shared, 0))
+    message = f"has no marker at the end of the shared text; its last is on {request.blocks[last].field}."
+    return problem_in(request, "marker_misplaced", message, _marker_fix(request, turn=False), last)

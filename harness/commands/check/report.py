@@ -1,0 +1,183 @@
+"""What `check` found, as text, JSON, GitHub annotations and a job summary."""
+
+from typing import Any
+
+from msgspec import structs
+
+from harness.commands.check.problems import Problem
+from harness.commands.check.simulate import request_usage
+from harness.commands.check.verdict import Check
+from harness.core.call import Call
+from harness.core.money import dollars
+from harness.render.blocks import SIMULATED, Block, Bullets, Heading, Report, Table, Text, Title, section
+from harness.render.words import count, first_few, opening, percent
+from harness.support.text import defuse, plural, printable
+
+_GROWTHS_SHOWN = 4
+
+
+def check_report(result: Check) -> Report:
+    overlap = ["Causes of one miss each carry its whole price."] * (len(result.problems) > 1)
+    notes = Text(" ".join([*overlap, *result.notes, f"Prices: {result.prices}."]), "faint")
+    data = {
+        **opening("simulated"),
+        "ok": result.ok,
+        "problems": result.problems,
+        "tolerated": [structs.asdict(problem) | {"why": why} for problem, why in result.tolerated],
+        "model": result.offer.model.name,
+        "provider": result.offer.provider.name,
+        "prices": result.prices,
+        "currency": "USD",
+        "series": result.series,
+        "requests": result.requests,
+        "reviews": result.reviews,
+        "prefix_tokens": result.prefix_tokens,
+        "cost": result.cost,
+        "expected_cost": result.expected_cost,
+        "mended_cost": result.mended_cost,
+        "hit_rate": result.hit_rate and result.hit_rate._asdict(),
+        "calls": [_call_data(call) for call in result.calls],
+        "baseline": result.baseline,
+        "notes": [*_tolerated(result), *result.notes],
+    }
+    tolerated = _tolerated(result)
+    detail: list[Block] = [
+        Bullets(tolerated if first_few(tolerated) != tolerated else ()),
+        _calls_table(result),
+    ]
+    return Report(data, [Title(_subject(result)), *_findings(result), notes], detail=detail)
+
+
+def _subject(result: Check) -> str:
+    offers = ", ".join(f"{offer.model.name} at {offer.provider.name}" for offer in result.offers)
+    return f"{SIMULATED} {plural(result.requests, 'request')} to {offers}."
+
+
+def _findings(result: Check) -> list[Block]:
+    return [
+        Text(_verdict(result), "strong" if result.ok else "alarm"),
+        Text(_cost(result)),
+        *_comparison(result),
+        *(block for problem in result.problems for block in section(problem.cause, Bullets(_lines(problem)))),
+        *section("Notes", Bullets(first_few(_tolerated(result)))),
+    ]
+
+
+def _verdict(result: Check) -> str:
+    if not result.ok:
+        return f"FAILED: {plural(len(result.problems), 'problem')}."
+    if result.hit_rate:
+        low, mid, high = map(percent, result.hit_rate)
+        return (
+            f"OK: the cache can hit. It is best effort: recordings put the odds at {mid} ({low} to {high})."
+        )
+    if any(request_usage(call).read for call in result.calls):
+        return "OK: they share a cache."
+    return "OK: no problem, though nothing is read from a cache."
+
+
+def _cost(result: Check) -> str:
+    if result.cost is None:
+        known = sum(call.cost.low if call.cost.usd is None else call.cost.usd for call in result.calls)
+        return "Its cost is unknown" + (f": at least {dollars(known / result.reviews)}." if known else ".")
+    text = f"One review costs about {dollars(result.expected_cost)}"
+    if result.expected_cost != result.cost:
+        text += f", or {dollars(result.cost)} if every read happens"
+    if result.mended_cost is not None and result.mended_cost < result.cost:
+        text += f", and would cost {dollars(result.mended_cost)} if it cached"
+    usages = [request_usage(call) for call in result.calls]
+    prompt, read = sum(usage.prompt or 0 for usage in usages), sum(usage.read or 0 for usage in usages)
+    return (
+        f"{text}. Of {prompt:,} prompt tokens, {percent(read / max(prompt, 1))} can be read from the cache."
+    )
+
+
+def _comparison(result: Check) -> list[Block]:
+    if (baseline := result.baseline) is None:
+        return []
+    change = "" if baseline.increase is None else f", so the change is {baseline.increase:+.1%}"
+    grew = [f"{one.what}: {one.before:,} to {one.after:,}" for one in baseline.grew[:_GROWTHS_SHOWN]]
+    text = f"The cost of {baseline.source} is {dollars(baseline.cost)}{change}."
+    return [Text(f"{text} What grew:" if grew else f"{text} Nothing grew."), Bullets(grew)]
+
+
+def _tolerated(result: Check) -> list[str]:
+    return [
+        " ".join([f"{problem.cause}: {_message(problem)}", *_price(problem), f"It passes, since {why}."])
+        for problem, why in result.tolerated
+    ]
+
+
+def _message(problem: Problem) -> str:
+    looks_like = f" It looks like {problem.looks_like}." if problem.looks_like else ""
+    others = len(problem.requests) - 1
+    return (
+        problem.message
+        + looks_like
+        + (f" The same holds for {plural(others, 'more request')}." if others > 0 else "")
+    )
+
+
+def _price(problem: Problem) -> list[str]:
+    monthly = "" if problem.per_month is None else f", {dollars(problem.per_month)} a month"
+    return (
+        []
+        if problem.per_review is None
+        else [f"Price: {dollars(problem.per_review)} a review{monthly} (estimated)."]
+    )
+
+
+def _lines(problem: Problem) -> list[str]:
+    texts = [
+        f"Request {problem.earlier} has {problem.expected!r}",
+        f"Request {problem.request} has {problem.found!r}",
+    ]
+    return [
+        _message(problem),
+        *(texts if problem.expected is not None else ()),
+        *_price(problem),
+        f"Fix: {problem.fix}",
+    ]
+
+
+def _call_data(call: Call) -> dict[str, Any]:
+    usage = request_usage(call)
+    return {
+        "model": call.model,
+        "turn": call.turn,
+        "prompt_tokens": usage.prompt,
+        "cached_tokens": usage.read,
+        "cache_write_tokens": usage.written,
+        "output_tokens": usage.output,
+        "cost": call.cost.usd,
+    }
+
+
+def _calls_table(result: Check) -> Table:
+    rows = []
+    for number, call in enumerate(result.calls, 1):
+        model, *counts, cost = _call_data(call).values()
+        rows.append([str(number), model, *map(count, counts), dollars(cost)])
+    return Table(["request", "model", "turn", "prompt", "read", "written", "output", "cost"], rows, left=2)
+
+
+def annotations(result: Check) -> list[str]:
+    """Workflow commands, in which a percent sign, and in properties a colon or comma, must be escaped."""
+
+    def escape(text: str, also: str = "") -> str:
+        return defuse(printable(text)).translate({ord(mark): f"%{ord(mark):02X}" for mark in "%" + also})
+
+    levels = [*(("error", p) for p in result.problems), *(("notice", p) for p, _ in result.tolerated)]
+    lines = [
+        f"::{level} file={escape(result.source, ':,')},line={problem.line or 1},title={problem.cause}::"
+        + "%0A".join(map(escape, _lines(problem)))
+        for level, problem in levels
+    ]
+    found = f"{plural(len(result.problems), 'problem')} in {plural(result.requests, 'request')}"
+    return [f"{SIMULATED} {found}. {_cost(result)}", *lines]
+
+
+def job_summary(result: Check) -> str:
+    from harness.render.files import markdown
+
+    return markdown([Heading("harness check"), Text(_subject(result)), *_findings(result)], "") + "\n"

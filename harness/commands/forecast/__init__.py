@@ -1,0 +1,1 @@
+"""What will my repository cost a month?"""

@@ -1,0 +1,1 @@
+"""Which rates and cache rules are in use?"""

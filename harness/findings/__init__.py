@@ -1,1 +1,0 @@
-"""What a set of calls shows, ready for a report."""

@@ -1,0 +1,1 @@
+"""A scenario fitted to a bot's logs, and the flags that lay one over the user's own."""

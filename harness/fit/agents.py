@@ -1,0 +1,146 @@
+"""A log's conversations, each summed into one agent's work."""
+
+from collections import Counter as Tallies
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import reduce
+from operator import add
+
+from msgspec import Struct, structs
+
+from harness.billing.price import tariff
+from harness.core.money import ZERO
+from harness.prices.facts import Model
+from harness.spend.chains import Conversation, Turn
+
+_USUAL_FIRST_PROMPT = 20_000  # of an agent with tools, where only its sum is logged
+
+
+class Work(Struct, gc=False):
+    """Sums over agents. Costs are at the book's current rates, as a simulation's are."""
+
+    input_cost: Decimal = ZERO
+    output_cost: Decimal = ZERO
+    agents: int = 0
+    calls: int = 0
+    first: int = 0  # tokens of first prompts
+    first_read: int = 0
+    peak: int = 0  # tokens of longest prompts
+    prompt: int = 0
+    read: int = 0
+    write: int = 0
+    write_long: int = 0
+    output: int = 0  # of the calls whose output is known
+    answered: int = 0  # those calls
+    placeholders: int = 0  # tokens: the least that the other calls wrote
+    inferred: int = 0  # agents of which the log has only a sum
+
+    @property
+    def cost(self) -> Decimal:
+        return self.input_cost + self.output_cost
+
+    @property
+    def even_turns(self) -> int:
+        """How many turns, growing evenly from the first prompt to the longest, add up to the prompts."""
+        return max(round(2 * self.prompt / (self.first + self.peak)), 1)
+
+    def __add__(self, other: "Work") -> "Work":
+        return Work(*map(add, structs.astuple(self), structs.astuple(other)))
+
+
+@dataclass(slots=True)
+class Agent:
+    review: object
+    role: str | None
+    model: Model  # that which took most of its tokens
+    tier: str | None
+    span: tuple[float, float] | None  # the times of its first and last calls
+    work: Work
+
+
+def agents_total(agents: Iterable[Agent]) -> Work:
+    return reduce(add, (agent.work for agent in agents), Work())
+
+
+def is_priced(turn: Turn) -> bool:
+    return turn.rates is not None and tariff(turn.model, None, turn.tier, turn.region) is not None
+
+
+def agents_of(conversations: Sequence[Conversation]) -> list[Agent]:
+    """Calls whose input has no price are left out.
+
+    Where the log names no review, each role's first conversation is taken to be of one, its second of
+    another, and so on.
+    """
+    agents: list[Agent] = []
+    covered: dict[tuple[str | None, str], list[tuple[Agent, int]]] = {}  # with their calls that a sum covers
+    seen: Tallies[str | None] = Tallies()
+    for conversation in sorted(conversations, key=lambda one: one.turns[0].summed):
+        turns = list(filter(is_priced, conversation.turns))
+        if not turns:
+            continue
+        review, role = conversation.review, conversation.role
+        if turns[0].summed and (holders := covered.get((review, turns[0].model.name))):
+            _share_out(_sums(turns), holders)
+        elif turns[0].prompt:
+            seen[role] += review is None
+            agents.append(agent := _agent(seen[role] if review is None else review, role, turns))
+            if waiting := sum(turn.covered for turn in turns):
+                covered.setdefault((review, agent.model.name), []).append((agent, waiting))
+    return agents
+
+
+def _agent(review: object, role: str | None, turns: Sequence[Turn]) -> Agent:
+    tokens: Tallies[tuple[str, str | None]] = Tallies()
+    for turn in turns:
+        tokens[turn.model.name, turn.tier] += turn.prompt
+    name, tier = max(tokens, key=tokens.__getitem__)
+    model = next(turn.model for turn in turns if turn.model.name == name)
+    work, first, last = _sums(turns), turns[0], turns[-1]
+    work.agents = 1
+    if first.summed:
+        _infer_turns(work)
+    else:
+        work.first, work.first_read, work.peak = first.prompt, first.read, max(turn.prompt for turn in turns)
+    return Agent(review, role, model, tier, (first.at, last.at) if first.at and last.at else None, work)
+
+
+def _sums(turns: Sequence[Turn]) -> Work:
+    work = Work(calls=len(turns))
+    for turn in turns:
+        rates = tariff(turn.model, None, turn.tier, turn.region)
+        assert rates is not None
+        fresh = turn.prompt - turn.read - turn.write - turn.write_long
+        rates = rates if turn.summed else rates.tier(turn.prompt)
+        split = rates.split(fresh, turn.read, turn.write, turn.write_long, turn.output or 0)
+        work.input_cost += split.total - split.output
+        work.output_cost += split.output
+        work.prompt += turn.prompt
+        work.read += turn.read
+        work.write += turn.write
+        work.write_long += turn.write_long
+        work.output += turn.output or 0
+        work.answered += turn.output is not None
+        work.placeholders += turn.least_output if turn.output is None else 0
+    return work
+
+
+def _infer_turns(work: Work) -> None:
+    """What a conversation did not read from the cache is about its last prompt."""
+    work.peak = max(work.prompt - work.read, 1)
+    work.first = min(work.peak, _USUAL_FIRST_PROMPT) if work.read else work.peak
+    work.calls = work.even_turns
+    work.answered *= work.calls
+    work.inferred = 1
+
+
+def _share_out(rest: Work, holders: Sequence[tuple[Agent, int]]) -> None:
+    """A sum holds the output of calls that logged only a placeholder. Each agent takes its calls' share."""
+    calls = sum(waiting for _, waiting in holders)
+    for agent, waiting in holders:
+        work = agent.work
+        work.input_cost += rest.input_cost * waiting / calls
+        work.output_cost += rest.output_cost * waiting / calls
+        work.output += rest.output * waiting // calls
+        work.answered = min(work.answered + waiting, work.calls)

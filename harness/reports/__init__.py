@@ -1,1 +1,0 @@
-"""Terminal, Markdown, HTML, JSON and charts from a job's result."""

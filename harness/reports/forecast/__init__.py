@@ -1,1 +1,0 @@
-"""The answer of `forecast`: its screen, its page, its JSON and its CSV."""

@@ -1,1 +1,0 @@
-"""From a bot's logs to a scenario that costs what the bot does."""

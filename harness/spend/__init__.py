@@ -1,0 +1,1 @@
+"""What a log's calls cost: each priced once, summed, and chained into conversations."""

@@ -1,0 +1,1 @@
+"""Wording that several commands share."""
