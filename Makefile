@@ -11,7 +11,7 @@ test: .venv/.test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4
 
 test-live: .venv/.test .venv/.live
-	$(BIN)/python -m tests.live.llama
+	$(BIN)/python -m tests.real.llama
 	$(BIN)/python -m pytest -m live
 
 lint: .venv/.lint

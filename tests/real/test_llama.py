@@ -3,7 +3,7 @@
 import pytest
 
 from harness.quality.golden import BUNDLED
-from tests.live.llama import serve
+from tests.real.llama import serve
 from tests.support import calls, write
 
 pytestmark = pytest.mark.live

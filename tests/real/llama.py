@@ -1,6 +1,6 @@
 """A real llama.cpp server with a tiny model, for the live tests.
 
-`python -m tests.live.llama` prepares `.llama/`; `serve()` runs the server from it.
+`python -m tests.real.llama` prepares `.llama/`; `serve()` runs the server from it.
 """
 
 import contextlib
@@ -78,7 +78,7 @@ def build_model():
     try:
         from huggingface_hub import hf_hub_download
 
-        from tests.live.convert import convert
+        from tests.real.convert import convert
     except ModuleNotFoundError as error:
         raise LlamaError(f"{error.name} is missing. Run: pip install {PIP_PACKAGES}") from error
     print(f"Downloading and converting {MODEL_NAME}", flush=True)
@@ -95,7 +95,7 @@ def build_model():
 def serve(cache=True, context=4096):
     """Run a one-slot server on a free loopback port and yield its base URL."""
     if not is_prepared():
-        raise LlamaError("The local server is not prepared. Run: python -m tests.live.llama")
+        raise LlamaError("The local server is not prepared. Run: python -m tests.real.llama")
     port = free_port()
     flags = (
         f"--host 127.0.0.1 --port {port} --offline --no-warmup --parallel 1 --ctx-size {context} "

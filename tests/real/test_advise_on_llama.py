@@ -4,7 +4,7 @@ import pytest
 from openai import OpenAI
 
 from harness import api
-from tests.live.llama import serve
+from tests.real.llama import serve
 from tests.support import jsonl, write
 
 pytestmark = pytest.mark.live

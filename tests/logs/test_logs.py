@@ -15,8 +15,8 @@ from harness.api import audit
 from harness.logs import files as sources
 from harness.logs.read import read_log
 from harness.prices.book import load_book
+from tests.commands.audit.test_audit import BOOK, chat, message
 from tests.support import TEST_BOOK, jsonl, write
-from tests.test_audit import BOOK, chat, message
 
 NOON = "2026-12-15T12:00:00Z"
 

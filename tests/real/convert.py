@@ -1,6 +1,6 @@
 """Convert SmolLM2-135M-Instruct from safetensors to 8-bit GGUF, without torch.
 
-Usage: python -m tests.live.convert MODEL_FOLDER OUTPUT.gguf
+Usage: python -m tests.real.convert MODEL_FOLDER OUTPUT.gguf
 """
 
 import json
