@@ -6,7 +6,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from harness.billing.price import Tariff, gap
-from harness.core.assumptions import Band, End
+from harness.core.assumptions import Band, BandEnd
 from harness.core.errors import HarnessError
 from harness.core.money import ZERO, decimal
 from harness.core.usage import Usage
@@ -33,7 +33,7 @@ class Load(Struct, gc=False):
     output: int
 
 
-def expected(loads: Iterable[Load], hit_rate: End | float = "mid") -> Decimal:
+def expected(loads: Iterable[Load], hit_rate: BandEnd | float = "mid") -> Decimal:
     total = ZERO
     for load in loads:
         rates, fresh = _rates(load), load.prompt - load.read - load.write - load.write_long

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from harness.bot.prompts import wrap
-from harness.bot.review_plan import Request, Script, Template
+from harness.bot.review_plan import Request, ReviewPlan, Template
 from harness.bot.series import SERIES, Series
 from harness.bot.stages import DIFF, Stage
 from harness.core.change import Change
@@ -32,23 +32,23 @@ Waves = Generator[list[Request], Sequence[Answer | None], Stage | None]
 _Answers = dict[str, list[Answer]]  # by stage, in order
 
 
-def conduct(script: Script, series: Series, change: Change) -> Waves:
+def conduct(review_plan: ReviewPlan, series: Series, change: Change) -> Waves:
     answers: _Answers = {}
-    for stage, templates in script.stages:
+    for stage, templates in review_plan.stages:
         requests = _requests(stage, templates, change, answers)
         passed = answers[stage.name] = []
         for wave in series.waves(requests):
             passed += filter(None, (yield wave))
         # A reviewer that failed finds nothing, but a text with a piece missing would mislead its readers.
         needed = min(len(requests), 1) if templates[0].role.writes == "findings" else len(requests)
-        if len(passed) < needed and len(answers) < len(script.stages):
+        if len(passed) < needed and len(answers) < len(review_plan.stages):
             return stage
     return None
 
 
-def rehearse(script: Script, change: Change, answer: Callable[[Request], Answer]) -> list[Request]:
+def rehearse(review_plan: ReviewPlan, change: Change, answer: Callable[[Request], Answer]) -> list[Request]:
     """Every agent's first request, given the answers that they would get."""
-    waves, requests = conduct(script, SERIES["parallel"], change), []
+    waves, requests = conduct(review_plan, SERIES["parallel"], change), []
     wave = next(waves, None)
     while wave:
         requests += wave
@@ -56,13 +56,13 @@ def rehearse(script: Script, change: Change, answer: Callable[[Request], Answer]
     return requests
 
 
-def example_bodies(script: Script, change: Change) -> list[dict[str, Any]]:
+def example_bodies(review_plan: ReviewPlan, change: Change) -> list[dict[str, Any]]:
     """One review's request bodies, with a marked placeholder for each answer that a later stage reads."""
 
     def placeholder(request: Request) -> Answer:
         return Answer(text=f"[PLACEHOLDER: put the answer to the {request.agent} request here]")
 
-    return [request.body() for request in rehearse(script, change, placeholder)]
+    return [request.body() for request in rehearse(review_plan, change, placeholder)]
 
 
 def advance(waves: Waves, answers: Sequence[Answer | None]) -> list[Request] | None:
@@ -84,14 +84,14 @@ def assumed_answer(request: Request) -> Answer:
 def _requests(
     stage: Stage, templates: Sequence[Template], change: Change, answers: _Answers
 ) -> list[Request]:
-    pieces = change.pieces if stage.chunked and DIFF in stage.reads else ()
+    chunks = change.chunks if stage.chunked and DIFF in stage.reads else ()
     marked, own_first = stage.layout == "marked", stage.layout == "own_first"
     requests = []
-    for number, piece in enumerate(pieces or (change,), bool(pieces)):
+    for number, chunk in enumerate(chunks or (change,), bool(chunks)):
         last = None
         for template in templates:
             if last is None or (template.counter, template.marker) != (last.counter, last.marker):
-                material, tokens = _material(stage, template, change, piece, answers)
+                material, tokens = _material(stage, template, change, chunk, answers)
             last, opening = template, template.opening
             agent = f"{template.name} #{number}" if number else template.name
             shared = (
@@ -112,13 +112,13 @@ def _requests(
 
 
 def _material(
-    stage: Stage, template: Template, change: Change, piece: Change, answers: _Answers
+    stage: Stage, template: Template, change: Change, chunk: Change, answers: _Answers
 ) -> tuple[Prompt, int]:
     """What the stage reads, each part inside its tags, and its tokens without them."""
     segments, total = [], 0
     for source in stage.reads:
         if source == DIFF:
-            identity, tokens, text = piece.id, piece.tokens[template.role.column], piece.text
+            identity, tokens, text = chunk.id, chunk.tokens[template.role.column], chunk.text
         else:
             identity = f"{source} of {change.id}"
             text = "\n".join([a.text for a in answers[source] if a.text])

@@ -14,7 +14,7 @@ from harness.bot.modes import arranged, briefs
 from harness.bot.prompts import frame, marker, schema_tokens, wrapper_tokens
 from harness.bot.stages import Pipeline, Point, Role, Stage
 from harness.cache.model import scope_of
-from harness.core.assumptions import MIDDLE, End, Trial
+from harness.core.assumptions import MIDDLE, BandEnd, Trial
 from harness.core.prompt import Lifetime, Prompt, Segment, is_marked, size
 from harness.tokens.counter import Counter
 from harness.wire.bodies import request_body
@@ -43,7 +43,7 @@ class Request(Struct, frozen=True, gc=False):
     agent: str  # its name, which no other agent of the review has
     prompt: Prompt
     shared: int = 0  # leading segments that it is meant to share with its siblings, for the guard
-    piece: int = 0  # of a diff that is cut
+    chunk: int = 0  # of a diff that is cut
     material_tokens: int = 0
 
     @property
@@ -58,7 +58,7 @@ class Request(Struct, frozen=True, gc=False):
         )
 
     @property
-    def room(self) -> int | None:
+    def spare_tokens(self) -> int | None:
         """How many more tokens its last turn could hold, negative if too long. None: no known limit."""
         role, point = self.template.role, self.template.point
         model = role.offer.model
@@ -71,7 +71,7 @@ class Request(Struct, frozen=True, gc=False):
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Script:
+class ReviewPlan:
     stages: tuple[tuple[Stage, tuple[Template, ...]], ...]
 
     @property
@@ -83,13 +83,13 @@ class Script:
         return any(template.marker or is_marked(template.closing) for template in self.templates)
 
 
-def script_for(pipeline: Pipeline, mode: str, trial: Trial = MIDDLE) -> Script:
+def review_plan_for(pipeline: Pipeline, mode: str, trial: Trial = MIDDLE) -> ReviewPlan:
     # The hit rate changes a price, and no token.
     return _script(pipeline, mode, tuple(item for item in trial.items() if item[0] != "hit_rate"))
 
 
 @lru_cache(512)
-def _script(declared: Pipeline, mode: str, trial: tuple[tuple[str, End | float], ...]) -> Script:
+def _script(declared: Pipeline, mode: str, trial: tuple[tuple[str, BandEnd | float], ...]) -> ReviewPlan:
     pipeline, reviewers = arranged(declared, mode), briefs(declared.panel)
     names = Tallies(role.name for role in pipeline.roles)
 
@@ -98,7 +98,7 @@ def _script(declared: Pipeline, mode: str, trial: tuple[tuple[str, End | float],
         bare = bare_template(role, name, pipeline.counters[role.column], dict(trial))
         return _with_words(bare, stage, *frame(pipeline, stage, role, reviewers))
 
-    return Script(
+    return ReviewPlan(
         tuple((stage, tuple(template(stage, role) for role in stage.roles)) for stage in pipeline.stages)
     )
 

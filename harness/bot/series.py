@@ -28,7 +28,7 @@ def _behind_leaders(stage: list[Request]) -> list[list[Request]]:
     rest: list[Request] = []
     seen: dict[tuple[int, int], int] = {}
     for request in stage:
-        group = request.template.scope, request.piece
+        group = request.template.scope, request.chunk
         before = seen[group] = seen.get(group, -1) + 1
         leads = before < request.template.role.offer.model.cache.sightings
         (rest if not leads else second if before else first).append(request)

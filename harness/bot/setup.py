@@ -10,7 +10,7 @@ from msgspec import structs
 from harness.bot.modes import Design
 from harness.bot.stages import Pipeline, Role
 from harness.core.assumptions import Assumptions
-from harness.core.change import Change, FileSize, Sized
+from harness.core.change import Change, ChangeSize, FileSize
 from harness.prices.offers import other_lifetime
 
 
@@ -101,7 +101,7 @@ class Setup:
                 return route.pipeline
         return self.whole
 
-    def cuts(self, sized: Sized) -> list[range]:
+    def cuts(self, sized: ChangeSize) -> list[range]:
         """The files of each piece, in order. One file is never cut, however large."""
         tokens, files = sized.tokens[self.whole.lead.column], sized.files or ()
         if self.chunk_tokens is None or tokens <= self.chunk_tokens:
@@ -114,7 +114,7 @@ class Setup:
             held += file.characters
         return [range(start, end) for start, end in zip(starts, [*starts[1:], len(files)], strict=True)]
 
-    def change(self, sized: Sized, identity: str) -> Change:
+    def change(self, sized: ChangeSize, identity: str) -> Change:
         """Pieces share the tokens by their size. With no files to cut between, they are equal."""
         if sized.files is None:
             count = ceil(sized.tokens[self.whole.lead.column] / self.chunk_tokens) if self.chunk_tokens else 1
@@ -126,8 +126,8 @@ class Setup:
         if len(sizes) < 2:
             return Change(identity, sized.tokens)
         whole = sum(sizes)
-        pieces = (
+        chunks = (
             Change(f"{identity} piece {number}", tuple(round(count * size / whole) for count in sized.tokens))
             for number, size in enumerate(sizes, 1)
         )
-        return Change(identity, sized.tokens, pieces=tuple(pieces))
+        return Change(identity, sized.tokens, chunks=tuple(chunks))

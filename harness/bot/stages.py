@@ -105,7 +105,7 @@ class Stage(Struct, frozen=True):
     reads: tuple[str, ...] = (DIFF,)
     panel: bool = False  # it lists its roles
     each_finding: bool = False  # each role has an agent for each finding of the stage before
-    chunked: bool = False  # each role has an agent for each piece of a diff that is cut
+    chunked: bool = False  # each role has an agent for each chunk of a diff that is cut
     layout: Layout = "shared_first"
 
 

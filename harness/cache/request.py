@@ -16,14 +16,14 @@ from harness.tokens.counter import counter_for
 from harness.tokens.lines import LineCounter
 from harness.tokens.overheads import Overheads, added_by_schema, overheads_for, tool_text
 from harness.wire.parts import Marker, Part, read_tool
-from harness.wire.sent import Sent
+from harness.wire.sent import ParsedRequest
 
 
-class Laid(Struct, eq=False):
+class CountedRequest(Struct, eq=False):
     """One request. Its blocks are its tools, then its parts."""
 
     number: int  # its place in the file, from 1
-    sent: Sent
+    sent: ParsedRequest
     offer: Offer
     rules: CacheRules
     count: LineCounter
@@ -35,16 +35,16 @@ class Laid(Struct, eq=False):
     asked: list[tuple[int, Marker]]  # the markers that it sets and its provider takes, by block
     stored: dict[int, Lifetime]  # the blocks after which a breakpoint cache stores the prompt
     trail: list[int]  # for each part, a hash of the parts up to it
-    parent: "Laid | None" = None  # the turn that it extends
+    parent: "CountedRequest | None" = None  # the turn that it extends
 
     @property
     def cache_name(self) -> tuple[str, str]:
         return self.offer.provider.name, self.offer.model.name
 
     @property
-    def turns(self) -> Iterator["Laid"]:
+    def turns(self) -> Iterator["CountedRequest"]:
         """Itself, then each earlier turn of its conversation."""
-        turn: Laid | None = self
+        turn: CountedRequest | None = self
         while turn:
             yield turn
             turn = turn.parent
@@ -53,7 +53,7 @@ class Laid(Struct, eq=False):
         return self.ends[block - 1] if block else 0
 
 
-def lay_out(requests: Sequence[tuple[Sent, Offer]]) -> list[Laid]:
+def lay_out(requests: Sequence[tuple[ParsedRequest, Offer]]) -> list[CountedRequest]:
     """In the file's order, but with each turn after the one that it extends."""
     line_counter, sizer = cache(LineCounter), _Sizer()
     laid = [
@@ -62,13 +62,15 @@ def lay_out(requests: Sequence[tuple[Sent, Offer]]) -> list[Laid]:
     ]
     _link_turns(laid)
     _mark_shared(laid)
-    ordered: dict[Laid, None] = {}
+    ordered: dict[CountedRequest, None] = {}
     for request in laid:
         ordered |= dict.fromkeys(reversed(list(request.turns)))
     return list(ordered)
 
 
-def _laid(number: int, sent: Sent, offer: Offer, count: LineCounter, sizer: "_Sizer") -> Laid:
+def _laid(
+    number: int, sent: ParsedRequest, offer: Offer, count: LineCounter, sizer: "_Sizer"
+) -> CountedRequest:
     overheads, blocks = overheads_for(offer.model.name, sent.form), [*sent.tools, *sent.parts]
     own = [sizer(block, offer.model, overheads, count) for block in blocks]
     sizes = [
@@ -78,7 +80,7 @@ def _laid(number: int, sent: Sent, offer: Offer, count: LineCounter, sizer: "_Si
     ends, asked, rules = list(accumulate(sizes)), _asked(sent, blocks, offer), offer.model.cache
     if rules.kind == "breakpoint" and not offer.controls:  # there is no marker to ask for
         rules = structs.replace(rules, kind="prefix")
-    return Laid(
+    return CountedRequest(
         number=number,
         sent=sent,
         offer=offer,
@@ -126,7 +128,7 @@ def _tool_tokens(block: Part, overheads: Overheads, count: LineCounter) -> int |
     return count(tool_text(overheads, tool.name, tool.description, tool.schema)) + overheads.tool
 
 
-def _framing(sent: Sent, model: Model, overheads: Overheads, count: LineCounter) -> list[int]:
+def _framing(sent: ParsedRequest, model: Model, overheads: Overheads, count: LineCounter) -> list[int]:
     """The tokens that the provider puts before each block."""
     framing, speaker = [0] * len(sent.tools), None
     for part in sent.parts:
@@ -152,12 +154,12 @@ def _framing(sent: Sent, model: Model, overheads: Overheads, count: LineCounter)
     return framing
 
 
-def system_parts(sent: Sent) -> int:
+def system_parts(sent: ParsedRequest) -> int:
     """How many parts the opening system text has."""
     return next((index for index, part in enumerate(sent.parts) if part.speaker != "system"), len(sent.parts))
 
 
-def _asked(sent: Sent, blocks: list[Part], offer: Offer) -> list[tuple[int, Marker]]:
+def _asked(sent: ParsedRequest, blocks: list[Part], offer: Offer) -> list[tuple[int, Marker]]:
     controls = _controls(sent, offer)
     asked = [(index, marker) for index, block in enumerate(blocks) for marker in block.markers]
     # A marker for the whole request does nothing where the last block already has its like.
@@ -165,7 +167,7 @@ def _asked(sent: Sent, blocks: list[Part], offer: Offer) -> list[tuple[int, Mark
     return [(index, marker) for index, marker in asked if marker.control in controls]
 
 
-def _controls(sent: Sent, offer: Offer) -> set[str]:
+def _controls(sent: ParsedRequest, offer: Offer) -> set[str]:
     if sent.form == "converse":
         return {"cachePoint"}
     if offer.provider.api == "messages" and sent.form != "messages":
@@ -178,7 +180,9 @@ def _controls(sent: Sent, offer: Offer) -> set[str]:
     return controls
 
 
-def _stored(sent: Sent, offer: Offer, asked: list[tuple[int, Marker]], last: int) -> dict[int, Lifetime]:
+def _stored(
+    sent: ParsedRequest, offer: Offer, asked: list[tuple[int, Marker]], last: int
+) -> dict[int, Lifetime]:
     stored: dict[int, Lifetime] = {
         index: "long" if marker.long or sent.long else "short" for index, marker in asked
     }
@@ -192,11 +196,11 @@ def _trail(parts: Iterable[Part]) -> list[int]:
     return [key := hash((key, part.speaker, part.text)) for part in parts]
 
 
-def _link_turns(laid: list[Laid]) -> None:
+def _link_turns(laid: list[CountedRequest]) -> None:
     """A turn is all of an earlier request, then an answer. Its system text may have drifted meanwhile."""
     messages = {request: _trail(request.sent.parts[system_parts(request.sent) :]) for request in laid}
     for trails in ({request: request.trail for request in laid}, messages):
-        ending: defaultdict[int, list[Laid]] = defaultdict(list)
+        ending: defaultdict[int, list[CountedRequest]] = defaultdict(list)
         for request, trail in trails.items():
             ending[trail[-1] if trail else 0].append(request)
         for request, trail in trails.items():
@@ -207,7 +211,7 @@ def _link_turns(laid: list[Laid]) -> None:
                     request.parent = earlier[-1] if earlier else ending[key][0]
 
 
-def _mark_shared(laid: list[Laid]) -> None:
+def _mark_shared(laid: list[CountedRequest]) -> None:
     """A gateway that sets markers itself was recorded to store the whole parts that requests share."""
     unmarked = [request for request in laid if request.offer.provider.caches_unmarked and not request.stored]
     seen = Counter(key for request in unmarked for key in request.trail)
@@ -216,7 +220,7 @@ def _mark_shared(laid: list[Laid]) -> None:
             request.stored[len(request.sent.tools) + shared - 1] = "short"
 
 
-def request_scope(request: Laid) -> int:
+def request_scope(request: CountedRequest) -> int:
     """Equal for requests that may share an entry."""
     settings = {kind: tuple(fields.items()) for kind, fields in request.sent.settings.items()}
     tools = None if _has_levels(request) else (settings["tools"], settings["choice"], settings["speed"])
@@ -224,17 +228,17 @@ def request_scope(request: Laid) -> int:
     return hash((given, settings["key"]))
 
 
-def _has_levels(request: Laid) -> bool:
+def _has_levels(request: CountedRequest) -> bool:
     """At Anthropic, a changed tool, speed or tool choice voids only what follows its place in the prompt."""
     return request.offer.model.maker == "anthropic"
 
 
-def prompts(laid: Sequence[Laid]) -> dict[Laid, Prompt]:
+def prompts(laid: Sequence[CountedRequest]) -> dict[CountedRequest, Prompt]:
     cuts = _cuts([request for request in laid if request.rules.kind != "breakpoint"])
     return {request: tuple(_segments(request, cuts)) for request in laid}
 
 
-def _segments(request: Laid, cuts: dict[int, list[int]]) -> Iterator[Segment]:
+def _segments(request: CountedRequest, cuts: dict[int, list[int]]) -> Iterator[Segment]:
     sent, levels = request.sent, {}
     if _has_levels(request):
         levels[len(sent.tools)] = str(sent.settings["speed"])
@@ -255,7 +259,7 @@ def _segments(request: Laid, cuts: dict[int, list[int]]) -> Iterator[Segment]:
     yield Segment("", request.tokens - request.ends[-1])
 
 
-def _cuts(laid: Sequence[Laid]) -> dict[int, list[int]]:
+def _cuts(laid: Sequence[CountedRequest]) -> dict[int, list[int]]:
     """By a part's trail, the offsets at which its text parts from others that follow the same parts.
 
     A prefix cache matches to the token, so segments must end wherever two requests diverge.

@@ -6,7 +6,7 @@ from statistics import fmean, median_low
 from msgspec import structs
 
 from harness.changes.history import History, Pile, Uncounted
-from harness.core.change import Sized
+from harness.core.change import ChangeSize
 from harness.support.progress import Event, Progress
 from harness.tokens.counter import Counter
 
@@ -16,9 +16,9 @@ _OPENING = 3  # an import often follows a first commit that holds only a README 
 _ENOUGH = 10  # changes, to tell an import from an early change that happens to be large
 
 
-def measure(history: History, counters: Sequence[Counter], progress: Progress) -> list[Sized]:
+def measure(history: History, counters: Sequence[Counter], progress: Progress) -> list[ChangeSize]:
     """The window's changes, oldest first, without an initial import."""
-    sized: list[Sized] = []
+    sized: list[ChangeSize] = []
     places: list[int] = []
     creations: dict[int, str] = {}  # by place, the changes that do little but add files
     for batch in _batches(history):
@@ -44,7 +44,7 @@ def measure(history: History, counters: Sequence[Counter], progress: Progress) -
     return window
 
 
-def _imports(window: list[Sized], opening: list[str | None]) -> list[Sized]:
+def _imports(window: list[ChangeSize], opening: list[str | None]) -> list[ChangeSize]:
     """Those of the history's first commits that add files, and are far larger than its usual change."""
     sizes = [change.tokens[0] for change in window if change.tokens[0]]
     later = [change.tokens[0] for change in window if change.tokens[0] and change.id not in opening]
@@ -56,7 +56,7 @@ def _imports(window: list[Sized], opening: list[str | None]) -> list[Sized]:
     ]
 
 
-def _sizes(batch: list[Uncounted], counters: Sequence[Counter], history: History) -> Iterator[Sized]:
+def _sizes(batch: list[Uncounted], counters: Sequence[Counter], history: History) -> Iterator[ChangeSize]:
     nothing = (0,) * len(counters)
     piles = [pile for entry in batch if entry.tokens is None for pile in (entry.kept, entry.skipped)]
     counts = zip(*(_count(counter, piles) for counter in counters), strict=True)
@@ -65,9 +65,9 @@ def _sizes(batch: list[Uncounted], counters: Sequence[Counter], history: History
         if entry.tokens is None:
             sampled = entry.kept.sampled or entry.skipped.sampled
             kept, skipped, files = next(counts), next(counts), tuple(entry.files)
-            yield Sized(entry.id, time, entry.author, kept, skipped, files, sampled, entry.subject)
+            yield ChangeSize(entry.id, time, entry.author, kept, skipped, files, sampled, entry.subject)
         else:
-            yield Sized(entry.id, time, None, (entry.tokens,) * len(counters), nothing, None, False)
+            yield ChangeSize(entry.id, time, None, (entry.tokens,) * len(counters), nothing, None, False)
 
 
 def _count(counter: Counter, piles: Sequence[Pile]) -> list[int]:

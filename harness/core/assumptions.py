@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
-End = Literal["low", "mid", "high"]
+BandEnd = Literal["low", "mid", "high"]
 # By assumption: an end of each role's own band, or one value for all. Those not named take their middle.
-Trial = Mapping[str, End | float]
+Trial = Mapping[str, BandEnd | float]
 
 MIDDLE: Trial = {}
 # These belong to a whole change, not to a role, and multiply every design about alike.
@@ -20,7 +20,7 @@ class Band(NamedTuple):
     mid: float
     high: float
 
-    def at(self, choice: End | float) -> float:
+    def at(self, choice: BandEnd | float) -> float:
         value: float = getattr(self, choice) if isinstance(choice, str) else choice
         return value
 

@@ -11,7 +11,7 @@ class FileSize(Struct, frozen=True, gc=False):
     lines: int  # added and removed
 
 
-class Sized(Struct, frozen=True, gc=False):
+class ChangeSize(Struct, frozen=True, gc=False):
     id: str
     time: float | None
     author: str | None  # as "Name <email>"
@@ -32,12 +32,12 @@ class Change(Struct, frozen=True, gc=False):
     id: str
     tokens: tuple[int, ...]  # by each counter
     text: str = ""  # empty when it will not be sent
-    pieces: "tuple[Change, ...]" = ()  # none unless it is cut into chunks
+    chunks: "tuple[Change, ...]" = ()  # none unless it is cut into chunks
 
     def scaled(self, factor: float) -> "Change":
         """That share of it. Pieces keep about their size, so there are fewer of them."""
         tokens = tuple(round(count * factor) for count in self.tokens)
-        count = ceil(len(self.pieces) * factor)
+        count = ceil(len(self.chunks) * factor)
         each = tuple(round(total / max(count, 1)) for total in tokens)
-        pieces = tuple(Change(piece.id, each) for piece in self.pieces[:count])
-        return Change(self.id, tokens, pieces=pieces if count > 1 else ())
+        chunks = tuple(Change(chunk.id, each) for chunk in self.chunks[:count])
+        return Change(self.id, tokens, chunks=chunks if count > 1 else ())

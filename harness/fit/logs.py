@@ -11,9 +11,9 @@ from harness.core.errors import HarnessError
 from harness.core.money import ZERO, decimal, dollars
 from harness.fit.agents import Agent, agents_of, agents_total, is_priced
 from harness.fit.groups import Group, bucketed, groups_of, stages_of
-from harness.fit.roles import OUTPUT, FittedPart, offer_for
+from harness.fit.roles import OUTPUT, FittedRole, offer_for
 from harness.fit.text import scenario_text
-from harness.fit.tuning import PartBill, logged_output_cost, part_bills, siblings_of, tune
+from harness.fit.tuning import RoleBill, logged_output_cost, role_bills, siblings_of, tune
 from harness.logs.read import Log
 from harness.prices.book import Book
 from harness.scenario.build import Builder
@@ -96,15 +96,15 @@ def _why_unpriced(turn: Turn) -> str:
     return f"The first is at {turn.file}:{turn.line}: {why or 'a local model has no price'}."
 
 
-def _parts(stages: Sequence[Sequence[Group]], reviews: int, book: Book) -> list[FittedPart]:
-    parts: list[FittedPart] = []
+def _parts(stages: Sequence[Sequence[Group]], reviews: int, book: Book) -> list[FittedRole]:
+    parts: list[FittedRole] = []
     for number, stage in enumerate(stages, 1):
         for group in stage:
             offer = offer_for(book, group.lead.model)
             copies = min(max(round(group.work.agents / reviews), 1), _MOST_COPIES, limits.ROLES // len(stage))
             name = _name(group, offer.model.name, parts)
             parts.append(
-                FittedPart(group, name, offer, reviews, copies, "review" if number == 1 else f"stage{number}")
+                FittedRole(group, name, offer, reviews, copies, "review" if number == 1 else f"stage{number}")
             )
     # Of a stage's agents on one model, the first leads. It must be one whose prefix others can read.
     siblings = {part: sum(one.copies for one in family) for family in siblings_of(parts) for part in family}
@@ -112,7 +112,7 @@ def _parts(stages: Sequence[Sequence[Group]], reviews: int, book: Book) -> list[
     return sorted(parts, key=lambda part: (order.index(part.stage), -siblings[part]))
 
 
-def _name(group: Group, model: str, earlier: Sequence[FittedPart]) -> str:
+def _name(group: Group, model: str, earlier: Sequence[FittedRole]) -> str:
     """The log's own, made fit for a scenario. `#` is kept for the copies of a role."""
     name = shorten(printable((group.role or "").replace("#", "").strip()), _NAME_CHARACTERS) or "agent"
     taken = {DIGEST, COMBINED, *(part.name.lower() for part in earlier)}
@@ -120,7 +120,7 @@ def _name(group: Group, model: str, earlier: Sequence[FittedPart]) -> str:
     return next(choice for choice in choices if choice.lower() not in taken)
 
 
-def _today(parts: Sequence[FittedPart]) -> str:
+def _today(parts: Sequence[FittedRole]) -> str:
     """Whether siblings read each other's first prompts, or at least mark them."""
     families = [family for family in siblings_of(parts) if sum(part.copies for part in family) > 1]
     works = [agents_total(agent for part in family for agent in part.group.agents) for family in families]
@@ -130,14 +130,14 @@ def _today(parts: Sequence[FittedPart]) -> str:
     return "cache/parallel" if marked else "naive/parallel"
 
 
-def _tuned(parts: Sequence[FittedPart], source: str, book: Book) -> dict[FittedPart, PartBill]:
+def _tuned(parts: Sequence[FittedRole], source: str, book: Book) -> dict[FittedRole, RoleBill]:
     """Work that is too long for one conversation of the simulator is shared among more."""
     while True:
         today = _today(parts)
 
-        def play(today: str = today) -> dict[FittedPart, PartBill]:
+        def play(today: str = today) -> dict[FittedRole, RoleBill]:
             scenario = read_scenario(scenario_text(parts, today, source, "review"), source)
-            return part_bills(Builder(book, scenario).setup(), parts)
+            return role_bills(Builder(book, scenario).setup(), parts)
 
         tune(parts, play)
         bills = play()
@@ -153,7 +153,7 @@ def _tuned(parts: Sequence[FittedPart], source: str, book: Book) -> dict[FittedP
                 )
 
 
-def _costs(parts: Sequence[FittedPart], bills: dict[FittedPart, PartBill]) -> tuple[Decimal, Decimal]:
+def _costs(parts: Sequence[FittedRole], bills: dict[FittedRole, RoleBill]) -> tuple[Decimal, Decimal]:
     """A mean review as logged and as simulated, without the output that was not measured."""
     logged = simulated = ZERO
     for part in parts:
@@ -169,8 +169,8 @@ def _summary(
     log: Log,
     source: str,
     reviews: Sequence[list[Agent]],
-    parts: Sequence[FittedPart],
-    bills: dict[FittedPart, PartBill],
+    parts: Sequence[FittedRole],
+    bills: dict[FittedRole, RoleBill],
 ) -> Iterator[str]:
     works = [agents_total(agents) for agents in reviews]
     agents = sum(work.agents for work in works)
@@ -189,7 +189,7 @@ def _summary(
 
 
 def _unknowns(
-    besides: dict[str, int], unpriced: Sequence[Turn], parts: Sequence[FittedPart]
+    besides: dict[str, int], unpriced: Sequence[Turn], parts: Sequence[FittedRole]
 ) -> Iterator[str]:
     if guessed := [part.name for part in parts if OUTPUT not in part.sizes]:
         yield f"The log lacks most of the output of {', '.join(guessed)}, so a guess comes on top."
@@ -199,7 +199,7 @@ def _unknowns(
         yield f"The bot may cost more: the fit leaves out {' and '.join(left_out)}.{why}"
 
 
-def _misfit(parts: Sequence[FittedPart], bills: dict[FittedPart, PartBill]) -> Iterator[str]:
+def _misfit(parts: Sequence[FittedRole], bills: dict[FittedRole, RoleBill]) -> Iterator[str]:
     logged, simulated = _costs(parts, bills)
     if logged and abs(simulated / logged - 1) > _CLOSE:
         yield (

@@ -34,7 +34,7 @@ _RATIOS: dict[str, Callable[[Work], tuple[int, int]]] = {
 
 
 @dataclass(eq=False)
-class FittedPart:
+class FittedRole:
     group: Group
     name: str
     offer: Offer

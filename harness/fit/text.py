@@ -7,7 +7,7 @@ from itertools import groupby
 from textwrap import wrap
 
 from harness.core.assumptions import Band
-from harness.fit.roles import OUTPUT, FittedPart
+from harness.fit.roles import OUTPUT, FittedRole
 from harness.support.text import plural, printable
 
 _WIDTH = 100
@@ -22,7 +22,7 @@ _LEGEND = (
 
 
 def scenario_text(
-    parts: Sequence[FittedPart], today: str, source: str, unit: str, heading: Sequence[str] = ()
+    parts: Sequence[FittedRole], today: str, source: str, unit: str, heading: Sequence[str] = ()
 ) -> str:
     """`parts` are in their stages' order. `unit` is the log's word for a review."""
     model = max(parts, key=lambda part: part.group.work.cost).offer.model.name
@@ -43,7 +43,7 @@ def scenario_text(
     return "\n".join(lines) + "\n"
 
 
-def _role(part: FittedPart, anchor: str, model: str, unit: str) -> Iterator[str]:
+def _role(part: FittedRole, anchor: str, model: str, unit: str) -> Iterator[str]:
     first, *copies = part.names
     yield from _comment(" ".join(_origin(part, unit)))
     yield f"{_value(first)}:" + (f" &{anchor}" if copies else "")
@@ -61,7 +61,7 @@ def _role(part: FittedPart, anchor: str, model: str, unit: str) -> Iterator[str]
     yield from (f"{_value(name)}: *{anchor}" for name in copies)
 
 
-def _origin(part: FittedPart, unit: str) -> Iterator[str]:
+def _origin(part: FittedRole, unit: str) -> Iterator[str]:
     group = part.group
     rate = group.work.agents / part.reviews
     yield f"From {plural(group.work.agents, 'agent')}, {rate:.3g} a {unit}."
@@ -78,7 +78,7 @@ def _origin(part: FittedPart, unit: str) -> Iterator[str]:
         yield f"One {unit} gives no interval."
 
 
-def _remarks(part: FittedPart) -> dict[str, str]:
+def _remarks(part: FittedRole) -> dict[str, str]:
     """Beside each size, what the log itself shows."""
     work = part.group.work
     growth = (work.peak - work.first) / max(work.calls - work.agents, 1)

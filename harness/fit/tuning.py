@@ -7,13 +7,13 @@ from math import sqrt
 from statistics import fmean
 
 from harness.billing.expected import expected
-from harness.bot.review_plan import script_for
+from harness.bot.review_plan import review_plan_for
 from harness.bot.series import SERIES
 from harness.bot.setup import Setup
 from harness.core.change import Change
 from harness.core.money import ZERO
 from harness.core.prompt import size
-from harness.fit.roles import OUTPUT, FittedPart
+from harness.fit.roles import OUTPUT, FittedRole
 from harness.simulate.review import Simulator, loads_of
 
 _STEPS = 16  # of a bisection, which then knows its factor to a part in several thousand
@@ -22,7 +22,7 @@ _GROWTH_ALONE = 2  # up to this factor, either way, the first prompt keeps its l
 
 
 @dataclass(slots=True)
-class PartBill:
+class RoleBill:
     """Of one part's roles, in one simulated review."""
 
     input_cost: Decimal = ZERO
@@ -32,13 +32,15 @@ class PartBill:
     fits: bool = True  # in the model's context
 
 
-def part_bills(setup: Setup, parts: Sequence[FittedPart]) -> dict[FittedPart, PartBill]:
+def role_bills(setup: Setup, parts: Sequence[FittedRole]) -> dict[FittedRole, RoleBill]:
     """The diff is empty, since the preambles hold it."""
     pipeline, today = setup.whole, setup.today
-    script = script_for(pipeline, today.mode)
-    review = Simulator(SERIES[today.series]).review(script, Change("diff", (0,) * len(pipeline.counters)))
+    review_plan = review_plan_for(pipeline, today.mode)
+    review = Simulator(SERIES[today.series]).review(
+        review_plan, Change("diff", (0,) * len(pipeline.counters))
+    )
     owners = {name: part for part in parts for name in part.names}
-    bills = {part: PartBill() for part in parts}
+    bills = {part: RoleBill() for part in parts}
     for played in review:
         request, (load,) = played.request, loads_of([played])
         bill, cost = bills[owners[request.template.role.name]], expected([load])
@@ -47,13 +49,13 @@ def part_bills(setup: Setup, parts: Sequence[FittedPart]) -> dict[FittedPart, Pa
         bill.output_cost += cost - prompts
         bill.read += played.read
         bill.framing = size(request.prompt) - request.template.point.preamble
-        bill.fits &= (request.room or 0) >= 0
+        bill.fits &= (request.spare_tokens or 0) >= 0
     return bills
 
 
-def siblings_of(parts: Sequence[FittedPart]) -> list[list[FittedPart]]:
+def siblings_of(parts: Sequence[FittedRole]) -> list[list[FittedRole]]:
     """Parts that could share their first prompt. The simulator lets them only if it is of one size."""
-    families: list[list[FittedPart]] = []
+    families: list[list[FittedRole]] = []
     for part in parts:
         alike = (f for f in families if f[0].stage == part.stage and _begin_alike(f[0], part))
         if family := next(alike, None):
@@ -63,12 +65,12 @@ def siblings_of(parts: Sequence[FittedPart]) -> list[list[FittedPart]]:
     return families
 
 
-def _begin_alike(part: FittedPart, other: FittedPart) -> bool:
+def _begin_alike(part: FittedRole, other: FittedRole) -> bool:
     small, large = sorted(one.group.work.agents / one.copies for one in (part, other))
     return part.group.is_like(other.group) and large <= 1.1 * small
 
 
-def tune(parts: Sequence[FittedPart], play: Callable[[], dict[FittedPart, PartBill]]) -> None:
+def tune(parts: Sequence[FittedRole], play: Callable[[], dict[FittedRole, RoleBill]]) -> None:
     """`play` simulates the parts as they then are."""
     for part in parts:
         part.size_up()
@@ -81,7 +83,7 @@ def tune(parts: Sequence[FittedPart], play: Callable[[], dict[FittedPart, PartBi
             part.sizes[OUTPUT] *= float(logged_output_cost(part) / bill.output_cost)
 
 
-def _take_off_framing(families: Sequence[Sequence[FittedPart]], bills: dict[FittedPart, PartBill]) -> None:
+def _take_off_framing(families: Sequence[Sequence[FittedRole]], bills: dict[FittedRole, RoleBill]) -> None:
     """A simulated prompt has instructions of our own, besides its preamble."""
     for family in families:
         preamble = fmean(part.sizes["preamble_tokens"] - bills[part].framing for part in family)
@@ -89,7 +91,7 @@ def _take_off_framing(families: Sequence[Sequence[FittedPart]], bills: dict[Fitt
             part.sizes["preamble_tokens"] = max(preamble, 1)
 
 
-def _set_hit_rates(families: Sequence[Sequence[FittedPart]], bills: dict[FittedPart, PartBill]) -> None:
+def _set_hit_rates(families: Sequence[Sequence[FittedRole]], bills: dict[FittedRole, RoleBill]) -> None:
     """Where the rules allow no read, there is none to measure."""
     for family in families:
         allowed = sum(bills[part].read for part in family)
@@ -98,14 +100,14 @@ def _set_hit_rates(families: Sequence[Sequence[FittedPart]], bills: dict[FittedP
             part.sizes["hit_rate"] = min(read / allowed, 1)
 
 
-def logged_output_cost(part: FittedPart) -> Decimal:
+def logged_output_cost(part: FittedRole) -> Decimal:
     """In a mean review. The few calls with no known output are taken to be like the rest."""
     work = part.group.work
     return work.output_cost * work.calls / work.answered / part.reviews
 
 
 def _tune_input(
-    families: Sequence[Sequence[FittedPart]], play: Callable[[], dict[FittedPart, PartBill]]
+    families: Sequence[Sequence[FittedRole]], play: Callable[[], dict[FittedRole, RoleBill]]
 ) -> None:
     """One factor for each family makes up for whole turns, other models and reads from earlier reviews."""
     paying = [family for family in families if any(part.group.work.input_cost for part in family)]

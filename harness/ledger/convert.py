@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from harness.billing.expected import Load
 from harness.billing.price import tariff
 from harness.bot.stages import Role
-from harness.core.assumptions import Assumptions, End, exactly
+from harness.core.assumptions import Assumptions, BandEnd, exactly
 from harness.core.call import Call
 from harness.ledger.schema import StoredCall, StoredLoad, StoredOffer, StoredRole
 from harness.prices.offers import Offer
@@ -85,7 +85,7 @@ class Tables:
             self.roles.append(stored)
         return place
 
-    def loads(self, loads: Iterable[Load], hit_rate: End | float = "mid") -> tuple[StoredLoad, ...]:
+    def loads(self, loads: Iterable[Load], hit_rate: BandEnd | float = "mid") -> tuple[StoredLoad, ...]:
         return tuple(
             recast(load, StoredLoad, offer=self.offer(load.offer), hit_rate=load.hit_rate.at(hit_rate))
             for load in loads

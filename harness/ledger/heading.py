@@ -111,10 +111,10 @@ class HeaderBuilder:
         return Plan(
             one.design.setup,
             one.change,
-            tuple(self.tables.role(template.role) for template in one.script.templates),
+            tuple(self.tables.role(template.role) for template in one.review_plan.templates),
             {**loads, "middle": self.tables.loads(loads_of(one.played))},
             tuple(stored_call(structs.replace(call, expect=None), 0) for call in predicted),
-            any(stage.each_finding for stage, _ in one.script.stages),
+            any(stage.each_finding for stage, _ in one.review_plan.stages),
             one.unfit,
         )
 

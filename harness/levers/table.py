@@ -9,7 +9,7 @@ from msgspec import Struct
 from harness.core.errors import HarnessError, choose
 
 
-class Kind(NamedTuple):
+class LeverKind(NamedTuple):
     keeps_answers: bool  # the model sees the same text
     changes: str
     values: str  # a regular expression
@@ -19,33 +19,33 @@ class Kind(NamedTuple):
 
 _TOKENS = r"[1-9]\d{0,8}"
 LEVERS = {
-    "ttl": Kind(True, "the cache's lifetime", "5m|30m|1h|12h", "ttl=5m or ttl=1h", ("5m", "1h")),
-    "cache": Kind(True, "conversations that set no markers now do", "on", "cache=on", ("on",)),
-    "stagger": Kind(
+    "ttl": LeverKind(True, "the cache's lifetime", "5m|30m|1h|12h", "ttl=5m or ttl=1h", ("5m", "1h")),
+    "cache": LeverKind(True, "conversations that set no markers now do", "on", "cache=on", ("on",)),
+    "stagger": LeverKind(
         True, "agents that start together wait for the first one's shared prefix", "on", "stagger=on", ("on",)
     ),
-    "tail": Kind(True, "a marker that stays put follows its conversation", "cached", "tail=cached"),
-    "prefix": Kind(False, "a prefix that is never read stops changing", "stable", "prefix=stable"),
-    "tier": Kind(True, "the rates", "flex|batch", "tier=flex or tier=batch", ("flex", "batch")),
-    "model": Kind(False, "rates, cache rules and tokenizer", r"\S+", "model=claude-haiku-4-5"),
-    "output": Kind(
+    "tail": LeverKind(True, "a marker that stays put follows its conversation", "cached", "tail=cached"),
+    "prefix": LeverKind(False, "a prefix that is never read stops changing", "stable", "prefix=stable"),
+    "tier": LeverKind(True, "the rates", "flex|batch", "tier=flex or tier=batch", ("flex", "batch")),
+    "model": LeverKind(False, "rates, cache rules and tokenizer", r"\S+", "model=claude-haiku-4-5"),
+    "output": LeverKind(
         False,
         "output, as a lower effort would, and the history that it grows",
         r"\d(\.\d{1,6})?|\.\d{1,6}",
         "a factor under 10, such as output=0.5",
         ("0.5",),
     ),
-    "preamble": Kind(
+    "preamble": LeverKind(
         False, "tokens off the start of every prompt", f"[-+]{_TOKENS}", "preamble=-5000", ("-5000",)
     ),
-    "turn_tokens": Kind(
+    "turn_tokens": LeverKind(
         False,
         "a cap on what one turn adds, as trimming tool results would",
         _TOKENS,
         "turn_tokens=4000",
         ("4000",),
     ),
-    "compact": Kind(
+    "compact": LeverKind(
         False,
         "a history is summarised on reaching this size, and the summary is paid for",
         _TOKENS,

@@ -28,7 +28,7 @@ def approve(
     lanes: Sequence[Rehearsal], live: Live, earlier: Ledger, progress: Progress
 ) -> tuple[Permit, Spent]:
     """`earlier` holds what the run did before it was resumed."""
-    roles = [template.role for lane in lanes for template in lane.script.templates]
+    roles = [template.role for lane in lanes for template in lane.review_plan.templates]
     require_sendable(roles)
     offers = list({id(role.offer): role.offer for role in roles}.values())
     spent = Spent(blind=any(offer.provider.gateway for offer in offers))

@@ -1,4 +1,4 @@
-"""From the paths that the user names to the pieces that workers read."""
+"""From the paths that the user names to the parts that workers read."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,7 +24,7 @@ class Source(NamedTuple):
     named: bool  # by the user, and not only found in a folder
 
 
-class Piece(NamedTuple):
+class FilePart(NamedTuple):
     number: int
     source: Source
     span: tuple[int, int] | None = None  # of bytes, where it is not the whole file
@@ -65,9 +65,9 @@ def _walk(folder: str) -> Iterator[str]:
                 yield path
 
 
-def batches(sources: Sequence[Source], *, cut: bool, first: int = 0) -> list[list[Piece]]:
+def batches(sources: Sequence[Source], *, cut: bool, first: int = 0) -> list[list[FilePart]]:
     """Work of about even size: small files go together, and a large one of plain lines may be `cut`."""
-    made: list[list[Piece]] = []
+    made: list[list[FilePart]] = []
     numbers, size = count(first), _BATCH_BYTES
     for source in sources:
         if source.size > limits.STREAM_BYTES:
@@ -75,12 +75,14 @@ def batches(sources: Sequence[Source], *, cut: bool, first: int = 0) -> list[lis
                 f"{source.name}: over the limit of {limits.STREAM_BYTES // limits.MB:,} MB. Split it."
             )
         if cut and source.size > 2 * _BATCH_BYTES and starts_plain(source.path):
-            made += [[Piece(next(numbers), source, span)] for span in line_spans(source.path, _BATCH_BYTES)]
+            made += [
+                [FilePart(next(numbers), source, span)] for span in line_spans(source.path, _BATCH_BYTES)
+            ]
             size = _BATCH_BYTES
             continue
         if size >= _BATCH_BYTES:
             made.append([])
             size = 0
-        made[-1].append(Piece(next(numbers), source))
+        made[-1].append(FilePart(next(numbers), source))
         size += source.size
     return made

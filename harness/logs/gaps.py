@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from harness.logs.fields import INPUT_RULE
 from harness.logs.files import Source
-from harness.logs.rows import Remains
+from harness.logs.rows import PartContents
 
 _NEITHER = (
     "its format is unknown: it is neither JSON nor a CSV with a header. If it holds indented JSON among a"
@@ -20,25 +20,25 @@ class Gap(NamedTuple):
     why: str
 
 
-def lines_before(pieces: Sequence[Remains]) -> list[int]:
-    """For each piece of a file, and then for its end."""
-    return list(accumulate((remains.lines for remains in pieces), initial=0))
+def lines_before(file_parts: Sequence[PartContents]) -> list[int]:
+    """For each part of a file, and then for its end."""
+    return list(accumulate((contents.lines for contents in file_parts), initial=0))
 
 
-def is_log(source: Source, pieces: Sequence[Remains]) -> bool:
+def is_log(source: Source, file_parts: Sequence[PartContents]) -> bool:
     """A folder also holds settings, notes and the like."""
-    torn = source.name.endswith(".jsonl") and any(remains.damaged for remains in pieces)
-    return source.named or torn or any(remains.known or remains.unknown for remains in pieces)
+    torn = source.name.endswith(".jsonl") and any(contents.damaged for contents in file_parts)
+    return source.named or torn or any(contents.known or contents.unknown for contents in file_parts)
 
 
-def find_gaps(source: Source, pieces: Sequence[Remains]) -> list[Gap]:
+def find_gaps(source: Source, file_parts: Sequence[PartContents]) -> list[Gap]:
     """Each damaged line, but an unknown format only once."""
-    placed = list(zip(lines_before(pieces), pieces, strict=False))
+    placed = list(zip(lines_before(file_parts), file_parts, strict=False))
     damaged = [Gap(source.name, before + line, why) for before, rest in placed for line, why in rest.damaged]
-    known = any(remains.known for remains in pieces)
-    for before, remains in sorted(placed, key=lambda pair: not pair[1].unknown):
-        if remains.first_unknown and (remains.unknown or not known):
-            line, fields = remains.first_unknown
+    known = any(contents.known for contents in file_parts)
+    for before, contents in sorted(placed, key=lambda pair: not pair[1].unknown):
+        if contents.first_unknown and (contents.unknown or not known):
+            line, fields = contents.first_unknown
             why = f"its format is unknown. Map it, starting from: {fields} (use {INPUT_RULE})"
             return [Gap(source.name, before + line, why), *damaged]
     if len(damaged) > 1 and not known:

@@ -12,11 +12,11 @@ from harness.core.call import Outcome
 from harness.core.errors import HarnessError
 from harness.logs.entry import Entry
 from harness.logs.fields import LABELS, OWN, label, lookup
-from harness.logs.files import Piece
+from harness.logs.files import FilePart
 from harness.support.times import log_time
 
 # A later row may correct any earlier one, so every call is kept until the end, packed small: with how final
-# its counts are, and with the number of its piece, which gives its file and first line.
+# its counts are, and with the number of its part, which gives its file and first line.
 Packed = tuple[int, int, Entry]
 _pack = msgspec.msgpack.Encoder().encode
 _peek = msgspec.msgpack.Decoder(tuple[int, int, Raw]).decode
@@ -24,7 +24,7 @@ unpack = msgspec.msgpack.Decoder(Packed).decode
 _CHECK_EVERY = 10_000
 _HAS_USAGE, _ENDED = 1 << 50, 1 << 51
 
-Record = bytes | Raw | Mapping[str, Any]  # the row that a call came from, for the user's fields
+SourceRow = bytes | Raw | Mapping[str, Any]  # the row that a call came from, for the user's fields
 
 
 def too_many_calls(name: str) -> HarnessError:
@@ -32,16 +32,16 @@ def too_many_calls(name: str) -> HarnessError:
 
 
 class OrderMatters(Exception):
-    """A row depends on those before it, so its file cannot be read in pieces."""
+    """A row depends on those before it, so its file cannot be read in parts."""
 
 
-class Asked(NamedTuple):
+class ReadOptions(NamedTuple):
     fields: Mapping[str, str]
     by: Sequence[str]
     seen: set[int]  # fingerprints of rows; each worker fills its own copy, from one batch to the next
 
 
-class Harvest(Struct):
+class CollectedCalls(Struct):
     """What a worker hands back. Those of several add up."""
 
     calls: dict[int, bytes] = {}  # by identity
@@ -58,7 +58,7 @@ class Harvest(Struct):
     def size(self) -> int:
         return len(self.calls) + len(self.sums)
 
-    def absorb(self, other: "Harvest") -> None:
+    def absorb(self, other: "CollectedCalls") -> None:
         for ours, theirs in ((self.calls, other.calls), (self.sums, other.sums)):
             for key in ours.keys() & theirs.keys():
                 self.counts["merged"] += 1
@@ -75,14 +75,19 @@ class Harvest(Struct):
 
 
 class Collector:
-    """Takes the calls of one piece of a file."""
+    """Takes the calls of one part of a file."""
 
-    def __init__(self, found: Harvest, piece: Piece, asked: Asked) -> None:
-        fields, by, seen = asked
-        self.seen = set() if piece.span else seen  # a piece may yet be thrown away, and its file read whole
-        self.found, self.fields, self.by, self.line = found, fields, by, 0
+    def __init__(self, collected: CollectedCalls, file_part: FilePart, options: ReadOptions) -> None:
+        fields, by, seen = options
+        # A part may yet be thrown away, and its file read whole.
+        self.seen = set() if file_part.span else seen
+        self.collected, self.fields, self.by, self.line = collected, fields, by, 0
         self.entries = 0
-        self._piece, self._name, self._whole = piece.number, piece.source.name, piece.span is None
+        self._file_part, self._name, self._whole = (
+            file_part.number,
+            file_part.source.name,
+            file_part.span is None,
+        )
         self._overrides = {name: path for name, path in fields.items() if name in (*LABELS, "time")}
         self.needs_records = bool(by or self._overrides)
         self._unended: dict[Hashable, tuple[int, int | None, Outcome | None]] = {}  # key, prompt and outcome
@@ -91,14 +96,14 @@ class Collector:
         if not self._whole:
             raise OrderMatters
 
-    def add(self, entry: Entry, record: Record, reply: Hashable = None, *, unique: bool = False) -> None:
+    def add(self, entry: Entry, record: SourceRow, reply: Hashable = None, *, unique: bool = False) -> None:
         """`reply` is the reply's id. Unless it is known to be `unique`, the model and prompt must agree too:
         some relays give every reply the same id.
         """
         call, usage = entry.call, entry.call.usage
         ended = usage is not None and entry.early_output is None
         if reply is None:
-            key = hash((self._piece, self.entries))
+            key = hash((self._file_part, self.entries))
         elif unique:
             key = hash(reply)
         else:
@@ -108,44 +113,47 @@ class Collector:
                 call.outcome = call.outcome or earlier[2]
                 # An early snapshot may lack the usage, or divide the prompt differently.
                 replaced = earlier[0] != key and (not earlier[1] or (ended and earlier[1] == prompt))
-                if replaced and earlier[0] in self.found.calls:
-                    del self.found.calls[earlier[0]]
-                    self.found.counts["merged"] += 1
+                if replaced and earlier[0] in self.collected.calls:
+                    del self.collected.calls[earlier[0]]
+                    self.collected.counts["merged"] += 1
             if not ended:
                 self._unended[reply] = key, prompt, call.outcome
         output = (usage.output or entry.early_output or 0) if usage else 0
-        self._keep(self.found.calls, key, _ENDED * ended + _HAS_USAGE * bool(usage) + output, entry, record)
+        self._keep(
+            self.collected.calls, key, _ENDED * ended + _HAS_USAGE * bool(usage) + output, entry, record
+        )
 
-    def add_sum(self, entry: Entry, record: Record, identity: Hashable) -> None:
+    def add_sum(self, entry: Entry, record: SourceRow, identity: Hashable) -> None:
         """Of several sums with one identity, the largest stands."""
         usage = entry.call.usage
         size = (usage.prompt or 0) + (usage.output or 0) if usage else 0
-        self._keep(self.found.sums, hash(identity), size, entry, record)
+        self._keep(self.collected.sums, hash(identity), size, entry, record)
 
-    def _keep(self, kept: dict[int, bytes], key: int, rank: int, entry: Entry, record: Record) -> None:
-        found = self.found
+    def _keep(self, kept: dict[int, bytes], key: int, rank: int, entry: Entry, record: SourceRow) -> None:
+        collected = self.collected
         self.entries += 1
-        if self.entries % _CHECK_EVERY == 0 and found.size > limits.LOG_CALLS:
+        if self.entries % _CHECK_EVERY == 0 and collected.size > limits.LOG_CALLS:
             raise too_many_calls(self._name)
         if key in kept:
-            found.counts["merged"] += 1
+            collected.counts["merged"] += 1
             if _peek(kept[key])[0] >= rank:
                 return
         entry.line = entry.line or self.line
         if self.needs_records:
             self._apply_fields(entry, record)
-        if (time := entry.call.at or entry.near) and time > found.latest:
-            found.latest = time
-        kept[key] = bytes(memoryview(_pack((rank, self._piece, entry))))  # the encoder's have room to spare
+        if (time := entry.call.at or entry.near) and time > collected.latest:
+            collected.latest = time
+        # Copied, since the encoder leaves spare bytes in its result.
+        kept[key] = bytes(memoryview(_pack((rank, self._file_part, entry))))
 
-    def _apply_fields(self, entry: Entry, record: Record) -> None:
+    def _apply_fields(self, entry: Entry, record: SourceRow) -> None:
         own = ("model", "day", *(name for name in OWN if name in self.by and getattr(entry.call, name)))
         if not self._overrides and all(name in own for name in self.by):
             return  # the row need not be decoded
         row = record if isinstance(record, Mapping) else msgspec.json.decode(record)
         for name, path in self._overrides.items():
             if (value := lookup(row, path)) is not None:
-                self.found.fields.add(path)
+                self.collected.fields.add(path)
             if name == "time":
                 entry.call.at = entry.call.at if entry.format == "mapped" else log_time(value)
             elif name == "provider":

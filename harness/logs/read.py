@@ -14,10 +14,10 @@ from harness.logs.entry import Entry
 from harness.logs.fields import COUNTS, maps_counts, read_fields
 from harness.logs.files import Source, find_sources
 from harness.logs.gaps import Gap, find_gaps, is_log, lines_before
-from harness.logs.merge import Asked, Harvest, unpack
+from harness.logs.merge import CollectedCalls, ReadOptions, unpack
 from harness.logs.period import Period, When, read_period
 from harness.logs.readers.ledger import Run, read_run
-from harness.logs.rows import Remains
+from harness.logs.rows import PartContents
 from harness.logs.sums import Sums
 from harness.logs.workers import read_sources
 from harness.prices.book import Book
@@ -38,7 +38,7 @@ class Log:
         self, book: Book, model: str | None, fields: Mapping[str, str], by: Sequence[str], reprice: bool
     ) -> None:
         self.book, self.fields, self.by, self._reprice = book, fields, by, reprice
-        self.found = Harvest()
+        self.collected = CollectedCalls()
         self.gaps: list[Gap] = []
         self.files: list[str] = []
         self.attempts: list[Attempts] = []  # CSVs with costs and no tokens; not among the entries
@@ -47,13 +47,13 @@ class Log:
         self.period = Period()
         self._default = model
         self._runs: dict[Hashable, tuple[str, Run]] = {}
-        self._places: dict[int, tuple[str, int]] = {}  # of each piece: its file, and the lines before it
+        self._places: dict[int, tuple[str, int]] = {}  # of each part: its file, and the lines before it
         self._models: dict[tuple[str | None, str | None], tuple[Model, bool]] = {}
         self._sums = Sums(lambda: iter(()), ())
 
     @property
     def formats(self) -> list[str]:
-        return list(self.found.formats)
+        return list(self.collected.formats)
 
     @property
     def runs(self) -> list[tuple[str, Run]]:
@@ -63,7 +63,7 @@ class Log:
     @property
     def unit(self) -> str:
         """What reports call a review: the producer's own word, until the user maps one."""
-        units = set(self.found.formats.values()) - {""}
+        units = set(self.collected.formats.values()) - {""}
         return "review" if "review" in self.fields else units.pop() if len(units) == 1 else "session"
 
     def __iter__(self) -> Iterator[Entry]:
@@ -72,7 +72,7 @@ class Log:
 
     def part(self, index: int, parts: int) -> Iterator[Entry]:
         """One of several runs of entries, which workers can take side by side."""
-        calls = self.found.calls.values()
+        calls = self.collected.calls.values()
         logged = self._unpacked(islice(calls, len(calls) * index // parts, len(calls) * (index + 1) // parts))
         last = index == parts - 1
         entries = (
@@ -90,7 +90,7 @@ class Log:
     @property
     def has_calls(self) -> bool:
         """Other than those of ledgers."""
-        return bool(self.found.calls or self.found.sums)
+        return bool(self.collected.calls or self.collected.sums)
 
     @property
     def books(self) -> list[str]:
@@ -101,12 +101,12 @@ class Log:
     @property
     def absent_agents(self) -> set[str]:
         """Sub-agents that a transcript tells of, and whose own calls are in none of the files."""
-        told = {agent for agent, (_, at) in self.found.agents.items() if self.period.may_hold(at)}
-        return told - self.found.agents_seen
+        told = {agent for agent, (_, at) in self.collected.agents.items() if self.period.may_hold(at)}
+        return told - self.collected.agents_seen
 
     @property
     def absent_compactions(self) -> int:
-        return sum(map(self.period.may_hold, self.found.compactions))
+        return sum(map(self.period.may_hold, self.collected.compactions))
 
     def whole_runs(self) -> list[tuple[str, Run]]:
         """The ledgers that lie wholly in the period, so that a task with no attempt is truly missing."""
@@ -115,14 +115,14 @@ class Log:
         ]
 
     def _unpacked(self, packed: Iterable[bytes]) -> Iterator[Entry]:
-        for _, piece, entry in map(unpack, packed):
-            entry.file, before = self._places[piece]
+        for _, file_part, entry in map(unpack, packed):
+            entry.file, before = self._places[file_part]
             entry.line += before
             yield entry
 
     def _completed(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        roles = {agent: role for agent, (role, _) in self.found.agents.items()}
-        sums = self._sums if self.found.sums else None
+        roles = {agent: role for agent, (role, _) in self.collected.agents.items()}
+        sums = self._sums if self.collected.sums else None
         for entry in entries:
             call = entry.call
             if sums:
@@ -159,26 +159,26 @@ class Log:
                     made.call, "ledger", made.line, groups=groups, file=file, model=made.model, run=made
                 )
 
-    def take(self, source: Source, pieces: list[Remains]) -> None:
-        """Place a file's pieces, and account for all in it that is not a call."""
-        name, (*starts, lines) = source.name, lines_before(pieces)
+    def take(self, source: Source, file_parts: list[PartContents]) -> None:
+        """Place a file's parts, and account for all in it that is not a call."""
+        name, (*starts, lines) = source.name, lines_before(file_parts)
         if lines > limits.LOG_LINES:
             raise too_many_lines(name)
-        if not is_log(source, pieces):
+        if not is_log(source, file_parts):
             self.ignored.append(name)
             return
-        self.gaps += find_gaps(source, pieces)
-        for before, remains in zip(starts, pieces, strict=True):
-            self._places[remains.piece.number] = name, before
-            self.found.counts["skipped"] += remains.skipped
-            if remains.attempts:
-                self.attempts.append(remains.attempts)
-            for ledger in remains.ledgers:
+        self.gaps += find_gaps(source, file_parts)
+        for before, contents in zip(starts, file_parts, strict=True):
+            self._places[contents.file_part.number] = name, before
+            self.collected.counts["skipped"] += contents.skipped
+            if contents.attempts:
+                self.attempts.append(contents.attempts)
+            for ledger in contents.ledgers:
                 run = read_run(ledger, name, self.book if self._reprice else None)
                 self._runs.setdefault(run.identity, (name, run))
 
     def close(self, since: When | None, until: When | None) -> None:
-        found = self.found
+        found = self.collected
         self._sums = Sums(lambda: self._unpacked(found.sums.values()), self._unpacked(found.calls.values()))
         for _, run in self.runs:
             found.latest = max([found.latest, *(made.call.at or 0 for made in run.calls)])
@@ -215,10 +215,10 @@ def read_log(
     read_period(since, until, 0)  # a mistake is better found before a gigabyte is read
     log = Log(book, model, read_fields(fields), by, reprice_ledgers)
     sources = find_sources([str(paths)] if isinstance(paths, str | os.PathLike) else paths)
-    log.found, remains = read_sources(sources, Asked(log.fields, by, set()), progress)
+    log.collected, contents = read_sources(sources, ReadOptions(log.fields, by, set()), progress)
     log.files = [source.name for source in sources]
     log.made_up = sum(Path(source.path).name == SAMPLE_LOG.name for source in sources)
-    for source, pieces in groupby(remains, key=lambda rest: rest.piece.source):
-        log.take(source, list(pieces))
+    for source, file_parts in groupby(contents, key=lambda rest: rest.file_part.source):
+        log.take(source, list(file_parts))
     log.close(since, until)
     return log

@@ -14,8 +14,8 @@ from harness.core import limits
 from harness.core.errors import HarnessError
 from harness.logs.attempts import Attempts, read_attempts
 from harness.logs.fields import maps_counts, suggest_fields
-from harness.logs.files import Piece
-from harness.logs.merge import Asked, Collector, Harvest
+from harness.logs.files import FilePart
+from harness.logs.merge import CollectedCalls, Collector, ReadOptions
 from harness.logs.readers import ledger
 from harness.logs.readers.base import Format, Reader
 from harness.logs.readers.formats import FORMATS, MAPPED, REPLIES
@@ -48,10 +48,10 @@ _REQUEST, _ANSWER = {"messages", "input"}, {"choices", "error", "status", "outpu
 _SHAPES_KEPT = 1000
 
 
-class Remains(Struct):
-    """What a piece held besides calls. Its lines count from its own start."""
+class PartContents(Struct):
+    """What a part held besides calls. Its lines count from its own start."""
 
-    piece: Piece
+    file_part: FilePart
     lines: int = 0
     known: bool = False  # some row was of a known format
     damaged: list[tuple[int, str]] = []  # with the cause
@@ -62,17 +62,17 @@ class Remains(Struct):
     attempts: Attempts | None = None
 
 
-class PieceReader:
-    def __init__(self, piece: Piece, found: Harvest, asked: Asked) -> None:
-        self._name, self._remains = piece.source.name, Remains(piece)
-        self.maps_counts = maps_counts(asked.fields)
-        self._collector = Collector(found, piece, asked)
+class RowReader:
+    def __init__(self, file_part: FilePart, found: CollectedCalls, options: ReadOptions) -> None:
+        self._name, self._contents = file_part.source.name, PartContents(file_part)
+        self.maps_counts = maps_counts(options.fields)
+        self._collector = Collector(found, file_part, options)
         self._mapped = Mapped(MAPPED, self._collector) if self.maps_counts else None
         self._readers: dict[str, Reader] = {}
         self._formats: dict[tuple[Any, ...], Format | None] = {}
         self._skim: Callable[[bytes], bool] | None = None
 
-    def read_json(self, rows: Iterable[tuple[int, bytes]]) -> Remains:
+    def read_json(self, rows: Iterable[tuple[int, bytes]]) -> PartContents:
         collector = self._collector
         for collector.line, text in islice(rows, limits.LOG_LINES + 1):  # the Log refuses the excess
             try:
@@ -86,27 +86,29 @@ class PieceReader:
                 reader.close()
             except msgspec.ValidationError as error:
                 self._malformed(reader.format, error)
-        self._remains.lines = collector.line
-        return self._remains
+        self._contents.lines = collector.line
+        return self._contents
 
-    def read_table(self, text: str) -> Remains:
-        collector, remains = self._collector, self._remains
+    def read_table(self, text: str) -> PartContents:
+        collector, contents = self._collector, self._contents
         if self._mapped is None:
             table = survey(text)
-            if "verdict" in table.header.names and remains.piece.source.named:
-                remains.attempts = read_attempts(text, self._name, collector.by)  # says which column it lacks
-            remains.first_unknown = table.header.line, table.fields
-            remains.unknown, remains.skipped = (table.rows, 0) if table.counts_tokens else (0, table.rows)
-            return remains
+            if "verdict" in table.header.names and contents.file_part.source.named:
+                contents.attempts = read_attempts(
+                    text, self._name, collector.by
+                )  # says which column it lacks
+            contents.first_unknown = table.header.line, table.fields
+            contents.unknown, contents.skipped = (table.rows, 0) if table.counts_tokens else (0, table.rows)
+            return contents
         rows = partial(mapped_rows, text, self._name, collector.fields, collector.by)
         if time := collector.fields.get("time"):
             self._mapped.day_first = day_comes_first(row.get(time, "") for _, row in rows())
         for collector.line, row in rows():
             try:
-                remains.skipped += not self._read_mapped(row)
+                contents.skipped += not self._read_mapped(row)
             except msgspec.ValidationError as error:
                 raise HarnessError(f"{self._name}:{collector.line}: {error}. Correct it.") from error
-        return remains
+        return contents
 
     def _read_line(self, text: bytes) -> None:
         if text[:1] != b"{":
@@ -188,7 +190,7 @@ class PieceReader:
             if format.ordered:
                 self._collector.needs_order()
             reader = self._readers[format.name] = format.reader(format, self._collector)
-            self._remains.known = True
+            self._contents.known = True
         # The next row is most likely of the same format.
         self._skim = None if self._mapped or not skim else getattr(reader, "skim", self._skim)
         try:
@@ -198,7 +200,7 @@ class PieceReader:
 
     def _read_mapped(self, row: Mapping[str, Any]) -> bool:
         read = self._mapped is not None and self._mapped.read_row(row)
-        self._remains.known |= read
+        self._contents.known |= read
         return read
 
     def _read_mapped_json(self, text: bytes) -> bool:
@@ -209,12 +211,12 @@ class PieceReader:
             return True
 
     def _read_ledger(self, text: bytes) -> bool:
-        ledgers = self._remains.ledgers
+        ledgers = self._contents.ledgers
         row = msgspec.json.decode(text)
         if ledger.begins_run(row):
             self._collector.needs_order()
             ledgers.append([])
-            self._remains.known, self._collector.found.formats["ledger"] = True, "review"
+            self._contents.known, self._collector.collected.formats["ledger"] = True, "review"
         if ledgers and isinstance(row[ledger.KEY], str):
             ledgers[-1].append((self._collector.line, decode(text)))
             return True
@@ -224,23 +226,23 @@ class PieceReader:
         self._damaged(f"it cannot be read as {format.name}: {shorten(str(error), 200)}", b"")
 
     def _damaged(self, why: str, text: bytes) -> None:
-        remains, line = self._remains, self._collector.line
-        if remains.ledgers and text:  # a ledger knows which of its torn lines matter
-            remains.ledgers[-1].append((line, decode(text)))
+        contents, line = self._contents, self._collector.line
+        if contents.ledgers and text:  # a ledger knows which of its torn lines matter
+            contents.ledgers[-1].append((line, decode(text)))
             return
-        remains.damaged.append((line, why))
-        if len(remains.damaged) > limits.UNREADABLE_LINES:
+        contents.damaged.append((line, why))
+        if len(contents.damaged) > limits.UNREADABLE_LINES:
             raise HarnessError(
                 f"{self._name}: over the limit of {limits.UNREADABLE_LINES:,} lines that cannot be read."
                 " Keep only the rows of calls."
             )
 
     def _pass_over(self, text: bytes, *, counts: bool) -> None:
-        remains = self._remains
-        if (remains.first_unknown is None and not remains.known) or (counts and not remains.unknown):
-            remains.first_unknown = self._collector.line, suggest_fields(msgspec.json.decode(text))
-        remains.unknown += counts
-        remains.skipped += not counts
+        contents = self._contents
+        if (contents.first_unknown is None and not contents.known) or (counts and not contents.unknown):
+            contents.first_unknown = self._collector.line, suggest_fields(msgspec.json.decode(text))
+        contents.unknown += counts
+        contents.skipped += not counts
 
 
 def _mended(text: bytes) -> Iterator[bytes | None]:

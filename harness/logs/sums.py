@@ -81,11 +81,11 @@ class Sums:
         models: dict[str | None, list[str | None]] = {name: [] for name in groups}
         # Sums and replies may spell a model differently. Those that match by name are placed first.
         for model in sorted(seen, key=lambda model: not _namesakes(model, groups)):
-            room = {
+            unheld = {
                 name: totals[name].prompt - held[name].prompt for name in _namesakes(model, groups) or groups
             }
-            name = max(room, key=lambda name: room[name])
-            if _namesakes(model, groups) or room[name] >= seen[model].prompt:
+            name = max(unheld, key=lambda name: unheld[name])
+            if _namesakes(model, groups) or unheld[name] >= seen[model].prompt:
                 held[name] = held[name].join(seen[model])
                 models[name].append(model)
         for name, group in groups.items():

@@ -25,7 +25,7 @@ STALE_DAYS = 90
 BUILT_BYTES = 16 * limits.MB
 _NOT_BOOKS = ("providers", "checked")
 
-Entry = dict[str, Any]  # a model, as a book spells it
+BookEntry = dict[str, Any]  # a model, as a book spells it
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
@@ -37,7 +37,7 @@ class _Written(Fact, frozen=True):
     source: str = ""
     currency: Literal["USD"] = "USD"
     extends: Any = None
-    models: dict[str, Entry] = msgspec.field(default_factory=dict)
+    models: dict[str, BookEntry] = msgspec.field(default_factory=dict)
 
 
 class Built(Struct, frozen=True):
@@ -74,7 +74,7 @@ class Book:
     source: str
     names: dict[str, str]  # every spelling, in lower case, with the name of its entry
     get: Callable[[str], Model]  # by the name of its entry
-    written: dict[str, Entry] = field(default_factory=dict)  # its own entries, where a person wrote it
+    written: dict[str, BookEntry] = field(default_factory=dict)  # its own entries, where a person wrote it
     base: "Book | None" = None  # the book that it extends
     built: Built | None = None  # the converter's book: itself, or the one that it extends
     _found: dict[tuple[str, str | None], Model | None] = field(default_factory=dict)
@@ -88,7 +88,7 @@ class Book:
         below = self.base.featured if self.base else self.built.featured if self.built else ()
         return list(dict.fromkeys((*self.written, *below)))
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> BookEntry:
         """All that the book says of a model, or nothing."""
         if self.base:
             below = self.base.entry(name)
@@ -230,7 +230,9 @@ def _read_written(text: str, path: Path) -> Book:
         raise document.error("the book has no `models`. docs/prices.md shows the form.")
 
     inherited = base.names if base else {}
-    written: dict[str, tuple[str, Entry]] = {}  # by the entry's name: the name as typed, and what it gives
+    written: dict[
+        str, tuple[str, BookEntry]
+    ] = {}  # by the entry's name: the name as typed, and what it gives
     for typed, entry in file.models.items():
         name = inherited.get(typed.lower(), typed)
         written[name] = typed, written[name][1] | entry if name in written else entry
@@ -268,7 +270,7 @@ def _extended(which: str, document: "Document", path: Path) -> Book:
     )
 
 
-def amended(below: Mapping[str, Any], entry: Mapping[str, Any]) -> Entry:
+def amended(below: Mapping[str, Any], entry: Mapping[str, Any]) -> BookEntry:
     """An entry replaces the keys that it gives, and its cache rules one by one."""
     merged = {**below, **entry}
     if "rates" in entry:  # new rates hold at all times, unless the entry dates them itself

@@ -15,7 +15,7 @@ from msgspec import Raw, field, structs
 from harness.core.errors import HarnessError
 from harness.core.money import ZERO
 from harness.prices import forms
-from harness.prices.book import Built, Entry, encode
+from harness.prices.book import BookEntry, Built, encode
 from harness.prices.facts import Fact, Model, RatePeriod, Rates
 from harness.prices.timeline import Timeline, UnfitError, agrees, with_periods
 from harness.support.bundled import PRICING
@@ -46,12 +46,12 @@ class _Checked(Fact, frozen=True):
     clouds: dict[str, str]  # who sells the other makers' models in a maker's list
     skip: tuple[str, ...]
     featured: tuple[str, ...]
-    rules: tuple[Entry, ...]
-    models: dict[str, Entry]  # entries that genai-prices lacks
+    rules: tuple[BookEntry, ...]
+    models: dict[str, BookEntry]  # entries that genai-prices lacks
 
-    def about(self, name: str) -> tuple[Entry, _Pricing]:
+    def about(self, name: str) -> tuple[BookEntry, _Pricing]:
         """Every rule that matches, in order. A later one replaces a key, or adds to its mapping."""
-        facts: Entry = {}
+        facts: BookEntry = {}
         for rule in self.rules:
             if _matches(name, rule["match"]):
                 for key, value in rule.items():

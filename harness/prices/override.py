@@ -6,7 +6,7 @@ import msgspec
 import yaml
 from msgspec import Raw, structs
 
-from harness.prices.book import Book, Entry, amended, encode, is_bundled
+from harness.prices.book import Book, BookEntry, amended, encode, is_bundled
 from harness.prices.facts import Model
 
 
@@ -31,7 +31,7 @@ def with_cache(book: Book, model: Model, rules: dict[str, Any], *, version: str,
     return yaml.safe_dump(document | models_first, sort_keys=False, default_flow_style=None)
 
 
-def _missing(book: Book, name: str, model: Model) -> Entry:
+def _missing(book: Book, name: str, model: Model) -> BookEntry:
     """What the model's entry needs besides its cache rules."""
     if model.maker == "local":  # it may bear a hosted model's name, or that model's rates as a what-if
         return {"maker": model.maker, "tokenizer": model.tokenizer, "rates": None}
@@ -40,6 +40,6 @@ def _missing(book: Book, name: str, model: Model) -> Entry:
     return _plain(structs.replace(model, aliases=(), snapshots=(), ids={}))  # it was named by a rule
 
 
-def _plain(value: Any) -> Entry:
-    entry: Entry = msgspec.json.decode(encode(value))
+def _plain(value: Any) -> BookEntry:
+    entry: BookEntry = msgspec.json.decode(encode(value))
     return entry

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from harness.relay.schema_example import PLACEHOLDER, example
 from harness.wire.parts import Tool, read_tool
-from harness.wire.sent import Sent
+from harness.wire.sent import ParsedRequest
 
 # pydantic-ai, LiteLLM and Claude's agent SDK take a structured answer through these. They do not act.
 _ANSWER_TOOL = re.compile(r"final_result(_\w+)?|json_tool_call|StructuredOutput")
@@ -20,7 +20,7 @@ class MadeUpAnswer(NamedTuple):
     arguments: Any = None
 
 
-def offered(sent: Sent) -> dict[str, Tool]:
+def offered(sent: ParsedRequest) -> dict[str, Tool]:
     return {tool.name: tool for tool in map(read_tool, sent.tools)}
 
 
@@ -28,7 +28,7 @@ def carries_answer(name: str) -> bool:
     return bool(_ANSWER_TOOL.fullmatch(name))
 
 
-def answer(sent: Sent, call_tools: tuple[str, ...], free_text: str | None) -> MadeUpAnswer:
+def answer(sent: ParsedRequest, call_tools: tuple[str, ...], free_text: str | None) -> MadeUpAnswer:
     """It calls each of `call_tools` once in a conversation, and otherwise only a tool for the answer."""
     texts = [part.text for part in sent.parts if part.kind == "text"]
     path = next((found[1] for text in texts if (found := _CHANGED_FILE.search(text))), None)
@@ -47,7 +47,7 @@ def answer(sent: Sent, call_tools: tuple[str, ...], free_text: str | None) -> Ma
     return MadeUpAnswer(f"One finding, in {path or 'the change'} at line 1. {PLACEHOLDER}")
 
 
-def _tool_to_call(sent: Sent, names: list[str], call_tools: tuple[str, ...]) -> str | None:
+def _tool_to_call(sent: ParsedRequest, names: list[str], call_tools: tuple[str, ...]) -> str | None:
     if sent.forced in names:
         return sent.forced
     if any("none" in choice.lower() for choice in sent.settings["choice"].values()):

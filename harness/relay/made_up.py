@@ -4,13 +4,12 @@ import base64
 import json
 import struct
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zlib import crc32
 
 from harness.relay.answers import MadeUpAnswer
+from harness.wire.bodies import Json
 from harness.wire.sent import Form
-
-Json = dict[str, Any]
 
 _USED = 1  # tokens in and out. Nothing was generated, but clients reject or divide by zero
 

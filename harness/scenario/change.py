@@ -9,19 +9,19 @@ from msgspec import structs
 from harness.bot.setup import Setup
 from harness.bot.stages import Pipeline
 from harness.changes.diff import Diff, leave_out, read_diff, read_git
-from harness.core.change import Change, FileSize, Sized
+from harness.core.change import Change, ChangeSize, FileSize
 from harness.core.diff import summarise
 from harness.core.errors import HarnessError
 from harness.prices.facts import Model
 from harness.scenario.declared import Scenario
 from harness.scenario.file import DEFAULT, load_scenario
-from harness.simulate.first_prompt import make_room, room_notes
+from harness.simulate.first_prompt import first_prompt_notes, fit_diff_in_first_prompts
 from harness.support.text import one_or_many
 from harness.tokens.counter import Counter, counter_for
 
 
-class Subject(NamedTuple):
-    sized: Sized
+class ReviewedChange(NamedTuple):
+    sized: ChangeSize
     pipeline: Pipeline
     change: Change
 
@@ -31,16 +31,16 @@ class Subject(NamedTuple):
 
     @property
     def notes(self) -> list[str]:
-        route, pieces = self.pipeline.route, self.change.pieces
+        route, chunks = self.pipeline.route, self.change.chunks
         notes = (
             [f"The change takes {route if route.startswith('route ') else f'the route {route}'}."]
             if route
             else []
         )
-        notes += room_notes(
+        notes += first_prompt_notes(
             [self.pipeline], self.tokens / max(self.sized.tokens[self.pipeline.lead.column], 1), "this one"
         )
-        return notes + ([f"The diff is cut into {len(pieces)} pieces."] if pieces else [])
+        return notes + ([f"The diff is cut into {len(chunks)} pieces."] if chunks else [])
 
 
 def diff_for(
@@ -74,24 +74,24 @@ def skipped_paths(scenario: Scenario, exclude: Sequence[str]) -> list[str]:
     return [*scenario.skip_paths, *one_or_many(exclude)]
 
 
-def subject_of(
+def reviewed_change(
     setup: Setup, counters: Sequence[Counter], diff: Diff, identity: str, *, sent: bool = False
-) -> Subject:
-    """A piece's tokens are its share of the whole, as in a forecast, unless it will be `sent`."""
+) -> ReviewedChange:
+    """A chunk's tokens are its share of the whole, as in a forecast, unless it will be `sent`."""
     changed = zip(diff.sections, map(summarise, diff.sections), strict=True)
     files = tuple(
         FileSize(section.path, len(section.text), file.added + file.removed) for section, file in changed
     )
     tokens = _count(setup, counters, diff.text)
-    sized = Sized(identity, None, diff.author, tokens, (0,) * len(tokens), files, False)
+    sized = ChangeSize(identity, None, diff.author, tokens, (0,) * len(tokens), files, False)
     change = setup.change(sized, identity)
-    pieces = []
-    for piece, cut in zip(change.pieces, setup.cuts(sized), strict=False):
+    chunks = []
+    for chunk, cut in zip(change.chunks, setup.cuts(sized), strict=False):
         text = "".join(section.text for section in diff.sections[cut.start : cut.stop])
-        pieces.append(Change(piece.id, _count(setup, counters, text) if sent else piece.tokens, text))
-    change = structs.replace(change, text=diff.text, pieces=tuple(pieces))
-    roomy, share = make_room(setup, tokens)
-    return Subject(sized, roomy.pipeline(files), change if share == 1 else change.scaled(share))
+        chunks.append(Change(chunk.id, _count(setup, counters, text) if sent else chunk.tokens, text))
+    change = structs.replace(change, text=diff.text, chunks=tuple(chunks))
+    roomy, share = fit_diff_in_first_prompts(setup, tokens)
+    return ReviewedChange(sized, roomy.pipeline(files), change if share == 1 else change.scaled(share))
 
 
 def _count(setup: Setup, counters: Sequence[Counter], text: str) -> tuple[int, ...]:

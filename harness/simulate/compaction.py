@@ -10,7 +10,7 @@ from harness.bot.review_plan import Request, Template
 from harness.bot.series import Series
 from harness.core.prompt import Segment, size
 from harness.simulate.review import Simulator
-from harness.simulate.turns import Played
+from harness.simulate.turns import PlayedTurns
 
 SUMMARY_TOKENS = 4000
 
@@ -20,7 +20,7 @@ class Compacting(Simulator):
         super().__init__(series)
         self._limit = limit
 
-    def play(self, waves: Waves, clock: float = 0.0) -> list[Played]:
+    def play(self, waves: Waves, clock: float = 0.0) -> list[PlayedTurns]:
         return super().play(self._in_legs(waves), clock)
 
     def _in_legs(self, waves: Waves) -> Waves:

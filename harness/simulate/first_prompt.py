@@ -17,7 +17,7 @@ def is_from_logs(setup: Setup) -> bool:
     return any(map(_holders, setup.pipelines))
 
 
-def make_room(setup: Setup, diff_tokens: Sequence[float]) -> tuple[Setup, float]:
+def fit_diff_in_first_prompts(setup: Setup, diff_tokens: Sequence[float]) -> tuple[Setup, float]:
     """The bot with a diff of this size, by counter, taken off those preambles, and the share of it that fits.
 
     A log does not say how large its diffs were. So this one is taken to be typical, and the first prompts
@@ -39,7 +39,7 @@ def make_room(setup: Setup, diff_tokens: Sequence[float]) -> tuple[Setup, float]
     return setup.with_roles(without_diff), share
 
 
-def room_notes(pipelines: Sequence[Pipeline], share: float, diff: str) -> list[str]:
+def first_prompt_notes(pipelines: Sequence[Pipeline], share: float, diff: str) -> list[str]:
     """`diff` says which diff was taken to be typical."""
     if not any(map(_holders, pipelines)):
         return []

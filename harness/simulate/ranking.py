@@ -9,7 +9,7 @@ from msgspec import Struct
 from harness.billing.expected import Load, MissingRate, expected
 from harness.bot.modes import MODES, Design
 from harness.bot.series import SERIES
-from harness.core.assumptions import CHEAP, DEAR, MIDDLE, OF_A_CHANGE, Assumptions, Band, End, Trial
+from harness.core.assumptions import CHEAP, DEAR, MIDDLE, OF_A_CHANGE, Assumptions, Band, BandEnd, Trial
 
 _NEARLY = Decimal("1.005")
 _CORNER_BANDS = 6  # each doubles the trials
@@ -92,7 +92,7 @@ def find_upset(
 
     if not ranking.rivals:
         return None
-    ends: tuple[End, ...] = ("mid", "low", "high")
+    ends: tuple[BandEnd, ...] = ("mid", "low", "high")
     alone = [
         {n: end} for n, band in bands.items() for end in ends if band.at(end) != band.at(base.get(n, "mid"))
     ]

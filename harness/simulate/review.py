@@ -8,7 +8,7 @@ from msgspec import structs
 from harness.billing.expected import Load
 from harness.billing.price import price
 from harness.bot.conduct import Answer, Waves, advance, assumed_answer, conduct
-from harness.bot.review_plan import Request, Script, Template
+from harness.bot.review_plan import Request, ReviewPlan, Template
 from harness.bot.series import Series
 from harness.cache.guard import Watch
 from harness.cache.model import Cache
@@ -16,7 +16,7 @@ from harness.core.call import Call
 from harness.core.change import Change
 from harness.core.prompt import Prompt
 from harness.core.usage import Usage
-from harness.simulate.turns import Played, TurnSchedule
+from harness.simulate.turns import PlayedTurns, TurnSchedule
 
 Loads = dict[tuple[int, int, object], Load]
 
@@ -34,13 +34,13 @@ class Simulator:
         self._schedules: dict[Template, TurnSchedule] = {}
         self._nonce = 0
 
-    def review(self, script: Script, change: Change, start: float = 0.0) -> list[Played]:
+    def review(self, review_plan: ReviewPlan, change: Change, start: float = 0.0) -> list[PlayedTurns]:
         for cache in self._caches.values():
             cache.forget_before(start)
-        return self.play(conduct(script, self._series, change), start)
+        return self.play(conduct(review_plan, self._series, change), start)
 
-    def play(self, waves: Waves, clock: float = 0.0) -> list[Played]:
-        played: list[Played] = []
+    def play(self, waves: Waves, clock: float = 0.0) -> list[PlayedTurns]:
+        played: list[PlayedTurns] = []
         wave = next(waves, None)
         while wave:
             answers, end = self._wave(wave, clock, played)
@@ -48,7 +48,9 @@ class Simulator:
             wave = advance(waves, answers)
         return played
 
-    def _wave(self, wave: list[Request], clock: float, played: list[Played]) -> tuple[list[Answer], float]:
+    def _wave(
+        self, wave: list[Request], clock: float, played: list[PlayedTurns]
+    ) -> tuple[list[Answer], float]:
         answers, end = [], clock
         # Next turns, soonest first: start, place in the wave, turn.
         waiting: list[tuple[float, int, int]] = []
@@ -72,7 +74,7 @@ class Simulator:
                 heapq.heappush(waiting, (last.start + last.seconds, place, turn + 1))
         return answers, end
 
-    def _turn(self, request: Request, turn: int, start: float, played: list[Played]) -> Played:
+    def _turn(self, request: Request, turn: int, start: float, played: list[PlayedTurns]) -> PlayedTurns:
         """Play one turn of a conversation and, if they are steady from there, all the rest."""
         schedule = self._schedules.get(request.template)
         if schedule is None:
@@ -91,7 +93,7 @@ class Simulator:
 
     def _call(
         self, request: Request, prompt: Prompt, turn: int, start: float, output: int, last_use: float = 0
-    ) -> Played:
+    ) -> PlayedTurns:
         template = request.template
         point = template.point
         seconds = point.first_token_seconds + output / point.tokens_per_second
@@ -105,7 +107,7 @@ class Simulator:
             template.scope + self._nonce,
             last_use,
         )
-        return Played(request, turn, 1, start, seconds, tokens, tokens, read, write, write_long, output)
+        return PlayedTurns(request, turn, 1, start, seconds, tokens, tokens, read, write, write_long, output)
 
     def _cache(self, template: Template) -> Cache:
         offer = template.role.offer
@@ -120,11 +122,11 @@ class Simulator:
         return self._caches[key]
 
 
-def wall_seconds(played: list[Played]) -> float:
+def wall_seconds(played: list[PlayedTurns]) -> float:
     return max([one.start + one.seconds for one in played]) - played[0].start if played else 0
 
 
-def add_loads(loads: Loads, played: Iterable[Played], times: int = 1) -> Loads:
+def add_loads(loads: Loads, played: Iterable[PlayedTurns], times: int = 1) -> Loads:
     """Prices are linear in tokens, so calls at the same rates are summed, to be priced once."""
     for one in played:
         role, rates = one.request.template.role, one.request.template.rates
@@ -143,17 +145,17 @@ def add_loads(loads: Loads, played: Iterable[Played], times: int = 1) -> Loads:
     return loads
 
 
-def loads_of(played: Iterable[Played]) -> list[Load]:
+def loads_of(played: Iterable[PlayedTurns]) -> list[Load]:
     return list(add_loads({}, played).values())
 
 
-def usage_of(one: Played) -> Usage:
+def usage_of(one: PlayedTurns) -> Usage:
     fresh = one.prompt - one.read - one.write - one.write_long
     tier = one.request.template.role.offer.tier
     return Usage(one.prompt, fresh, one.read, one.write, one.write_long, one.output, tier=tier)
 
 
-def calls_of(played: list[Played], series: Series) -> Iterator[Call]:
+def calls_of(played: list[PlayedTurns], series: Series) -> Iterator[Call]:
     """The records that a live run would leave, of a review whose every turn was played."""
     watch, wave_start = Watch(series.expects), 0.0
     unanswered: list[tuple[int, Prompt, int, str, float]] = []

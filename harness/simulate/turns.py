@@ -11,7 +11,7 @@ from harness.bot.review_plan import Request, Template
 from harness.core.prompt import Prompt, Segment, size
 
 
-class Played(Struct, gc=False):
+class PlayedTurns(Struct, gc=False):
     """The sums of `count` turns of one agent, which all have the same rates."""
 
     request: Request
@@ -64,7 +64,7 @@ class TurnSchedule:
             or first + (self.turns - 1) * self._growth < self._rules.minimum
         )
 
-    def finish(self, played: list[Played]) -> None:
+    def finish(self, played: list[PlayedTurns]) -> None:
         """Add all the turns after the last played, which is steady. Those at its rates join it."""
         run = played[-1]
         growth, stored = self._growth, run.read + run.write + run.write_long
@@ -73,11 +73,14 @@ class TurnSchedule:
             end = (limit - opening) // growth + 1  # the first turn over it
             if run.turn < end < self.turns:
                 self._extend(run, first, end, opening, stored)
-                run, first = Played(run.request, end, 0, run.start + run.seconds, 0, 0, 0, 0, 0, 0, 0), end
+                run, first = (
+                    PlayedTurns(run.request, end, 0, run.start + run.seconds, 0, 0, 0, 0, 0, 0, 0),
+                    end,
+                )
                 played.append(run)
         self._extend(run, first, self.turns, opening, stored)
 
-    def _extend(self, run: Played, first: int, end: int, opening: int, stored: int) -> None:
+    def _extend(self, run: PlayedTurns, first: int, end: int, opening: int, stored: int) -> None:
         """By the turns from `first` up to `end`. `stored` is what the steady turn left in the cache."""
         rules, growth, count = self._rules, self._growth, end - first
         prompt = opening + first * growth

@@ -125,8 +125,8 @@ def audit_log(
         totals=spend.tally.totals(),
         judged=bool(spend.counts["judged"]) or not spend.models,
         counted=not spend.counts["uncounted sums"],
-        merged=log.found.counts["merged"],
-        skipped=log.found.counts["skipped"],
+        merged=log.collected.counts["merged"],
+        skipped=log.collected.counts["skipped"],
         by=by,
         lines={name: _dearest_first(lines) for name, lines in spend.groups.items()}
         | {"model": _dearest_first(spend.models), "day": by_day},
@@ -156,7 +156,7 @@ def audit_log(
 
 
 def _spend(log: Log, by: Sequence[str], assume_no_writes: bool) -> Spend:
-    calls = log.found.size
+    calls = log.collected.size
     parts = min(calls // _WORTH_A_WORKER + 1, cores())
 
     def add_up(index: int) -> Spend:
@@ -278,18 +278,18 @@ def _assumptions(spend: Spend, log: Log, assume_no_writes: bool) -> list[str]:
     if assume_no_writes:
         silent = plural(tokens.calls - tokens.with_write, "call")
         notes.append(f"Assumed, on request: the {silent} with no cache-write count wrote nothing.")
-    if counts["no lifetime"] or log.found.counts["totals with no lifetime"]:
+    if counts["no lifetime"] or log.collected.counts["totals with no lifetime"]:
         writes = (
             "writes"
-            if log.found.counts["totals with no lifetime"]
+            if log.collected.counts["totals with no lifetime"]
             else plural(counts["no lifetime"], "write")
         )
         notes.append(f"Assumed for {writes} with no lifetime given: the default lifetime.")
-    if log.found.counts["no region"] and not any("anthropic." in name for name in spend.models):
+    if log.collected.counts["no region"] and not any("anthropic." in name for name in spend.models):
         notes.append(
             "Assumed for replies from Bedrock, which name no region: the global price. Others cost more."
         )
-    if exclusive := log.found.counts["exclusive"]:
+    if exclusive := log.collected.counts["exclusive"]:
         notes.append(
             f"The input count of {plural(exclusive, 'span')} is read as leaving cached tokens out, since"
             " their instrumentation reports more cached tokens than input."
@@ -323,7 +323,7 @@ def _absent(log: Log) -> list[str]:
 
 def _left_out(log: Log) -> list[str]:
     notes = []
-    if unbilled := log.found.counts["unbilled"]:
+    if unbilled := log.collected.counts["unbilled"]:
         notes.append(f"Not counted: {plural(unbilled, 'request')} that no provider billed.")
     if log.ignored:
         notes.append(

@@ -28,10 +28,12 @@ _CELLS = 20_000  # sums held before they are priced
 
 
 # Where a call's spend is shown: its model, day, review, agent and groups, then its outcome and task.
-Labels = tuple[str, int | None, str | None, str | None, tuple[str | None, ...], Outcome | None, Hashable]
+SpendLabels = tuple[str, int | None, str | None, str | None, tuple[str | None, ...], Outcome | None, Hashable]
 
 
-_CellKey = tuple[Labels, Tariff, bool, bool, bool]  # and whether the output, read and write are unreported
+_CellKey = tuple[
+    SpendLabels, Tariff, bool, bool, bool
+]  # and whether the output, read and write are unreported
 
 
 class _Cell(Struct, gc=False):
@@ -187,7 +189,7 @@ class Spend:
         ]
 
     def post(
-        self, labels: Labels, cost: Cost, calls: int = 1, read: int = 0, prompt_with_read: int = 0
+        self, labels: SpendLabels, cost: Cost, calls: int = 1, read: int = 0, prompt_with_read: int = 0
     ) -> None:
         """`cost` is of all these calls together."""
         model, day, review, agent, groups, outcome, task = labels
@@ -220,7 +222,7 @@ class Spend:
         if len(self.unresolved) < _LISTED or len(self.reasons[PLACEHOLDER].places) < PLACES:
             self.place(entry.file, entry.line, Cost(why=PLACEHOLDER, low=rates.split(*counts).total))
 
-    def _add_unpriced(self, entry: Entry, labels: Labels) -> None:
+    def _add_unpriced(self, entry: Entry, labels: SpendLabels) -> None:
         usage, calls = entry.call.usage, entry.requests or 1
         self.counts["uncounted sums"] += entry.requests is None
         if usage == NOTHING:  # unbilled, whatever the model

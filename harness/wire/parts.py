@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-Kind = Literal["tool", "text", "call", "result", "image", "uncounted"]
+PartKind = Literal["tool", "text", "call", "result", "image", "uncounted"]
 
 _MARKERS = ("cache_control", "prompt_cache_breakpoint", "copilot_cache_control")
 _SPEAKERS = {"developer": "system", "model": "assistant", "function": "tool"}
@@ -27,7 +27,7 @@ class Part(NamedTuple):
     field: str
     speaker: str  # system, user, assistant or tool
     text: str  # equal texts are equal to a cache
-    kind: Kind = "text"
+    kind: PartKind = "text"
     opens: bool = False  # it is the first of its message
     markers: tuple[Marker, ...] = ()
     pixels: tuple[int, int] = (0, 0)

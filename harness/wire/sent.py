@@ -64,7 +64,7 @@ class Thinking(NamedTuple):
     budget: int | None = None
 
 
-class Sent(NamedTuple):
+class ParsedRequest(NamedTuple):
     line: int
     form: Form
     model: str | None
@@ -86,7 +86,7 @@ class Sent(NamedTuple):
     review: str | None = None
 
 
-def read_request(row: Any, line: int) -> Sent:
+def read_request(row: Any, line: int) -> ParsedRequest:
     """A body, or a row that wraps one, as `capture`, batch files and logs write them. Raises ValueError."""
     body, wrapper = row, {}
     if first_present(row, *_LISTS) is None:
@@ -98,7 +98,7 @@ def read_request(row: Any, line: int) -> Sent:
     settings = {kind: _given(body, fields) for kind, fields in SETTINGS.items()}
     cloud = "bedrock" if form == "converse" else _text(body, "anthropic_version").partition("-")[0]
     review = wrapper.get("review")
-    return Sent(
+    return ParsedRequest(
         line=line,
         form=form,
         model=_text(body, "model", "modelId") or _text(wrapper, "model", "modelId") or None,

@@ -406,7 +406,7 @@ def test_a_file_read_in_pieces_gives_what_it_gives_whole(monkeypatch, seed, stre
         return (
             sorted((e.line, e.call.usage.output or e.early_output or 0) for e in log),
             log.gaps,
-            log.found.counts["merged"],
+            log.collected.counts["merged"],
         )
 
     assert found(draw.randrange(100, 2_000)) == found(Path(path).stat().st_size)

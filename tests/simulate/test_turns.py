@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from harness.api import Bot
 from harness.billing.expected import expected
-from harness.bot.review_plan import script_for
+from harness.bot.review_plan import review_plan_for
 from harness.bot.series import SERIES
 from harness.core.change import Change
 from harness.fit.load import load
@@ -64,11 +64,13 @@ def test_summed_turns_equal_played_ones(rules, roles, mode, series, changes):
         scenario=write("s.yaml", yaml.dump(scenario)),
         prices=write("b.yaml", yaml.dump({"models": {"m": model}})),
     )
-    script = script_for(load(bot).setup().whole, mode)
+    review_plan = review_plan_for(load(bot).setup().whole, mode)
     quick, slow = (Simulator(SERIES[series], quick=quick) for quick in (True, False))
     clock = 0
     for number, (tokens, gap) in enumerate(changes):
-        summed, played = (one.review(script, Change(str(number), (tokens,)), clock) for one in (quick, slow))
+        summed, played = (
+            one.review(review_plan, Change(str(number), (tokens,)), clock) for one in (quick, slow)
+        )
         assert len(played) == sum(role["assume"]["turns"] for role in roles)
         assert sums(summed) == sums(played)
         assert expected(loads_of(summed)) == expected(loads_of(played))
@@ -86,5 +88,5 @@ def sums(played):
 
 def test_forty_steady_turns_are_one_sum():
     write("s.yaml", "roles: [tests]\nassume: {turns: 40, tokens_per_turn: 2000}")
-    script = script_for(load(Bot(scenario="s.yaml")).setup().whole, "naive")
-    assert [one.count for one in Simulator(SERIES["warm"]).review(script, Change("c", (5000,)))] == [40]
+    review_plan = review_plan_for(load(Bot(scenario="s.yaml")).setup().whole, "naive")
+    assert [one.count for one in Simulator(SERIES["warm"]).review(review_plan, Change("c", (5000,)))] == [40]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.recordings import recorded_prose, review_diffs
 from harness.bot.conduct import assumed_answer, rehearse
-from harness.bot.review_plan import script_for
+from harness.bot.review_plan import review_plan_for
 from harness.commands.calibrate.probes import WORDS
 from harness.core.change import Change
 from harness.core.prompt import size
@@ -123,7 +123,7 @@ def test_the_openai_count_equals_tiktokens(shared, monkeypatch):
 def test_segments_add_up_to_the_count_of_the_whole_messages(model, mode):
     pipeline = load(Bot()).setup(model).whole
     change = Change("diff", (counter_of(model).count(diff_text(20)),), diff_text(20))
-    for request in rehearse(script_for(pipeline, mode), change, assumed_answer):
+    for request in rehearse(review_plan_for(pipeline, mode), change, assumed_answer):
         messages = [
             "".join(s.text for s in request.prompt if s.speaker == speaker) for speaker in ("system", "user")
         ]

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from harness.changes.pace import MONTH
 from harness.commands.advise.levers import in_scope, lifetimes
-from harness.commands.advise.log_replay import Replay
-from harness.commands.advise.misses import Cause, CostlyMiss, find_misses
-from harness.commands.advise.runs_of_turns import Cohort
+from harness.commands.advise.log_replay import LogReplay
+from harness.commands.advise.misses import CauseTotal, CostlyMiss, find_misses
+from harness.commands.advise.runs_of_turns import CallGroup
 from harness.commands.advise.savings import ReplayFit, Savings, scoped
 from harness.core.errors import HarnessError, suggestion
 from harness.core.money import ZERO, decimal
@@ -50,7 +50,7 @@ class Advised(Struct, frozen=True, kw_only=True):
     unknown_outputs: int  # of those
     replay: ReplayFit
     models: dict[str, ReplayFit]
-    causes: list[Cause]
+    causes: list[CauseTotal]
     misses: list[CostlyMiss]  # the dearest
     advice: list[Advice]
     plan: LeverPlan
@@ -71,7 +71,7 @@ class Advised(Struct, frozen=True, kw_only=True):
 def advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
     audit = audit_log(log, (), compare_from=None, min_hit_rate=None, assume_no_writes=False, compared=False)
     found = conversations(log)
-    replay = Replay(found, log.book.find, {lever.scope for lever in asked if lever.scope})
+    replay = LogReplay(found, log.book.find, {lever.scope for lever in asked if lever.scope})
     for lever in asked:
         _check(lever, replay, log.book)
     days = _days(found)
@@ -87,8 +87,8 @@ def advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
         audit=audit,
         days=days,
         months=months,
-        per_month=savings.a_month(audit.totals.low or ZERO) if replay.tracks else None,
-        calls=sum(len(track.turns) for track in replay.tracks),
+        per_month=savings.a_month(audit.totals.low or ZERO) if replay.conversations else None,
+        calls=sum(len(conversation.turns) for conversation in replay.conversations),
         unknown_outputs=adviser.placeholders.total(),
         replay=savings.fit,
         models=savings.fits,
@@ -102,7 +102,7 @@ def advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
     )
 
 
-def _check(lever: Lever, replay: Replay, book: Book) -> None:
+def _check(lever: Lever, replay: LogReplay, book: Book) -> None:
     if lever.name == "model" and book.model(lever.value).rates is None:
         raise HarnessError(f"--try {lever}: that model has no price. Add one with --prices FILE.")
     if replay.groups and not any(in_scope(lever, group, book.find) for group in replay.groups):
@@ -124,20 +124,18 @@ class _Adviser:
         self._savings, self._replay = savings, savings.replay
         self._calls = Counter[int]()  # by group
         self.placeholders = Counter[int]()
-        for stretch in self._replay.stretches:
-            self._calls[stretch.group] += len(stretch.turns)
-            self.placeholders[stretch.group] += sum(
-                [t.output is None and not t.covered for t in stretch.turns]
-            )
+        for run in self._replay.runs:
+            self._calls[run.group] += len(run.turns)
+            self.placeholders[run.group] += sum([t.output is None and not t.covered for t in run.turns])
 
     def candidates(self, book: Book) -> Iterator[Lever]:
         """The whole-bot levers that can change something here."""
         replay = self._replay
-        if not replay.tracks:
+        if not replay.conversations:
             return
         yield from self._lifetimes()
         for lever in [*usual_levers(), TAIL, PREFIX]:
-            if _is_worth_trying(lever, replay) and any(edit.applied for edit in replay.edits([lever])):
+            if _is_worth_trying(lever, replay) and any(effect.applied for effect in replay.effects([lever])):
                 yield lever
         dearest, *others = self._savings.fits
         model = next(group.model for group in replay.groups if group.model.name == dearest)
@@ -154,7 +152,7 @@ class _Adviser:
                 found |= {names[1]} if counts.write or group.unmarked else set()
         return [Lever("ttl", name) for name in sorted(found)]
 
-    def _groups(self, lever: Lever) -> dict[int, Cohort]:
+    def _groups(self, lever: Lever) -> dict[int, CallGroup]:
         return {n: g for n, g in enumerate(self._replay.groups) if in_scope(lever, g, self._replay.find)}
 
     def why_unknown(self, lever: Lever) -> str | None:
@@ -196,8 +194,8 @@ class _Adviser:
         return [self.describe(lever, saving) for lever, saving in found if _matters(saving)]
 
     def describe(self, lever: Lever, saving: Saving) -> Advice:
-        edits = self._replay.edits([lever])
-        groups = {n: g for n, g in self._groups(lever).items() if edits[n].applied} or self._groups(lever)
+        effects = self._replay.effects([lever])
+        groups = {n: g for n, g in self._groups(lever).items() if effects[n].applied} or self._groups(lever)
         usual = groups[max(groups, key=self._calls.__getitem__)]
         role = lever.scope if lever.scope == usual.role else None
         caveats = self._caveats(lever, groups)
@@ -205,7 +203,7 @@ class _Adviser:
             lever, saving, setting(lever, role, usual.format, usual.model.maker), "; ".join(caveats)
         )
 
-    def _caveats(self, lever: Lever, groups: dict[int, Cohort]) -> Iterator[str]:
+    def _caveats(self, lever: Lever, groups: dict[int, CallGroup]) -> Iterator[str]:
         placeholders = sum(self.placeholders[number] for number in groups)
         if lever.name == "tier":
             yield WAITS[lever.value]
@@ -248,16 +246,18 @@ _IDLE = {
 }
 
 
-def _is_worth_trying(lever: Lever, replay: Replay) -> bool:
+def _is_worth_trying(lever: Lever, replay: LogReplay) -> bool:
     match lever.name:
         case "stagger":
-            return any(track.leader for track in replay.tracks)
+            return any(conversation.leader for conversation in replay.conversations)
         case "prefix":
-            return any(track.unstable for track in replay.tracks)
+            return any(conversation.unstable for conversation in replay.conversations)
         case "preamble":  # it is only worth asking of a long first prompt
-            return median(track.turns[0].prompt for track in replay.tracks) > -2 * int(lever.value)
+            return median(conversation.turns[0].prompt for conversation in replay.conversations) > -2 * int(
+                lever.value
+            )
         case "compact":
-            return any(stretch.turns[-1].prompt >= int(lever.value) for stretch in replay.stretches)
+            return any(run.turns[-1].prompt >= int(lever.value) for run in replay.runs)
     return lever.name != "ttl"  # which lifetimes there are depends on the model
 
 
@@ -265,20 +265,22 @@ def _matters(saving: Saving) -> bool:
     return bool(saving.amount or saving.low or saving.high)
 
 
-def _limits(found: Sequence[Conversation], replay: Replay) -> Iterator[str]:
+def _limits(found: Sequence[Conversation], replay: LogReplay) -> Iterator[str]:
     """What the replay leaves out."""
     counts = Counter[str]()
-    for stretch in replay.stretches:
-        track, calls = stretch.track, len(stretch.turns)
-        if stretch.turns[0].summed:
+    for run in replay.runs:
+        conversation, calls = run.conversation, len(run.turns)
+        if run.turns[0].summed:
             counts["sums"] += calls
-        elif not track.simulated:
+        elif not conversation.simulated:
             counts["no rules"] += calls
-        elif not track.conversation.chained:
+        elif not conversation.logged.chained:
             counts["unchained"] += calls
-        elif not track.dated:
+        elif not conversation.dated:
             counts["undated"] += calls
-    unpriced = sum(len(one.turns) for one in found) - sum(len(track.turns) for track in replay.tracks)
+    unpriced = sum(len(one.turns) for one in found) - sum(
+        len(conversation.turns) for conversation in replay.conversations
+    )
     if unpriced:
         yield f"Not replayed: {plural(unpriced, 'call')} whose input has no price in the book."
     if counts["unchained"]:

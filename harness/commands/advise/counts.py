@@ -29,10 +29,10 @@ class TurnCounts(Struct, gc=False):
         self.hidden_output += other.hidden_output
 
 
-Sums = dict[tuple[int, Tariff], TurnCounts]  # by group and rates
+CountsByRates = dict[tuple[int, Tariff], TurnCounts]  # by group and rates
 
 
-def no_sums() -> Sums:
+def no_sums() -> CountsByRates:
     return defaultdict(TurnCounts)
 
 

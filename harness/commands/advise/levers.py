@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from harness.billing.price import tariff
-from harness.commands.advise.runs_of_turns import Cohort, Stretch
+from harness.commands.advise.runs_of_turns import CallGroup, TurnRun
 from harness.levers.table import Lever
 from harness.prices.facts import UNKNOWN_CACHE, CacheRules, Model, lifetime_name
 
 FindModel = Callable[[str], Model | None]
 
 
-class Edit(Struct, gc=False):
+class LeverEffect(Struct, gc=False):
     model: Model
     rules: CacheRules
     tier: str | None
@@ -36,7 +36,7 @@ class Edit(Struct, gc=False):
         return not self.reshapes and all(lever.name in ("tier", "output") for lever in self.applied)
 
 
-def in_scope(lever: Lever, group: Cohort, find: FindModel) -> bool:
+def in_scope(lever: Lever, group: CallGroup, find: FindModel) -> bool:
     scope = lever.scope
     if scope is None or scope in (group.role, group.agent):
         return True
@@ -44,80 +44,80 @@ def in_scope(lever: Lever, group: Cohort, find: FindModel) -> bool:
     return model is not None and model.name == group.model.name
 
 
-def edit_for(group: Cohort, levers: Iterable[Lever], find: FindModel) -> Edit:
+def effect_on(group: CallGroup, levers: Iterable[Lever], find: FindModel) -> LeverEffect:
     """A lever with a scope beats one without. The model changes first, since the rest depend on it."""
-    edit, taken = Edit(group.model, group.model.cache, group.tier, group.region), set[str]()
+    effect, taken = LeverEffect(group.model, group.model.cache, group.tier, group.region), set[str]()
     for lever in sorted(levers, key=lambda one: (one.name != "model", not one.scope)):
         if lever.name not in taken and in_scope(lever, group, find):
-            if _apply(lever, edit, group, find):
-                edit.applied += (lever,)
-            if lever.scope or lever in edit.applied:
+            if _apply(lever, effect, group, find):
+                effect.applied += (lever,)
+            if lever.scope or lever in effect.applied:
                 taken.add(lever.name)
-    edit.reshapes = bool(
-        edit.turn_tokens or edit.compact or (edit.output != 1 and group.chained and group.loops)
+    effect.reshapes = bool(
+        effect.turn_tokens or effect.compact or (effect.output != 1 and group.chained and group.loops)
     )
-    edit.recounts = any(lever.name not in ("ttl", "stagger") for lever in edit.applied)
-    return edit
+    effect.recounts = any(lever.name not in ("ttl", "stagger") for lever in effect.applied)
+    return effect
 
 
-def _apply(lever: Lever, edit: Edit, group: Cohort, find: FindModel) -> bool:
+def _apply(lever: Lever, effect: LeverEffect, group: CallGroup, find: FindModel) -> bool:
     """False where the lever cannot change these calls."""
     name, value = lever.name, lever.value
-    conversation = group.simulated and group.chained
-    needs_markers = conversation and edit.rules.kind == "breakpoint"
+    chained = group.simulated and group.chained
+    needs_markers = chained and effect.rules.kind == "breakpoint"
     if name == "model":
-        return _change_model(find(value), edit, group)
+        return _change_model(find(value), effect, group)
     if name == "tier":
-        return _change_tier(value, edit, group)
+        return _change_tier(value, effect, group)
     if name == "ttl" and needs_markers and group.dated:
-        return _change_lifetime(value, edit)
+        return _change_lifetime(value, effect)
     if name == "output":
-        edit.output = float(value)
+        effect.output = float(value)
     elif name == "preamble" and group.simulated:
-        edit.preamble = int(value)
-    elif name == "turn_tokens" and conversation and group.loops:
-        edit.turn_tokens = int(value)
-    elif name == "compact" and conversation and group.loops:
-        edit.compact = int(value)
+        effect.preamble = int(value)
+    elif name == "turn_tokens" and chained and group.loops:
+        effect.turn_tokens = int(value)
+    elif name == "compact" and chained and group.loops:
+        effect.compact = int(value)
     elif needs_markers and (group.unmarked if name == "cache" else name == "tail" and group.leaves_tail):
-        edit.marks_all = True
-    elif name == "stagger" and conversation and group.dated:
-        edit.stagger = True
+        effect.marks_all = True
+    elif name == "stagger" and chained and group.dated:
+        effect.stagger = True
     elif name == "prefix" and group.simulated:
-        edit.stable = True
+        effect.stable = True
     else:
         return False
     return True
 
 
-def _change_model(model: Model | None, edit: Edit, group: Cohort) -> bool:
+def _change_model(model: Model | None, effect: LeverEffect, group: CallGroup) -> bool:
     if model is None or model.rates is None or model.name == group.model.name:
         return False
     old = group.model
-    edit.model, edit.factor = model, model.token_factor / old.token_factor
-    edit.rules = UNKNOWN_CACHE if model.rates.read is None else model.cache  # a read must have a price
-    edit.tier = edit.tier if tariff(model, None, edit.tier) else None
-    edit.region = edit.region if tariff(model, None, edit.tier, edit.region) else None
+    effect.model, effect.factor = model, model.token_factor / old.token_factor
+    effect.rules = UNKNOWN_CACHE if model.rates.read is None else model.cache  # a read must have a price
+    effect.tier = effect.tier if tariff(model, None, effect.tier) else None
+    effect.region = effect.region if tariff(model, None, effect.tier, effect.region) else None
     # A bot that has had its caching for nothing will set markers where it must.
-    edit.marks_all = model.cache.kind == "breakpoint" and old.cache.kind != "breakpoint"
+    effect.marks_all = model.cache.kind == "breakpoint" and old.cache.kind != "breakpoint"
     if model.cache.long_lifetime_seconds != old.cache.long_lifetime_seconds:
-        edit.long = False
+        effect.long = False
     return True
 
 
-def _change_tier(tier: str, edit: Edit, group: Cohort) -> bool:
+def _change_tier(tier: str, effect: LeverEffect, group: CallGroup) -> bool:
     if group.tier in (tier, "batch") or (tier == "batch" and not group.unawaited):
         return False
-    if tariff(edit.model, None, tier, edit.region) is None:
+    if tariff(effect.model, None, tier, effect.region) is None:
         return False
-    edit.tier = tier
+    effect.tier = tier
     return True
 
 
-def _change_lifetime(lifetime: str, edit: Edit) -> bool:
-    if lifetime not in lifetimes(edit.model):
+def _change_lifetime(lifetime: str, effect: LeverEffect) -> bool:
+    if lifetime not in lifetimes(effect.model):
         return False
-    edit.long = lifetime == lifetimes(edit.model)[1]
+    effect.long = lifetime == lifetimes(effect.model)[1]
     return True
 
 
@@ -130,7 +130,7 @@ def lifetimes(model: Model) -> tuple[str, ...]:
 
 
 def reshaped(
-    stretch: Stretch, edit: Edit, size: int, summary: int, upper: bool
+    run: TurnRun, effect: LeverEffect, size: int, summary: int, upper: bool
 ) -> tuple[list[int], list[int]]:
     """Its prompts, in the logged model's tokens, and the places of the turns that follow a summary.
 
@@ -138,15 +138,15 @@ def reshaped(
     """
     prompts: list[int] = []
     summarised: list[int] = []
-    restart = stretch.track.turns[0].prompt + edit.preamble + summary
-    limit = edit.compact if edit.compact and restart < edit.compact else None
-    cap, unwritten = edit.turn_tokens, 1 - edit.output
-    before = stretch.before.turns[-1] if stretch.before else None
-    for turn in stretch.turns:
+    restart = run.conversation.turns[0].prompt + effect.preamble + summary
+    limit = effect.compact if effect.compact and restart < effect.compact else None
+    cap, unwritten = effect.turn_tokens, 1 - effect.output
+    before = run.before.turns[-1] if run.before else None
+    for turn in run.turns:
         if before is None:
-            size = max(turn.prompt + edit.preamble, 1)
+            size = max(turn.prompt + effect.preamble, 1)
         elif (growth := turn.prompt - before.prompt) < 0:
-            size = max(min(size, turn.prompt + edit.preamble), 1)
+            size = max(min(size, turn.prompt + effect.preamble), 1)
         else:
             if unwritten:
                 unknown = before.least_output + before.hidden_output * upper

@@ -8,10 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence, Set
 from itertools import pairwise
 
-from harness.commands.advise.counts import Sums, as_logged, by_rates, no_sums
-from harness.commands.advise.levers import Edit, FindModel, edit_for
-from harness.commands.advise.replay_pass import Outlook, Player
-from harness.commands.advise.runs_of_turns import Stretch, make_stretches, make_tracks
+from harness.commands.advise.counts import CountsByRates, as_logged, by_rates, no_sums
+from harness.commands.advise.levers import FindModel, LeverEffect, effect_on
+from harness.commands.advise.replay_pass import Outlook, ReplayPass
+from harness.commands.advise.runs_of_turns import TurnRun, priced_conversations, runs_of_turns
 from harness.commands.advise.shared_prefixes import find_shared
 from harness.levers.table import Lever
 from harness.spend.chains import Conversation
@@ -19,26 +19,26 @@ from harness.spend.chains import Conversation
 Roles = Set[str | None]
 
 
-class Replay:
+class LogReplay:
     def __init__(self, conversations: Sequence[Conversation], find: FindModel, named: Set[str] = frozenset()):
         """`named` holds the agents that a lever's scope may name."""
-        self.tracks, self.find = make_tracks(conversations, named), find
-        find_shared(self.tracks)
-        self.stretches, self.groups = make_stretches(self.tracks, named)
-        self.observed, self._steady = _logged(self.stretches)
-        today = Player(self.edits([]), "likely")
-        for stretch in self.stretches:
-            today.predict(stretch)
+        self.conversations, self.find = priced_conversations(conversations, named), find
+        find_shared(self.conversations)
+        self.runs, self.groups = runs_of_turns(self.conversations, named)
+        self.observed, self._steady = _logged(self.runs)
+        today = ReplayPass(self.effects([]), "likely")
+        for run in self.runs:
+            today.predict(run)
         self.predicted = today.sums  # by the rules alone
-        _find_unstable(self.stretches)
+        _find_unstable(self.runs)
         holders: dict[tuple[str, str], set[str | None]] = defaultdict(set)
-        for track in self.tracks:
-            for name, _ in track.shared:
-                holders[track.turns[0].model.name, name].add(track.role)
+        for conversation in self.conversations:
+            for name, _ in conversation.shared:
+                holders[conversation.turns[0].model.name, name].add(conversation.role)
         self._links = {frozenset(roles) for roles in holders.values() if len(roles) > 1}
 
-    def edits(self, levers: Sequence[Lever]) -> list[Edit]:
-        return [edit_for(group, levers, self.find) for group in self.groups]
+    def effects(self, levers: Sequence[Lever]) -> list[LeverEffect]:
+        return [effect_on(group, levers, self.find) for group in self.groups]
 
     def sharing_with(self, roles: Roles) -> set[str | None]:
         """These roles, and all that shared prefixes link them to."""
@@ -47,59 +47,63 @@ class Replay:
             found |= more
         return found
 
-    def play(self, edits: Sequence[Edit], outlook: Outlook) -> Player:
+    def play(self, effects: Sequence[LeverEffect], outlook: Outlook) -> ReplayPass:
         """Its sums are of every group."""
         roles = self.sharing_with(
-            {g.role for g, edit in zip(self.groups, edits, strict=True) if edit.applied}
+            {g.role for g, effect in zip(self.groups, effects, strict=True) if effect.applied}
         )
         played = [group.role in roles for group in self.groups]
-        player = Player(edits, outlook)
-        for stretch in self.stretches:
-            if played[stretch.group]:
-                player.play(stretch)
+        replay_pass = ReplayPass(effects, outlook)
+        for run in self.runs:
+            if played[run.group]:
+                replay_pass.play(run)
         for (group, rates), counts in self._steady.items():
-            if played[group] and not edits[group].recounts:
-                player.sums[group, rates].add(counts, edits[group].long)
+            if played[group] and not effects[group].recounts:
+                replay_pass.sums[group, rates].add(counts, effects[group].long)
         for (group, rates), counts in self.observed.items():
             if not played[group]:
-                player.sums[group, rates].add(counts)
-        return player
+                replay_pass.sums[group, rates].add(counts)
+        return replay_pass
 
 
-def _logged(stretches: Iterable[Stretch]) -> tuple[Sums, Sums]:
-    """The tokens of all turns, and of those after the first of each stretch."""
+def _logged(runs: Iterable[TurnRun]) -> tuple[CountsByRates, CountsByRates]:
+    """The tokens of all turns, and of those after the first of each run."""
     every, steady = no_sums(), no_sums()
-    for stretch in stretches:
-        first, later = stretch.turns[0], stretch.turns[1:]
+    for run in runs:
+        first, later = run.turns[0], run.turns[1:]
         rates = first.rates if first.summed else first.rates.tier(first.prompt)
-        every[stretch.group, rates].add(as_logged([first]))
+        every[run.group, rates].add(as_logged([first]))
         for rates, part in by_rates(first.rates, [turn.prompt for turn in later]):
-            steady[stretch.group, rates].add(as_logged(later[part]))
+            steady[run.group, rates].add(as_logged(later[part]))
     for key, counts in steady.items():
         every[key].add(counts)
     return every, steady
 
 
-def _find_unstable(stretches: Sequence[Stretch]) -> None:
+def _find_unstable(runs: Sequence[TurnRun]) -> None:
     """A conversation, or a whole role, that had several chances to read the cache and took none."""
     chances: Counter[object] = Counter()
     readers: set[object] = set()
-    for stretch in stretches:
-        track, first = stretch.track, stretch.turns[0]
-        role = track.role, first.model.name
+    for run in runs:
+        conversation, first = run.conversation, run.turns[0]
+        role = conversation.role, first.model.name
         # A read that does not advance is of a preamble.
-        took = [turn.hit >= 1 or turn.read > a.read > 0 for a, turn in pairwise(stretch.turns) if a.stored]
-        if stretch.before and stretch.allowed:
-            took.append(first.read >= stretch.allowed or first.read > stretch.before.turns[-1].read > 0)
-        elif len(track.turns) == 1 and (first.read or track.sure_of_siblings):
+        took = [turn.hit >= 1 or turn.read > a.read > 0 for a, turn in pairwise(run.turns) if a.stored]
+        if run.before and run.allowed:
+            took.append(first.read >= run.allowed or first.read > run.before.turns[-1].read > 0)
+        elif len(conversation.turns) == 1 and (first.read or conversation.sure_of_siblings):
             readers.add(role)  # or writes what its siblings read
-        elif not stretch.before and first.stored and not first.read and track.leader is None:
-            chances[role] += stretch.allowed > 0 or any(c.age <= track.lifetime for c in track.chances)
-        chances[id(track)] += len(took)
+        elif not run.before and first.stored and not first.read and conversation.leader is None:
+            chances[role] += run.allowed > 0 or any(
+                c.age <= conversation.lifetime for c in conversation.chances
+            )
+        chances[id(conversation)] += len(took)
         chances[role] += len(took)
         if any(took):
-            readers.update((id(track), role))
-    for stretch in stretches:
-        track = stretch.track
-        owners = id(track), (track.role, stretch.turns[0].model.name)
-        track.unstable |= track.simulated and any(chances[one] > 1 and one not in readers for one in owners)
+            readers.update((id(conversation), role))
+    for run in runs:
+        conversation = run.conversation
+        owners = id(conversation), (conversation.role, run.turns[0].model.name)
+        conversation.unstable |= conversation.simulated and any(
+            chances[one] > 1 and one not in readers for one in owners
+        )

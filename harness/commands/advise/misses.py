@@ -6,9 +6,9 @@ from heapq import nlargest
 from itertools import pairwise
 from typing import NamedTuple
 
-from harness.commands.advise.log_replay import Replay
+from harness.commands.advise.log_replay import LogReplay
 from harness.commands.advise.replay_pass import is_diagnosed
-from harness.commands.advise.runs_of_turns import Stretch, has_shrunk, next_read
+from harness.commands.advise.runs_of_turns import TurnRun, has_shrunk, next_read
 from harness.core.money import ZERO
 from harness.spend.chains import Turn
 
@@ -42,39 +42,41 @@ class CostlyMiss(NamedTuple):
     role: str | None
 
 
-class Cause(NamedTuple):
+class CauseTotal(NamedTuple):
     name: str
     reported: bool
     cost: Decimal
     calls: int
 
 
-def find_misses(replay: Replay, forgone: dict[str, Decimal]) -> tuple[list[Cause], list[CostlyMiss]]:
+def find_misses(replay: LogReplay, forgone: dict[str, Decimal]) -> tuple[list[CauseTotal], list[CostlyMiss]]:
     """By cause and one by one, dearest first. `forgone` has what `never_on` and `tail` cost, as replayed."""
     misses: list[CostlyMiss] = []
     stored: set[tuple[str, str]] = set()
     uncached = dict.fromkeys(forgone, 0)
-    for stretch in replay.stretches:
-        group = replay.groups[stretch.group]
+    for run in replay.runs:
+        group = replay.groups[run.group]
         if group.simulated:
-            misses += _misses(stretch, stored)
+            misses += _misses(run, stored)
             if group.chained and (group.unmarked or group.leaves_tail):
-                uncached["never_on" if group.unmarked else "tail"] += len(stretch.turns)
+                uncached["never_on" if group.unmarked else "tail"] += len(run.turns)
     totals = {(cause, False): (cost, uncached[cause]) for cause, cost in forgone.items() if cost > 0}
     for miss in misses:
         cost, calls = totals.get((miss.cause, miss.reported), (ZERO, 0))
         totals[miss.cause, miss.reported] = cost + miss.cost, calls + 1
-    causes = sorted((Cause(*key, *total) for key, total in totals.items()), key=lambda cause: -cause.cost)
+    causes = sorted(
+        (CauseTotal(*key, *total) for key, total in totals.items()), key=lambda cause: -cause.cost
+    )
     return causes, nlargest(DEAREST, misses, key=lambda miss: miss.cost)
 
 
-def _misses(stretch: Stretch, stored: set[tuple[str, str]]) -> Iterator[CostlyMiss]:
+def _misses(run: TurnRun, stored: set[tuple[str, str]]) -> Iterator[CostlyMiss]:
     """`stored` holds the shared prefixes that earlier conversations began with."""
-    first = stretch.turns[0]
-    found = [_later(stretch, stretch.before.turns[-1], first) if stretch.before else _first(stretch, stored)]
+    first = run.turns[0]
+    found = [_later(run, run.before.turns[-1], first) if run.before else _first(run, stored)]
     found += [
-        _later(stretch, before, turn)
-        for before, turn in pairwise(stretch.turns)
+        _later(run, before, turn)
+        for before, turn in pairwise(run.turns)
         if turn.hit < 1 or not (turn.read or before.stored)
     ]
     for turn, cause, tokens in found:
@@ -83,46 +85,47 @@ def _misses(stretch: Stretch, stored: set[tuple[str, str]]) -> Iterator[CostlyMi
             if cause == "minimum":
                 cost = rates.split(tokens, 0, 0, 0, 0).total - rates.split(0, tokens, 0, 0, 0).total
             else:
-                cost = rates.miss_loss(tokens, stretch.long)
+                cost = rates.miss_loss(tokens, run.long)
             cause = _REPORTED.get(turn.miss or "", "prefix") if reported else cause
             if cost > 0:
-                yield CostlyMiss(cost, cause, reported, tokens, turn, stretch.track.conversation.role)
+                yield CostlyMiss(cost, cause, reported, tokens, turn, run.conversation.logged.role)
 
 
-def _first(stretch: Stretch, stored: set[tuple[str, str]]) -> tuple[Turn, str, int]:
-    track, turn = stretch.track, stretch.turns[0]
-    names = [(turn.model.name, name) for name, _ in track.shared]
+def _first(run: TurnRun, stored: set[tuple[str, str]]) -> tuple[Turn, str, int]:
+    conversation, turn = run.conversation, run.turns[0]
+    names = [(turn.model.name, name) for name, _ in conversation.shared]
     earlier = max(
-        (size for name, (_, size) in zip(names, track.shared, strict=True) if name in stored), default=0
+        (size for name, (_, size) in zip(names, conversation.shared, strict=True) if name in stored),
+        default=0,
     )
     stored.update(names)
-    if not track.dated and not is_diagnosed(turn):
+    if not conversation.dated and not is_diagnosed(turn):
         return turn, "unexplained", 0  # nothing says that any earlier call came in time
-    if stretch.allowed > turn.read:
-        cause = "siblings" if track.leader else "prefix" if track.unstable else "unexplained"
-        return turn, cause, stretch.allowed - turn.read
+    if run.allowed > turn.read:
+        cause = "siblings" if conversation.leader else "prefix" if conversation.unstable else "unexplained"
+        return turn, cause, run.allowed - turn.read
     if is_diagnosed(turn):
         return turn, "prefix", turn.stored - turn.read
-    cause = "prefix" if track.unstable else "expired"
+    cause = "prefix" if conversation.unstable else "expired"
     return turn, cause, min(earlier, turn.stored) - turn.read
 
 
-def _later(stretch: Stretch, before: Turn, turn: Turn) -> tuple[Turn, str, int]:
-    rules, opens = turn.model.cache, turn is stretch.turns[0]
+def _later(run: TurnRun, before: Turn, turn: Turn) -> tuple[Turn, str, int]:
+    rules, opens = turn.model.cache, turn is run.turns[0]
     if not before.stored and before.prompt < rules.minimum and turn.prompt >= before.prompt:
         return turn, "minimum", before.prompt - turn.read
     possible = min(next_read(rules, before.stored, turn.prompt), turn.stored)
     if turn.model is not before.model:
         cause = "model"
-    elif opens and stretch.expired and not stretch.track.unstable:
+    elif opens and run.expired and not run.conversation.unstable:
         cause = "expired"
     elif has_shrunk(before, turn):
         cause = "rewritten"
     else:
         # To fall back to a preamble of another size than it began with, the preamble must have changed.
-        first = stretch.track.turns[0]
+        first = run.conversation.turns[0]
         moved = (
             rules.kind == "breakpoint" and 0 < turn.read < first.stored and first.read not in (0, turn.read)
         )
-        cause = "prefix" if stretch.track.unstable or moved else "unexplained"
+        cause = "prefix" if run.conversation.unstable or moved else "unexplained"
     return turn, cause, possible - turn.read

@@ -1,4 +1,4 @@
-"""One play of logged traffic through the cache model, a stretch at a time.
+"""One play of logged traffic through the cache model, a run at a time.
 
 What a log cannot tell is settled by the outlook. The likely one gives a saving, and the others its range.
 """
@@ -12,8 +12,8 @@ from msgspec import Struct
 from harness.billing.price import Tariff, tariff
 from harness.cache.model import Cache
 from harness.commands.advise.counts import TurnCounts, as_logged, by_rates, no_sums
-from harness.commands.advise.levers import Edit, reshaped
-from harness.commands.advise.runs_of_turns import Stretch, Track, next_read
+from harness.commands.advise.levers import LeverEffect, reshaped
+from harness.commands.advise.runs_of_turns import PricedConversation, TurnRun, next_read
 from harness.core.prompt import Lifetime, Prompt, Segment
 from harness.prices.facts import CacheRules
 from harness.simulate.compaction import SUMMARY_TOKENS
@@ -27,8 +27,8 @@ _REREAD = 8_000  # tokens. After a summary, recorded agents go on from 12,000 ov
 _NO_DIAGNOSIS = (None, "unavailable", "previous_message_not_found")
 
 
-class _Shape(Struct, gc=False):
-    """A stretch as the levers leave it, in the tokens of its new model."""
+class _ChangedRun(Struct, gc=False):
+    """A run as the levers leave it, in the tokens of its new model."""
 
     rules: CacheRules
     long: bool
@@ -43,46 +43,48 @@ def is_diagnosed(turn: Turn) -> bool:
     return turn.miss not in _NO_DIAGNOSIS
 
 
-class Player:
-    def __init__(self, edits: Sequence[Edit], outlook: Outlook) -> None:
+class ReplayPass:
+    def __init__(self, effects: Sequence[LeverEffect], outlook: Outlook) -> None:
         self.sums = no_sums()
         self.doubts: set[Outlook] = set()  # the outlooks that would give other sums
         self.overlong = 0  # prompts that their new model cannot take
-        self._edits, self._outlook = edits, outlook
-        self._reads_stand = all(edit.only_reprices for edit in edits)
+        self._effects, self._outlook = effects, outlook
+        self._reads_stand = all(effect.only_reprices for effect in effects)
         self._caches: dict[tuple[str, bool], Cache] = {}
         self._tariffs: dict[tuple[int, float | None], Tariff | None] = {}
-        self._ends: dict[int, tuple[int, int]] = {}  # by stretch: its last prompt, and what that stored
+        self._ends: dict[int, tuple[int, int]] = {}  # by run: its last prompt, and what that stored
 
-    def predict(self, stretch: Stretch) -> None:
+    def predict(self, run: TurnRun) -> None:
         """Play it by the rules alone, and note on it what they allow."""
-        edit = self._edits[stretch.group]
-        if not stretch.track.simulated:
-            return self._pass_through(stretch, edit, stretch.turns)
-        shape = self._shape(stretch, edit, whole=True)
-        stretch.allowed, stretch.resumes = self._serve(stretch, edit, shape)
-        reads = [stretch.predicted, *_steady_reads(shape)]
-        return self._count(stretch, edit, shape, reads)
+        effect = self._effects[run.group]
+        if not run.conversation.simulated:
+            return self._pass_through(run, effect, run.turns)
+        changed = self._changed_run(run, effect, whole=True)
+        run.allowed, run.resumes = self._serve(run, effect, changed)
+        reads = [run.predicted, *_steady_reads(changed)]
+        return self._count(run, effect, changed, reads)
 
-    def play(self, stretch: Stretch) -> None:
-        """Unless its edit recounts them, its steady turns are left for the caller to add as they were."""
-        edit, first = self._edits[stretch.group], stretch.turns[0]
-        if not stretch.track.simulated:
-            return self._pass_through(stretch, edit, stretch.turns if edit.recounts else [first])
-        shape = self._shape(stretch, edit, whole=edit.recounts)
+    def play(self, run: TurnRun) -> None:
+        """Unless its effect recounts them, its steady turns are left for the caller to add as they were."""
+        effect, first = self._effects[run.group], run.turns[0]
+        if not run.conversation.simulated:
+            return self._pass_through(run, effect, run.turns if effect.recounts else [first])
+        changed = self._changed_run(run, effect, whole=effect.recounts)
         read = (
-            first.read if self._reads_stand else min(self._first_read(stretch, edit, shape), shape.stored[0])
+            first.read
+            if self._reads_stand
+            else min(self._first_read(run, effect, changed), changed.stored[0])
         )
-        if edit.tier == "batch" and first.tier != "batch":
+        if effect.tier == "batch" and first.tier != "batch":
             read = self._either(read, worst=int(read * _BATCH_HITS))
-        if not edit.recounts and read == first.read:
-            key = stretch.group, first.rates.tier(first.prompt)
-            return self.sums[key].add(as_logged([first]), edit.long)
-        reads = [read, *_steady_reads(shape)] if edit.recounts else [read]
-        if len(reads) > 1 and not self._is_mended(stretch.track, edit):
-            later = zip(stretch.turns[1:], reads[1:], shape.stored[1:], strict=True)
+        if not effect.recounts and read == first.read:
+            key = run.group, first.rates.tier(first.prompt)
+            return self.sums[key].add(as_logged([first]), effect.long)
+        reads = [read, *_steady_reads(changed)] if effect.recounts else [read]
+        if len(reads) > 1 and not self._is_mended(run.conversation, effect):
+            later = zip(run.turns[1:], reads[1:], changed.stored[1:], strict=True)
             reads[1:] = [n if turn.hit == 1 else min(round(n * turn.hit), most) for turn, n, most in later]
-        return self._count(stretch, edit, shape, reads)
+        return self._count(run, effect, changed, reads)
 
     def _either(self, likely: int, worst: int | None = None, best: int | None = None) -> int:
         if worst is not None and worst != likely:
@@ -92,201 +94,221 @@ class Player:
         other = worst if self._outlook == "worst" else best if self._outlook == "best" else None
         return likely if other is None else other
 
-    def _is_mended(self, track: Track, edit: Edit) -> bool:
+    def _is_mended(self, conversation: PricedConversation, effect: LeverEffect) -> bool:
         """That a prefix changes, and can be stopped from changing, is only ever a hope."""
-        return edit.stable and track.unstable and bool(self._either(0, best=1))
+        return effect.stable and conversation.unstable and bool(self._either(0, best=1))
 
-    def _shape(self, stretch: Stretch, edit: Edit, *, whole: bool) -> _Shape:
+    def _changed_run(self, run: TurnRun, effect: LeverEffect, *, whole: bool) -> _ChangedRun:
         """Unless `whole`, of its first and last turns only."""
-        track, rules = stretch.track, edit.rules
-        turns = stretch.turns if whole else [stretch.turns[0], stretch.turns[-1]]
-        size, history = self._ends.pop(stretch.before.number) if stretch.before else (0, 0)
+        conversation, rules = run.conversation, effect.rules
+        turns = run.turns if whole else [run.turns[0], run.turns[-1]]
+        size, history = self._ends.pop(run.before.number) if run.before else (0, 0)
         summarised: Sequence[int] = ()
-        if edit.reshapes or (
-            stretch.before and size != max(stretch.before.turns[-1].prompt + edit.preamble, 1)
-        ):
-            sizes, summarised = self._reshape(stretch, edit, size)
+        if effect.reshapes or (run.before and size != max(run.before.turns[-1].prompt + effect.preamble, 1)):
+            sizes, summarised = self._reshape(run, effect, size)
             sizes = sizes if whole else [sizes[0], sizes[-1]]
         else:
             sizes = [turn.prompt for turn in turns]
-            sizes = [max(size + edit.preamble, 1) for size in sizes] if edit.preamble else sizes
-        prompts = sizes if edit.factor == 1 else [round(size * edit.factor) or 1 for size in sizes]
-        stored = _stored(track, turns, prompts, edit, rules)
-        if stretch.continues:
-            self._ends[stretch.number] = sizes[-1], stored[-1]
-        shared = [(name, n) for name, tokens in track.shared if (n := _moved_start(tokens, edit))]
-        hopeful = track.possible and not shared and (edit.marks_all or (edit.long and not track.long))
-        if hopeful and not track.unstable and self._either(0, best=1):
-            shared = [(f"possibly of {track.role}", _moved_start(track.possible, edit))]
-        if stretch.opening == "shrank":
-            history = min(history, _moved(turns[0].read, stretch, edit, prompts[0]))
+            sizes = [max(size + effect.preamble, 1) for size in sizes] if effect.preamble else sizes
+        prompts = sizes if effect.factor == 1 else [round(size * effect.factor) or 1 for size in sizes]
+        stored = _stored(conversation, turns, prompts, effect, rules)
+        if run.continues:
+            self._ends[run.number] = sizes[-1], stored[-1]
+        shared = [(name, n) for name, tokens in conversation.shared if (n := _moved_start(tokens, effect))]
+        hopeful = (
+            conversation.possible
+            and not shared
+            and (effect.marks_all or (effect.long and not conversation.long))
+        )
+        if hopeful and not conversation.unstable and self._either(0, best=1):
+            shared = [(f"possibly of {conversation.role}", _moved_start(conversation.possible, effect))]
+        if run.opening == "shrank":
+            history = min(history, _moved(turns[0].read, run, effect, prompts[0]))
         if summarised and summarised[0] == 0:
             history = 0
-        long = stretch.long if edit.long is None else edit.long
-        return _Shape(rules, long, shared, prompts, stored, history, summarised)
+        long = run.long if effect.long is None else effect.long
+        return _ChangedRun(rules, long, shared, prompts, stored, history, summarised)
 
-    def _reshape(self, stretch: Stretch, edit: Edit, size: int) -> tuple[list[int], list[int]]:
+    def _reshape(self, run: TurnRun, effect: LeverEffect, size: int) -> tuple[list[int], list[int]]:
         summary = SUMMARY_TOKENS + _REREAD * (self._outlook == "worst")
-        sizes, summarised = reshaped(stretch, edit, size, summary, self._outlook == "best")
+        sizes, summarised = reshaped(run, effect, size, summary, self._outlook == "best")
         if summarised:
             self.doubts.add("worst")
-        if edit.output != 1 and any(turn.hidden_output for turn in stretch.turns):
+        if effect.output != 1 and any(turn.hidden_output for turn in run.turns):
             self.doubts.add("best")
         return sizes, summarised
 
-    def _serve(self, stretch: Stretch, edit: Edit, shape: _Shape) -> tuple[int, bool]:
+    def _serve(self, run: TurnRun, effect: LeverEffect, changed: _ChangedRun) -> tuple[int, bool]:
         """What the rules let its first turn read, and whether that includes its own history."""
-        track, start = stretch.track, stretch.start
-        key = edit.model.name, track.dated
-        cache = self._caches.get(key) or self._caches.setdefault(key, Cache(shape.rules))
+        conversation, start = run.conversation, run.start
+        key = effect.model.name, conversation.dated
+        cache = self._caches.get(key) or self._caches.setdefault(key, Cache(changed.rules))
         cache.forget_before(start - _SLACK)
-        shared_long = track.long if edit.long is None else edit.long
-        history = [(f"h{stretch.before.number}", shape.history)] if stretch.before else []
+        shared_long = conversation.long if effect.long is None else effect.long
+        history = [(f"h{run.before.number}", changed.history)] if run.before else []
         asked = start
-        relived = stretch.before and edit.long is not None and shape.long != stretch.before.long
-        if relived and abs(stretch.pause - shape.rules.lifetime(shape.long)) <= _SLACK:
+        relived = run.before and effect.long is not None and changed.long != run.before.long
+        if relived and abs(run.pause - changed.rules.lifetime(changed.long)) <= _SLACK:
             asked += self._either(0, worst=_SLACK, best=-_SLACK)
         prompt = _prompt(
-            shape, shared_long, [*history, (f"n{stretch.number}", shape.stored[0])], shape.stored[0]
+            changed, shared_long, [*history, (f"n{run.number}", changed.stored[0])], changed.stored[0]
         )
-        if shape.prompts[0] > shape.stored[0]:
-            prompt = (*prompt, Segment("", shape.prompts[0] - shape.stored[0]))
-        read = cache.serve(prompt, asked, start, start, 0, stretch.end)[1] if shape.stored[0] else 0
-        if stretch.continues and shape.stored[-1]:
+        if changed.prompts[0] > changed.stored[0]:
+            prompt = (*prompt, Segment("", changed.prompts[0] - changed.stored[0]))
+        read = cache.serve(prompt, asked, start, start, 0, run.end)[1] if changed.stored[0] else 0
+        if run.continues and changed.stored[-1]:
             # One segment stands for the whole history from here on, so that prompts stay short.
-            left = _prompt(shape, shared_long, [(f"h{stretch.number}", shape.stored[-1])], shape.stored[-1])
-            cache.serve(left, start, start, start, 0, stretch.end)
-        return read, read > (shape.shared[-1][1] if shape.shared else 0)
+            left = _prompt(changed, shared_long, [(f"h{run.number}", changed.stored[-1])], changed.stored[-1])
+            cache.serve(left, start, start, start, 0, run.end)
+        return read, read > (changed.shared[-1][1] if changed.shared else 0)
 
-    def _first_read(self, stretch: Stretch, edit: Edit, shape: _Shape) -> int:
+    def _first_read(self, run: TurnRun, effect: LeverEffect, changed: _ChangedRun) -> int:
         """What the rules allow, corrected by whatever the log shows that they did not explain."""
-        track, first = stretch.track, stretch.turns[0]
-        read, resumes = self._serve(stretch, edit, shape)
-        seen = _moved(first.read, stretch, edit, shape.prompts[0])
-        staggered = edit.stagger and track.leader is not None and stretch.before is None
-        mended = self._is_mended(track, edit)
-        changed = track.unstable or is_diagnosed(first)
+        conversation, first = run.conversation, run.turns[0]
+        read, resumes = self._serve(run, effect, changed)
+        seen = _moved(first.read, run, effect, changed.prompts[0])
+        staggered = effect.stagger and conversation.leader is not None and run.before is None
+        mended = self._is_mended(conversation, effect)
+        prefix_changed = conversation.unstable or is_diagnosed(first)
         # To have missed a shared prefix says nothing of its own history, which had expired.
-        missed = first.read < stretch.allowed and (stretch.resumes or not resumes)
-        if (changed or missed) and not (mended or staggered):
+        missed = first.read < run.allowed and (run.resumes or not resumes)
+        if (prefix_changed or missed) and not (mended or staggered):
             read = min(read, seen)
-        if first.read > stretch.allowed and stretch.resumes:
+        if first.read > run.allowed and run.resumes:
             read = seen if resumes else read
-        elif first.read > stretch.allowed and seen > read:
-            read = self._from_outside(stretch, edit, shape, seen, read)
-        if stretch.before is None:
-            sure = _moved_start(max(track.sure, track.sure_of_siblings * staggered), edit)
-            hope = self._best_chance(stretch, edit, shape, staggered, mended)
+        elif first.read > run.allowed and seen > read:
+            read = self._from_outside(run, effect, changed, seen, read)
+        if run.before is None:
+            sure = _moved_start(max(conversation.sure, conversation.sure_of_siblings * staggered), effect)
+            hope = self._best_chance(run, effect, changed, staggered, mended)
             read = self._either(read, worst=min(read, max(seen, sure)), best=max(read, hope))
         return read
 
-    def _from_outside(self, stretch: Stretch, edit: Edit, shape: _Shape, seen: int, allowed: int) -> int:
+    def _from_outside(
+        self, run: TurnRun, effect: LeverEffect, changed: _ChangedRun, seen: int, allowed: int
+    ) -> int:
         """A read of what no logged call had left. Nothing says how old that was, nor on whose model."""
-        same_model = edit.model is stretch.turns[0].model
-        if shape.rules.kind == "unknown" or (
-            seen < shape.rules.minimum and (edit.preamble or not same_model)
+        same_model = effect.model is run.turns[0].model
+        if changed.rules.kind == "unknown" or (
+            seen < changed.rules.minimum and (effect.preamble or not same_model)
         ):
             return allowed
-        long = stretch.track.long if edit.long is None else edit.long
-        if shape.rules.lifetime(long) < stretch.turns[0].model.cache.lifetime(stretch.track.long):
+        long = run.conversation.long if effect.long is None else effect.long
+        if changed.rules.lifetime(long) < run.turns[0].model.cache.lifetime(run.conversation.long):
             return self._either(allowed, best=seen)
         return seen if same_model else self._either(seen, worst=allowed)
 
-    def _best_chance(self, stretch: Stretch, edit: Edit, shape: _Shape, staggered: bool, mended: bool) -> int:
+    def _best_chance(
+        self, run: TurnRun, effect: LeverEffect, changed: _ChangedRun, staggered: bool, mended: bool
+    ) -> int:
         """The most that a first call might read of prefixes that nobody was seen to share."""
-        track, most = stretch.track, 0
-        lifetime = shape.rules.lifetime(shape.long)
-        for tokens, age, sibling in track.chances:
-            if sibling and track.leader:
+        conversation, most = run.conversation, 0
+        lifetime = changed.rules.lifetime(changed.long)
+        for tokens, age, sibling in conversation.chances:
+            if sibling and conversation.leader:
                 freed = staggered
             else:
-                freed = edit.marks_all or mended or (age > track.lifetime and not track.unstable)
+                freed = (
+                    effect.marks_all or mended or (age > conversation.lifetime and not conversation.unstable)
+                )
             if freed and age <= lifetime:
-                most = max(most, _moved_start(tokens, edit))
-        return most if most >= shape.rules.minimum else 0
+                most = max(most, _moved_start(tokens, effect))
+        return most if most >= changed.rules.minimum else 0
 
-    def _count(self, stretch: Stretch, edit: Edit, shape: _Shape, reads: list[int]) -> None:
+    def _count(self, run: TurnRun, effect: LeverEffect, changed: _ChangedRun, reads: list[int]) -> None:
         """Add as many turns as there are `reads`."""
-        prompts, turns = shape.prompts[: len(reads)], stretch.turns[: len(reads)]
-        base, marked = self._tariff(stretch, edit), shape.rules.kind == "breakpoint"
+        prompts, turns = changed.prompts[: len(reads)], run.turns[: len(reads)]
+        base, marked = self._tariff(run, effect), changed.rules.kind == "breakpoint"
         for rates, part in by_rates(base, prompts):
             logged, read = as_logged(turns[part]), sum(reads[part])
-            written = sum(shape.stored[part]) - read if marked else 0
+            written = sum(changed.stored[part]) - read if marked else 0
             was = logged.write + logged.write_long
-            long = written * logged.write_long // was if was and edit.long is None else written * shape.long
+            long = (
+                written * logged.write_long // was if was and effect.long is None else written * changed.long
+            )
             counts = TurnCounts(sum(prompts[part]) - read - written, read, written - long, long)
-            self.sums[stretch.group, rates].add(_with_output(counts, logged, edit))
-        for place in shape.summarised:
-            self._count_summary(stretch, edit, shape, place, base)
-        if edit.model is not turns[0].model and (most := edit.model.max_input or edit.model.context):
+            self.sums[run.group, rates].add(_with_output(counts, logged, effect))
+        for place in changed.summarised:
+            self._count_summary(run, effect, changed, place, base)
+        if effect.model is not turns[0].model and (most := effect.model.max_input or effect.model.context):
             self.overlong += sum([prompt > most for prompt in prompts]) if max(prompts) > most else 0
 
-    def _count_summary(self, stretch: Stretch, edit: Edit, shape: _Shape, place: int, base: Tariff) -> None:
+    def _count_summary(
+        self, run: TurnRun, effect: LeverEffect, changed: _ChangedRun, place: int, base: Tariff
+    ) -> None:
         """It is asked for at once, with the history that has just been stored."""
-        prompt = shape.prompts[place - 1] if place else round((edit.compact or 0) * edit.factor)
-        stored = shape.stored[place - 1] if place else prompt * bool(shape.stored[0])
-        read = 0 if stretch.track.unstable else next_read(shape.rules, stored, prompt)
-        self.sums[stretch.group, base.tier(prompt)].add(
-            TurnCounts(prompt - read, read, output=SUMMARY_TOKENS)
-        )
+        prompt = changed.prompts[place - 1] if place else round((effect.compact or 0) * effect.factor)
+        stored = changed.stored[place - 1] if place else prompt * bool(changed.stored[0])
+        read = 0 if run.conversation.unstable else next_read(changed.rules, stored, prompt)
+        self.sums[run.group, base.tier(prompt)].add(TurnCounts(prompt - read, read, output=SUMMARY_TOKENS))
 
-    def _pass_through(self, stretch: Stretch, edit: Edit, turns: list[Turn]) -> None:
+    def _pass_through(self, run: TurnRun, effect: LeverEffect, turns: list[Turn]) -> None:
         """A sum, or calls whose cache has no known rules: each token stays in its bucket."""
-        base = self._tariff(stretch, edit)
+        base = self._tariff(run, effect)
         for turn in turns:
-            logged, prompt = as_logged([turn]), round(turn.prompt * edit.factor)
-            cached = [round(n * edit.factor) for n in (logged.read, logged.write, logged.write_long)]
-            if edit.model is not turn.model and edit.rules.kind == "unknown":
+            logged, prompt = as_logged([turn]), round(turn.prompt * effect.factor)
+            cached = [round(n * effect.factor) for n in (logged.read, logged.write, logged.write_long)]
+            if effect.model is not turn.model and effect.rules.kind == "unknown":
                 cached = [0, 0, 0]
             rates = base.tier(prompt)
-            if turn.summed and rates is not base and not self._either(0, worst=edit.model is not turn.model):
+            if (
+                turn.summed
+                and rates is not base
+                and not self._either(0, worst=effect.model is not turn.model)
+            ):
                 rates = base  # a sum does not say how long its prompts were
-            counts = _with_output(TurnCounts(prompt - sum(cached), *cached), logged, edit)
-            self.sums[stretch.group, rates].add(counts, edit.long)
+            counts = _with_output(TurnCounts(prompt - sum(cached), *cached), logged, effect)
+            self.sums[run.group, rates].add(counts, effect.long)
 
-    def _tariff(self, stretch: Stretch, edit: Edit) -> Tariff:
-        turn = stretch.turns[0]
+    def _tariff(self, run: TurnRun, effect: LeverEffect) -> Tariff:
+        turn = run.turns[0]
         logged: Tariff = turn.rates
-        if edit.model is turn.model and edit.tier == turn.tier:
+        if effect.model is turn.model and effect.tier == turn.tier:
             return logged
-        key = stretch.group, turn.time and turn.time // 3600
+        key = run.group, turn.time and turn.time // 3600
         if key not in self._tariffs:
             at = datetime.fromtimestamp(turn.time, UTC) if turn.time else None
             # A model or tier that was not sold then is priced as it is now.
-            terms = edit.tier, edit.region
-            self._tariffs[key] = tariff(edit.model, at, *terms) or tariff(edit.model, None, *terms)
+            terms = effect.tier, effect.region
+            self._tariffs[key] = tariff(effect.model, at, *terms) or tariff(effect.model, None, *terms)
         return self._tariffs[key] or logged
 
 
-def _moved_start(tokens: int, edit: Edit) -> int:
+def _moved_start(tokens: int, effect: LeverEffect) -> int:
     """Where a place in the first prompt comes to lie."""
-    return tokens and round(max(tokens + edit.preamble, 0) * edit.factor)
+    return tokens and round(max(tokens + effect.preamble, 0) * effect.factor)
 
 
-def _moved(tokens: int, stretch: Stretch, edit: Edit, prompt: int) -> int:
-    """Where a place in a stretch's first prompt comes to lie, now that it has this size."""
-    opening, logged = stretch.track.turns[0].prompt, stretch.turns[0].prompt
+def _moved(tokens: int, run: TurnRun, effect: LeverEffect, prompt: int) -> int:
+    """Where a place in a run's first prompt comes to lie, now that it has this size."""
+    opening, logged = run.conversation.turns[0].prompt, run.turns[0].prompt
     if tokens <= opening or logged <= opening:
-        return min(_moved_start(tokens, edit), prompt)
-    start = min(_moved_start(opening, edit), prompt)
+        return min(_moved_start(tokens, effect), prompt)
+    start = min(_moved_start(opening, effect), prompt)
     return start + (prompt - start) * (tokens - opening) // (logged - opening)
 
 
-def _stored(track: Track, turns: list[Turn], prompts: list[int], edit: Edit, rules: CacheRules) -> list[int]:
+def _stored(
+    conversation: PricedConversation,
+    turns: list[Turn],
+    prompts: list[int],
+    effect: LeverEffect,
+    rules: CacheRules,
+) -> list[int]:
     if rules.kind == "unknown":
         return [0] * len(turns)
-    if edit.marks_all or rules.kind != "breakpoint":
+    if effect.marks_all or rules.kind != "breakpoint":
         return [prompt if prompt >= rules.minimum else 0 for prompt in prompts]
     marks = [turn.read + turn.write + turn.write_long for turn in turns]
     if (
-        not (edit.reshapes or edit.preamble or edit.model is not turns[0].model)
+        not (effect.reshapes or effect.preamble or effect.model is not turns[0].model)
         and prompts[0] == turns[0].prompt
     ):
         return marks
     # A marker in the first prompt stays at its text. A later one stays as far from the end.
-    opening, factor = track.turns[0].prompt, edit.factor
+    opening, factor = conversation.turns[0].prompt, effect.factor
     moved = [
-        _moved_start(mark, edit) if mark < opening else prompt - round((turn.prompt - mark) * factor)
+        _moved_start(mark, effect) if mark < opening else prompt - round((turn.prompt - mark) * factor)
         for turn, mark, prompt in zip(turns, marks, prompts, strict=True)
     ]
     return [
@@ -294,35 +316,37 @@ def _stored(track: Track, turns: list[Turn], prompts: list[int], edit: Edit, rul
     ]
 
 
-def _prompt(shape: _Shape, shared_long: bool, own: list[tuple[str, int]], stored: int) -> Prompt:
+def _prompt(changed: _ChangedRun, shared_long: bool, own: list[tuple[str, int]], stored: int) -> Prompt:
     """Its first `stored` tokens, with a marker after each shared prefix and at their end."""
     segments, done = [], 0
     shared_marker: Lifetime = "long" if shared_long else "short"
-    for name, end in shape.shared:
+    for name, end in changed.shared:
         if done < end <= stored:
             segments.append(Segment(name, end - done, marker=shared_marker))
             done = end
     for name, end in own:
         if done < end <= stored:
-            marker: Lifetime | None = ("long" if shape.long else "short") if end == stored else None
+            marker: Lifetime | None = ("long" if changed.long else "short") if end == stored else None
             segments.append(Segment(name, end - done, marker=marker))
             done = end
     return tuple(segments)
 
 
-def _steady_reads(shape: _Shape) -> list[int]:
+def _steady_reads(changed: _ChangedRun) -> list[int]:
     """Of each turn after the first."""
-    reads = shape.stored[:-1]
-    preamble = shape.shared[-1][1] if shape.shared else 0
-    for place in shape.summarised:
+    reads = changed.stored[:-1]
+    preamble = changed.shared[-1][1] if changed.shared else 0
+    for place in changed.summarised:
         if place:
-            reads[place - 1] = min(preamble, reads[place - 1]) if preamble >= shape.rules.minimum else 0
-    if shape.rules.kind != "breakpoint":
-        return [next_read(shape.rules, n, prompt) for n, prompt in zip(reads, shape.prompts[1:], strict=True)]
-    return list(map(min, reads, shape.stored[1:]))
+            reads[place - 1] = min(preamble, reads[place - 1]) if preamble >= changed.rules.minimum else 0
+    if changed.rules.kind != "breakpoint":
+        return [
+            next_read(changed.rules, n, prompt) for n, prompt in zip(reads, changed.prompts[1:], strict=True)
+        ]
+    return list(map(min, reads, changed.stored[1:]))
 
 
-def _with_output(counts: TurnCounts, logged: TurnCounts, edit: Edit) -> TurnCounts:
-    scale = edit.factor * edit.output
+def _with_output(counts: TurnCounts, logged: TurnCounts, effect: LeverEffect) -> TurnCounts:
+    scale = effect.factor * effect.output
     counts.output, counts.hidden_output = round(logged.output * scale), round(logged.hidden_output * scale)
     return counts

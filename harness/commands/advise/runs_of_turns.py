@@ -1,6 +1,6 @@
-"""Conversations made ready to replay: what can be priced, cut into stretches of steady turns.
+"""Conversations made ready to replay: what can be priced, cut into runs of steady turns.
 
-Within a stretch nothing expires, shrinks or changes model, whatever lever is pulled, so each turn can read
+Within a run nothing expires, shrinks or changes model, whatever lever is pulled, so each turn can read
 just what the one before it stored. Only its first turn needs the cache model.
 """
 
@@ -24,7 +24,7 @@ _UNDATED_STEP = 1e-6  # seconds between calls that have no time: in order, and n
 Opening = Literal["first", "shrank", "switched", "later"]
 
 
-class Chance(NamedTuple):
+class PossiblePrefix(NamedTuple):
     """A prefix that an earlier conversation may have left, though nobody was seen to read it."""
 
     tokens: int
@@ -32,10 +32,10 @@ class Chance(NamedTuple):
     sibling: bool  # of the same review
 
 
-class Track(Struct, gc=False):
+class PricedConversation(Struct, gc=False):
     """The turns of one conversation that have a price, and what is inferred of its first prompt."""
 
-    conversation: Conversation
+    logged: Conversation
     role: str | None  # None also for each of a great many, which are names of single agents
     turns: list[Turn]
     simulated: bool  # False: a sum, or its cache has no rules that we know it to follow
@@ -46,8 +46,8 @@ class Track(Struct, gc=False):
     shared: tuple[tuple[str, int], ...] = ()  # the prefixes that others have too: id and size, shortest first
     sure: int = 0  # how much of that is known to be shared between reviews
     sure_of_siblings: int = 0  # and within its own
-    leader: "Track | None" = None  # the sibling with which it started
-    chances: tuple[Chance, ...] = ()
+    leader: "PricedConversation | None" = None  # the sibling with which it started
+    chances: tuple[PossiblePrefix, ...] = ()
     possible: int = 0  # the most that it may share with all of its role, if nothing is known to be
     drifts: bool = False  # its role's preamble changes from time to time
     unstable: bool = False  # it never reads what it should, as when a prefix changes
@@ -70,7 +70,7 @@ class Track(Struct, gc=False):
         return behind > (len(self.turns) - 1) / 2
 
 
-class Cohort(Struct, gc=False):
+class CallGroup(Struct, gc=False):
     """Stretches that any lever changes alike."""
 
     role: str | None
@@ -88,36 +88,38 @@ class Cohort(Struct, gc=False):
     format: str
 
 
-class Stretch(Struct, gc=False):
-    track: Track
+class TurnRun(Struct, gc=False):
+    conversation: PricedConversation
     turns: list[Turn]
     group: int
     opening: Opening
     start: float
     end: float
     long: bool  # its history is stored for the long lifetime
-    before: "Stretch | None"
+    before: "TurnRun | None"
     number: int
-    continues: bool = False  # another stretch follows
+    continues: bool = False  # another run follows
     allowed: int = 0  # what the rules let its first turn read, as the bot runs today
     resumes: bool = False  # that includes its own history
 
     @property
     def pause(self) -> float:
         """Seconds since its conversation's turn before."""
-        return self.start - self.before.end if self.before and self.track.dated else 0
+        return self.start - self.before.end if self.before and self.conversation.dated else 0
 
     @property
     def is_given(self) -> bool:
         """No rule can say what its first turn read, so a prediction takes that from the log."""
-        return self.opening in ("first", "shrank") or not self.track.simulated
+        return self.opening in ("first", "shrank") or not self.conversation.simulated
 
     @property
     def predicted(self) -> int:
         """Its first turn's read. Recorded preambles that drift are seldom the same after a long pause."""
         if self.is_given:
             return self.turns[0].read
-        return 0 if self.track.drifts and (self.expired or self.opening == "switched") else self.allowed
+        return (
+            0 if self.conversation.drifts and (self.expired or self.opening == "switched") else self.allowed
+        )
 
     @property
     def expired(self) -> bool:
@@ -139,26 +141,30 @@ def next_read(rules: CacheRules, stored: int, prompt: int) -> int:
     return 0 if rules.kind == "unknown" else readable(rules, stored, prompt)
 
 
-def make_tracks(conversations: Sequence[Conversation], named: Set[str]) -> list[Track]:
+def priced_conversations(
+    logged_conversations: Sequence[Conversation], named: Set[str]
+) -> list[PricedConversation]:
     """In order of their start."""
-    _correct_rules(conversations)
+    _correct_rules(logged_conversations)
     tokens = Counter[str | None]()
-    for conversation in conversations:
-        tokens[conversation.role] += conversation.turns[-1].prompt * len(conversation.turns)
+    for logged in logged_conversations:
+        tokens[logged.role] += logged.turns[-1].prompt * len(logged.turns)
     roles = {role for role, _ in tokens.most_common(limits.ROLES)} | set(named)
-    tracks: list[Track] = []
-    for conversation in conversations:
-        if turns := [turn for turn in conversation.turns if turn.rates is not None]:
-            role = conversation.role if conversation.role in roles else None
+    conversations: list[PricedConversation] = []
+    for logged in logged_conversations:
+        if turns := [turn for turn in logged.turns if turn.rates is not None]:
+            role = logged.role if logged.role in roles else None
             simulated, dated = all(map(_follows_rules, turns)), all(turn.at for turn in turns)
-            start, end = (turns[0].at, turns[-1].at) if dated else (len(tracks) * _UNDATED_STEP,) * 2
-            tracks.append(Track(conversation, role, turns, simulated, dated, start or 0, end or 0))
-    _find_lifetimes(tracks)
-    _bound_outputs(tracks)
-    return sorted(tracks, key=lambda track: (track.start, track.turns[0].read))
+            start, end = (turns[0].at, turns[-1].at) if dated else (len(conversations) * _UNDATED_STEP,) * 2
+            conversations.append(
+                PricedConversation(logged, role, turns, simulated, dated, start or 0, end or 0)
+            )
+    _find_lifetimes(conversations)
+    _bound_outputs(conversations)
+    return sorted(conversations, key=lambda conversation: (conversation.start, conversation.turns[0].read))
 
 
-def _correct_rules(conversations: Sequence[Conversation]) -> None:
+def _correct_rules(logged_conversations: Sequence[Conversation]) -> None:
     """Where the log plainly contradicts the book on a model's cache, the log is right.
 
     It may show a prefix stored that is under the minimum. And some hosts, such as Codex's, cache a model
@@ -166,9 +172,9 @@ def _correct_rules(conversations: Sequence[Conversation]) -> None:
     """
     least: dict[str, int] = {}  # by model, the shortest prefix that was read or written
     writing, advancing = set(), set()
-    for conversation in conversations:
+    for logged in logged_conversations:
         read = 0
-        for turn in conversation.turns:
+        for turn in logged.turns:
             name, stored = turn.model.name, turn.read + turn.write + turn.write_long
             if 0 < stored < least.get(name, stored + 1):
                 least[name] = stored
@@ -187,8 +193,8 @@ def _correct_rules(conversations: Sequence[Conversation]) -> None:
         return model
 
     models: dict[str, Model] = {}  # one object for each name, however the log spelt it
-    for conversation in conversations:
-        for turn in conversation.turns:
+    for logged in logged_conversations:
+        for turn in logged.turns:
             name = turn.model.name
             turn.model = models.get(name) or models.setdefault(name, corrected(turn.model))
 
@@ -200,24 +206,24 @@ def _follows_rules(turn: Turn) -> bool:
     return kind == "breakpoint" or not (turn.write or turn.write_long or turn.read > turn.stored)
 
 
-def _find_lifetimes(tracks: list[Track]) -> None:
+def _find_lifetimes(conversations: list[PricedConversation]) -> None:
     """A conversation that only reads takes the lifetime of those that write on its model."""
     silent, long_models = [], set()
-    for track in tracks:
-        writer = next((turn for turn in track.turns if turn.write or turn.write_long), None)
+    for conversation in conversations:
+        writer = next((turn for turn in conversation.turns if turn.write or turn.write_long), None)
         if writer is None:
-            silent.append(track)
+            silent.append(conversation)
         elif writer.write_long:
-            track.long = True
+            conversation.long = True
             long_models.add(writer.model.name)
-    for track in silent:
-        track.long = track.turns[0].read > 0 and track.turns[0].model.name in long_models
+    for conversation in silent:
+        conversation.long = conversation.turns[0].read > 0 and conversation.turns[0].model.name in long_models
 
 
-def _bound_outputs(tracks: list[Track]) -> None:
+def _bound_outputs(conversations: list[PricedConversation]) -> None:
     """The next prompt holds an answer, and so bounds it. A last answer is held to a long one."""
-    for track in tracks:
-        for turn, later in pairwise([*track.turns, None]):
+    for conversation in conversations:
+        for turn, later in pairwise([*conversation.turns, None]):
             if turn and turn.output is None and not turn.covered:
                 grew = later is not None and later.prompt >= turn.prompt
                 most = later.prompt - turn.prompt if later and grew else _LONG_ANSWER
@@ -226,41 +232,54 @@ def _bound_outputs(tracks: list[Track]) -> None:
                 turn.least_output = 0  # a sum holds all of it
 
 
-def make_stretches(tracks: list[Track], named: Set[str]) -> tuple[list[Stretch], list[Cohort]]:
+def runs_of_turns(
+    conversations: list[PricedConversation], named: Set[str]
+) -> tuple[list[TurnRun], list[CallGroup]]:
     """In order of their start. `named` holds the scopes that levers may have, besides roles and models."""
-    stretches: list[Stretch] = []
-    groups: list[Cohort] = []
+    runs: list[TurnRun] = []
+    groups: list[CallGroup] = []
     numbers: dict[tuple[object, ...], int] = {}
-    for track, unawaited in zip(tracks, _unawaited(tracks), strict=True):
-        whose, before = track.conversation, None
+    for conversation, unawaited in zip(conversations, _unawaited(conversations), strict=True):
+        whose, before = conversation.logged, None
         agent = whose.agent if whose.agent in named else None
-        marking = track.unmarked, track.leaves_tail
-        traits = track.simulated, whose.chained, track.dated, *marking, len(track.turns) > 1, unawaited
-        for opening, long, turns in _cut(track):
+        marking = conversation.unmarked, conversation.leaves_tail
+        traits = (
+            conversation.simulated,
+            whose.chained,
+            conversation.dated,
+            *marking,
+            len(conversation.turns) > 1,
+            unawaited,
+        )
+        for opening, long, turns in _cut(conversation):
             first = turns[0]
-            key = track.role, agent, id(first.model), first.tier, first.region, traits, first.format
+            key = conversation.role, agent, id(first.model), first.tier, first.region, traits, first.format
             if key not in numbers:
                 numbers[key] = len(groups)
                 offer = first.model, first.tier, first.region
-                groups.append(Cohort(track.role, agent, *offer, *traits, first.format))
-            start, end = (first.at or 0, turns[-1].at or 0) if track.dated else (track.start, track.end)
+                groups.append(CallGroup(conversation.role, agent, *offer, *traits, first.format))
+            start, end = (
+                (first.at or 0, turns[-1].at or 0)
+                if conversation.dated
+                else (conversation.start, conversation.end)
+            )
             if before:
                 before.continues = True
-            before = Stretch(track, turns, numbers[key], opening, start, end, long, before, len(stretches))
-            stretches.append(before)
-    return sorted(stretches, key=lambda stretch: stretch.start), groups
+            before = TurnRun(conversation, turns, numbers[key], opening, start, end, long, before, len(runs))
+            runs.append(before)
+    return sorted(runs, key=lambda run: run.start), groups
 
 
-def _cut(track: Track) -> list[tuple[Opening, bool, list[Turn]]]:
-    first = track.turns[0]
-    long = track.long and not first.write
+def _cut(conversation: PricedConversation) -> list[tuple[Opening, bool, list[Turn]]]:
+    first = conversation.turns[0]
+    long = conversation.long and not first.write
     steady, stored = [first], first.stored
     cuts: list[tuple[Opening, bool, list[Turn]]] = [("first", long, steady)]
-    for before, turn in pairwise(track.turns):
+    for before, turn in pairwise(conversation.turns):
         rules, was_long, had = turn.model.cache, long, stored
         long = not turn.write if turn.write or turn.write_long else long
         stored, allowed = turn.stored, next_read(rules, had, turn.prompt)
-        pause = (turn.at or 0) - (before.at or 0) if track.dated else 0
+        pause = (turn.at or 0) - (before.at or 0) if conversation.dated else 0
         if has_shrunk(before, turn):
             cuts.append(("shrank", long, steady := [turn]))
         elif turn.model is not before.model:
@@ -281,22 +300,22 @@ def _cut(track: Track) -> list[tuple[Opening, bool, list[Turn]]]:
     return cuts
 
 
-def _unawaited(tracks: list[Track]) -> list[bool]:
+def _unawaited(conversations: list[PricedConversation]) -> list[bool]:
     looping_roles: set[str | None] = set()
-    loops: dict[str | None, list[Track]] = defaultdict(list)
-    for track in tracks:
-        if len(track.conversation.turns) > 1:
-            looping_roles.add(track.role)
-            loops[track.conversation.review].append(track)
+    loops: dict[str | None, list[PricedConversation]] = defaultdict(list)
+    for conversation in conversations:
+        if len(conversation.logged.turns) > 1:
+            looping_roles.add(conversation.role)
+            loops[conversation.logged.review].append(conversation)
     last_turn = {review: max(loop.end for loop in some) for review, some in loops.items()}
 
-    def in_loop(track: Track) -> bool:
-        review = track.conversation.review
+    def in_loop(conversation: PricedConversation) -> bool:
+        review = conversation.logged.review
         return review in loops and (
-            not track.dated or loops[review][0].start <= track.start <= last_turn[review]
+            not conversation.dated or loops[review][0].start <= conversation.start <= last_turn[review]
         )
 
     return [
-        track.conversation.chained and track.role not in looping_roles and not in_loop(track)
-        for track in tracks
+        conversation.logged.chained and conversation.role not in looping_roles and not in_loop(conversation)
+        for conversation in conversations
     ]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from harness.commands.advise.counts import Sums
-from harness.commands.advise.log_replay import Replay
+from harness.commands.advise.counts import CountsByRates
+from harness.commands.advise.log_replay import LogReplay
 from harness.commands.advise.replay_pass import Outlook
 from harness.commands.advise.runs_of_turns import STEADY_SECONDS
 from harness.core.money import ZERO, decimal
@@ -67,14 +67,14 @@ class Gain(NamedTuple):
     margin: Decimal
 
 
-class Trial(NamedTuple):
+class LeverTrial(NamedTuple):
     gains: dict[str | None, Gain]
     applied: set[Lever]
     overlong: int
 
 
 class Savings:
-    def __init__(self, replay: Replay, months: Decimal | None) -> None:
+    def __init__(self, replay: LogReplay, months: Decimal | None) -> None:
         """`months` is how long the log is, if long enough to say what a month costs."""
         self.replay, self._months = replay, months
         self._roles = [group.role for group in replay.groups]
@@ -82,7 +82,7 @@ class Savings:
         self.fits = _fits(replay)
         self.fit = reduce(ReplayFit.plus, self.fits.values(), ReplayFit(ZERO, ZERO, 0, 0))
         self._error, self._late_misses = abs(self.fit.error or ZERO), _late_miss_rate(replay)
-        self._trials: dict[Levers, Trial] = {}
+        self._trials: dict[Levers, LeverTrial] = {}
         named = sorted(filter(None, self.today), key=lambda role: self.today[role].cost, reverse=True)
         self.scopes = named[:SCOPES] if len(self.today) > 1 else []
 
@@ -92,10 +92,10 @@ class Savings:
     def prepare(self, wanted: Iterable[Levers]) -> None:
         """Play these on every core."""
         missing = [levers for levers in dict.fromkeys(wanted) if levers not in self._trials]
-        large = sum(len(track.turns) for track in self.replay.tracks) > _WORTH_WORKERS
+        large = sum(len(conversation.turns) for conversation in self.replay.conversations) > _WORTH_WORKERS
         self._trials.update(zip(missing, list(spread(self._try, missing, worth_it=large)), strict=True))
 
-    def trial(self, levers: Levers) -> Trial:
+    def trial(self, levers: Levers) -> LeverTrial:
         if levers not in self._trials:
             self._trials[levers] = self._try(levers)
         return self._trials[levers]
@@ -125,17 +125,17 @@ class Savings:
         high = max(totals, default=ZERO) + max(hidden, ZERO) + margin.quantize(_UNIT)
         return Saving(amount, low, high, self.a_month(amount))
 
-    def _try(self, levers: Levers) -> Trial:
-        edits = self.replay.edits(levers)
-        likely = self.replay.play(edits, "likely")
+    def _try(self, levers: Levers) -> LeverTrial:
+        effects = self.replay.effects(levers)
+        likely = self.replay.play(effects, "likely")
         others: list[Outlook] = ["worst", "best"]
         plays = [
             likely,
-            *(self.replay.play(edits, outlook) for outlook in others if outlook in likely.doubts),
+            *(self.replay.play(effects, outlook) for outlook in others if outlook in likely.doubts),
         ]
         priced = [bills(play.sums, self._roles) for play in plays]
-        applied = {lever for edit in edits for lever in edit.applied}
-        retokenized = {role for role, edit in zip(self._roles, edits, strict=True) if edit.factor != 1}
+        applied = {lever for effect in effects for lever in effect.applied}
+        retokenized = {role for role, effect in zip(self._roles, effects, strict=True) if effect.factor != 1}
         gains = {}
         for role, before in self.today.items():
             after = priced[0][role]
@@ -144,7 +144,7 @@ class Savings:
             )
             outlooks = tuple(before.cost - one[role].cost for one in priced)
             gains[role] = Gain(outlooks, before.hidden - after.hidden, margin)
-        return Trial(gains, applied, likely.overlong)
+        return LeverTrial(gains, applied, likely.overlong)
 
     def _margin(self, levers: set[Lever], before: Bill, after: Bill) -> Decimal:
         """The rules' error on this log, on the input that the levers save and on the reads that they move."""
@@ -191,7 +191,7 @@ def scoped(lever: Lever, scope: str) -> Lever:
     return Lever(lever.name, lever.value, scope)
 
 
-def bills(sums: Sums, labels: Sequence[str | None]) -> dict[str | None, Bill]:
+def bills(sums: CountsByRates, labels: Sequence[str | None]) -> dict[str | None, Bill]:
     """`labels` says under what each group is shown."""
     found: dict[str | None, Bill] = defaultdict(Bill)
     for (group, rates), counts in sums.items():
@@ -203,16 +203,16 @@ def bills(sums: Sums, labels: Sequence[str | None]) -> dict[str | None, Bill]:
     return found
 
 
-def _fits(replay: Replay) -> dict[str, ReplayFit]:
+def _fits(replay: LogReplay) -> dict[str, ReplayFit]:
     """By model, dearest first."""
     names = [group.model.name for group in replay.groups]
     calls, exact = dict.fromkeys(names, 0), dict.fromkeys(names, 0)
-    for stretch in replay.stretches:
-        if stretch.track.simulated:
-            name, predicted = names[stretch.group], not stretch.is_given
-            calls[name] += len(stretch.turns) - 1 + predicted
-            exact[name] += sum([turn.hit == 1 for turn in stretch.turns[1:]])
-            exact[name] += predicted and stretch.turns[0].read == stretch.predicted
+    for run in replay.runs:
+        if run.conversation.simulated:
+            name, predicted = names[run.group], not run.is_given
+            calls[name] += len(run.turns) - 1 + predicted
+            exact[name] += sum([turn.hit == 1 for turn in run.turns[1:]])
+            exact[name] += predicted and run.turns[0].read == run.predicted
     observed, predicted_by = bills(replay.observed, names), bills(replay.predicted, names)
     fits = {
         name: ReplayFit(observed[name].input, predicted_by[name].input, calls[name], exact[name])
@@ -221,12 +221,10 @@ def _fits(replay: Replay) -> dict[str, ReplayFit]:
     return dict(sorted(fits.items(), key=lambda pair: pair[1].observed, reverse=True))
 
 
-def _late_miss_rate(replay: Replay) -> Decimal:
+def _late_miss_rate(replay: LogReplay) -> Decimal:
     """The share of the tokens that should have been read after a pause, and were not."""
     late = [
-        stretch
-        for stretch in replay.stretches
-        if stretch.opening == "later" and stretch.resumes and stretch.pause > STEADY_SECONDS
+        run for run in replay.runs if run.opening == "later" and run.resumes and run.pause > STEADY_SECONDS
     ]
-    missed = sum(max(stretch.allowed - stretch.turns[0].read, 0) for stretch in late)
-    return decimal(missed / sum(stretch.allowed for stretch in late)) if missed else ZERO
+    missed = sum(max(run.allowed - run.turns[0].read, 0) for run in late)
+    return decimal(missed / sum(run.allowed for run in late)) if missed else ZERO

@@ -12,7 +12,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from harness.commands.advise.runs_of_turns import Chance, Track
+from harness.commands.advise.runs_of_turns import PossiblePrefix, PricedConversation
 from harness.spend.chains import FRAMING
 
 TOGETHER_SECONDS = 30  # most logs time the reply, and replies that began together end apart
@@ -37,36 +37,36 @@ class _Prefix(Struct, gc=False):
             prefix = prefix.parent
 
 
-def find_shared(tracks: Sequence[Track]) -> None:
-    """Fill in what each track shares. They are in order of their start."""
-    alike: dict[tuple[str, bool], list[Track]] = defaultdict(list)
-    for track in tracks:
-        if track.simulated:
-            alike[track.turns[0].model.name, track.dated].append(track)
+def find_shared(conversations: Sequence[PricedConversation]) -> None:
+    """Fill in what each conversation shares. They are in order of their start."""
+    alike: dict[tuple[str, bool], list[PricedConversation]] = defaultdict(list)
+    for conversation in conversations:
+        if conversation.simulated:
+            alike[conversation.turns[0].model.name, conversation.dated].append(conversation)
     for some in alike.values():
         _find_leaders(some)
         tree = _Tree()
-        for track in some:
-            tree.add(track)
-        roles: dict[str | None, list[Track]] = defaultdict(list)
-        for track in some:
-            roles[track.role].append(track)
+        for conversation in some:
+            tree.add(conversation)
+        roles: dict[str | None, list[PricedConversation]] = defaultdict(list)
+        for conversation in some:
+            roles[conversation.role].append(conversation)
         for peers in roles.values():
             if not tree.guess_preambles(peers):
                 _chances_between_reviews(peers)
         _chances_between_siblings(some)
-        for track in some:
-            tree.describe(track)
+        for conversation in some:
+            tree.describe(conversation)
 
 
-def _find_leaders(tracks: Iterable[Track]) -> None:
-    leaders: dict[str | None, Track] = {}
-    for track in tracks:
-        leader = leaders.get(track.conversation.review)
-        if leader and track.dated and track.start - leader.start <= TOGETHER_SECONDS:
-            track.leader = leader
+def _find_leaders(conversations: Iterable[PricedConversation]) -> None:
+    leaders: dict[str | None, PricedConversation] = {}
+    for conversation in conversations:
+        leader = leaders.get(conversation.logged.review)
+        if leader and conversation.dated and conversation.start - leader.start <= TOGETHER_SECONDS:
+            conversation.leader = leader
         else:
-            leaders[track.conversation.review] = track
+            leaders[conversation.logged.review] = conversation
 
 
 class _Tree:
@@ -74,115 +74,130 @@ class _Tree:
 
     def __init__(self) -> None:
         self._prefixes: dict[int, _Prefix] = {}
-        self._deepest: dict[int, _Prefix] = {}  # by the id of a track
-        self._doubted: set[int] = set()  # tracks whose preamble is a guess between two
-        self._recent: deque[Track] = deque(maxlen=_RECENT)
+        self._deepest: dict[int, _Prefix] = {}  # by the id of a conversation
+        self._doubted: set[int] = set()  # conversations whose preamble is a guess between two
+        self._recent: deque[PricedConversation] = deque(maxlen=_RECENT)
 
-    def add(self, track: Track) -> None:
-        first, review = track.turns[0], track.conversation.review
+    def add(self, conversation: PricedConversation) -> None:
+        first, review = conversation.turns[0], conversation.logged.review
         if first.read:
             prefix = self._of_size(first.read)
-            if prefix.used < track.start - track.lifetime:
-                for writer in self._writers(track):
+            if prefix.used < conversation.start - conversation.lifetime:
+                for writer in self._writers(conversation):
                     self._join(writer, prefix)
-            prefix.crosses |= review not in prefix.held or (review is None and track.leader is None)
+            prefix.crosses |= review not in prefix.held or (review is None and conversation.leader is None)
             prefix.read.add(review)
-            self._join(track, prefix)
+            self._join(conversation, prefix)
         if first.write and first.write_long:  # the lifetime changes at a marker
-            self._join(track, self._of_size(first.read + first.write_long))
+            self._join(conversation, self._of_size(first.read + first.write_long))
         elif first.read < first.stored < first.prompt - FRAMING:
             # A marker short of the end is there to share.
-            self._join(track, self._of_size(first.stored))
-        self._recent.append(track)
+            self._join(conversation, self._of_size(first.stored))
+        self._recent.append(conversation)
 
     def _of_size(self, tokens: int) -> _Prefix:
         return self._prefixes.get(tokens) or self._prefixes.setdefault(tokens, _Prefix(tokens))
 
-    def _writers(self, reader: Track) -> list[Track]:
+    def _writers(self, reader: PricedConversation) -> list[PricedConversation]:
         """The latest that can have stored what it read, by preference of its own role, and their siblings."""
-        tokens, whose, since = reader.turns[0].read, reader.conversation, reader.start - reader.lifetime
+        tokens, whose, since = reader.turns[0].read, reader.logged, reader.start - reader.lifetime
         able = [
-            track
-            for track in reversed(self._recent)
-            if track.turns[0].read < tokens <= track.turns[0].stored and track.end >= since
+            conversation
+            for conversation in reversed(self._recent)
+            if conversation.turns[0].read < tokens <= conversation.turns[0].stored
+            and conversation.end >= since
         ]
-        own_role = (track for track in able if track.role == reader.role)
-        own_review = (track for track in able if track.conversation.review == whose.review)
+        own_role = (conversation for conversation in able if conversation.role == reader.role)
+        own_review = (conversation for conversation in able if conversation.logged.review == whose.review)
         writer = next(own_role, None) or next(own_review, None)
         if writer is None:
             return []
-        return [track for track in able if (track.leader or track) is (writer.leader or writer)]
+        return [
+            conversation
+            for conversation in able
+            if (conversation.leader or conversation) is (writer.leader or writer)
+        ]
 
-    def _join(self, track: Track, prefix: _Prefix) -> None:
-        deepest = self._deepest.get(id(track))
+    def _join(self, conversation: PricedConversation, prefix: _Prefix) -> None:
+        deepest = self._deepest.get(id(conversation))
         if deepest is None or deepest.tokens < prefix.tokens:
             prefix.parent = prefix.parent or deepest
-            self._deepest[id(track)] = prefix
+            self._deepest[id(conversation)] = prefix
         elif all(one is not prefix for one in deepest.lineage()):
             child = [one for one in deepest.lineage() if one.tokens > prefix.tokens][-1]
             prefix.parent, child.parent = prefix.parent or child.parent, prefix
-        whose, size = track.conversation, track.turns[0].prompt
+        whose, size = conversation.logged, conversation.turns[0].prompt
         for one in islice(prefix.lineage(), _DEPTH):
-            one.used = max(one.used, track.end)
+            one.used = max(one.used, conversation.end)
             elsewhere = whose.review is None or whose.review not in one.held
-            one.recurs |= one.prompts.setdefault(track.role, size) != size and elsewhere
+            one.recurs |= one.prompts.setdefault(conversation.role, size) != size and elsewhere
             one.held.add(whose.review)
 
-    def guess_preambles(self, peers: Sequence[Track]) -> bool:
+    def guess_preambles(self, peers: Sequence[PricedConversation]) -> bool:
         """A cold start has the preamble that its role read around that time. False if it never read one."""
-        readers = [track for track in peers if (read := track.turns[0].read) and self._prefixes[read].crosses]
-        times = [track.start for track in readers]
-        drifts = len({track.turns[0].read for track in readers}) > 1
-        for track in peers if readers else ():
-            track.drifts = drifts
-            first, place = track.turns[0], bisect(times, track.start)
+        readers = [
+            conversation
+            for conversation in peers
+            if (read := conversation.turns[0].read) and self._prefixes[read].crosses
+        ]
+        times = [conversation.start for conversation in readers]
+        drifts = len({conversation.turns[0].read for conversation in readers}) > 1
+        for conversation in peers if readers else ():
+            conversation.drifts = drifts
+            first, place = conversation.turns[0], bisect(times, conversation.start)
             sizes = [reader.turns[0].read for reader in readers[max(place - 1, 0) : place + 1]]
             if not first.read and sizes[-1] <= (first.stored or first.prompt):
-                self._join(track, self._prefixes[sizes[-1]])
+                self._join(conversation, self._prefixes[sizes[-1]])
                 if sizes[0] != sizes[-1]:
-                    self._doubted.add(id(track))
+                    self._doubted.add(id(conversation))
         return bool(readers)
 
-    def describe(self, track: Track) -> None:
-        deepest, review = self._deepest.get(id(track)), track.conversation.review
+    def describe(self, conversation: PricedConversation) -> None:
+        deepest, review = self._deepest.get(id(conversation)), conversation.logged.review
         if deepest is None:
             return
         lineage = list(islice(deepest.lineage(), _DEPTH))
-        track.shared = tuple(
+        conversation.shared = tuple(
             (f"{one.tokens}" if one.crosses or one.recurs else f"{one.tokens} of {review}", one.tokens)
             for one in reversed(lineage)
         )
-        if id(track) not in self._doubted:
-            track.sure = next((one.tokens for one in lineage if one.crosses), 0)
-        track.sure_of_siblings = next((one.tokens for one in lineage if review in one.read), 0)
+        if id(conversation) not in self._doubted:
+            conversation.sure = next((one.tokens for one in lineage if one.crosses), 0)
+        conversation.sure_of_siblings = next((one.tokens for one in lineage if review in one.read), 0)
 
 
-def _chances_between_reviews(peers: Sequence[Track]) -> None:
+def _chances_between_reviews(peers: Sequence[PricedConversation]) -> None:
     """A role's first prompts may share all of the shortest, unless one that set markers found it not so."""
-    shortest = min(track.turns[0].prompt for track in peers)
-    uses = sorted(turn.at or 0 if track.dated else track.start for track in peers for turn in track.turns)
+    shortest = min(conversation.turns[0].prompt for conversation in peers)
+    uses = sorted(
+        turn.at or 0 if conversation.dated else conversation.start
+        for conversation in peers
+        for turn in conversation.turns
+    )
     ages = [
-        (track, track.start - uses[place - 1])
-        for track in peers
-        if track.leader is None and (place := bisect_left(uses, track.start))
+        (conversation, conversation.start - uses[place - 1])
+        for conversation in peers
+        if conversation.leader is None and (place := bisect_left(uses, conversation.start))
     ]
-    refuted = any(age <= track.lifetime and track.turns[0].stored for track, age in ages)
-    for track, age in ages:
-        if not refuted or age <= track.lifetime:
-            track.chances += (Chance(shortest, age, False),)
-    for track in peers if len(peers) > 1 and not refuted else ():
-        track.possible = shortest
+    refuted = any(age <= conversation.lifetime and conversation.turns[0].stored for conversation, age in ages)
+    for conversation, age in ages:
+        if not refuted or age <= conversation.lifetime:
+            conversation.chances += (PossiblePrefix(shortest, age, False),)
+    for conversation in peers if len(peers) > 1 and not refuted else ():
+        conversation.possible = shortest
 
 
-def _chances_between_siblings(tracks: Iterable[Track]) -> None:
+def _chances_between_siblings(conversations: Iterable[PricedConversation]) -> None:
     """Two agents of a review may share all of the shorter first prompt, unless one was seen to read less."""
-    latest: dict[str | None, Track] = {}
-    for track in tracks:
-        review = track.conversation.review
-        other = track.leader or (latest.get(review) if review is not None else None)
-        if other and track.turns[0].read <= other.turns[0].read:
-            tokens = min(track.turns[0].prompt, other.turns[0].stored or other.turns[0].prompt)
-            track.chances += (Chance(tokens, max(track.start - other.end, 0), True),)
-        if track.leader:
-            track.chances += tuple(chance for chance in track.leader.chances if not chance.sibling)
-        latest[review] = track
+    latest: dict[str | None, PricedConversation] = {}
+    for conversation in conversations:
+        review = conversation.logged.review
+        other = conversation.leader or (latest.get(review) if review is not None else None)
+        if other and conversation.turns[0].read <= other.turns[0].read:
+            tokens = min(conversation.turns[0].prompt, other.turns[0].stored or other.turns[0].prompt)
+            conversation.chances += (PossiblePrefix(tokens, max(conversation.start - other.end, 0), True),)
+        if conversation.leader:
+            conversation.chances += tuple(
+                chance for chance in conversation.leader.chances if not chance.sibling
+            )
+        latest[review] = conversation

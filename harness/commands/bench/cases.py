@@ -9,7 +9,7 @@ from harness.changes.diff import Diff, leave_out
 from harness.core.errors import HarnessError
 from harness.ledger.schema import StoredChange
 from harness.quality.cases import Case
-from harness.scenario.change import Subject, subject_of
+from harness.scenario.change import ReviewedChange, reviewed_change
 from harness.simulate.rehearsal import Rehearsal, rehearsals_of
 from harness.tokens.counter import Counter
 
@@ -18,7 +18,7 @@ class CaseRun(NamedTuple):
     rehearsals: list[Rehearsal]
     changes: list[StoredChange]  # each case, once for each setup
     diffs: list[Diff]  # of the cases that the first setup reviews
-    subjects: list[Subject]
+    subjects: list[ReviewedChange]
 
 
 def case_run(
@@ -39,7 +39,9 @@ def case_run(
         leave_out(Diff(case.id, case.text, case.sections), setups[0].skip_paths, defaults=False)
         for case in cases
     ]
-    subjects = [subject_of(setup, counters, diff, diff.name, sent=sent) for setup in setups for diff in diffs]
+    subjects = [
+        reviewed_change(setup, counters, diff, diff.name, sent=sent) for setup in setups for diff in diffs
+    ]
     reviewed = [number for number, diff in enumerate(diffs) if diff.sections]
     if not reviewed:
         raise HarnessError("The scenario skips every file of every case. Skip less, or choose other cases.")

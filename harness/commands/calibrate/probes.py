@@ -7,7 +7,7 @@ from msgspec import structs
 from harness.bot.conduct import Waves
 from harness.bot.modes import Design
 from harness.bot.prompts import marker
-from harness.bot.review_plan import Request, Script, bare_template
+from harness.bot.review_plan import Request, ReviewPlan, bare_template
 from harness.bot.series import SERIES
 from harness.bot.stages import Pipeline, Stage
 from harness.cache.minimum import Threshold, search
@@ -32,9 +32,9 @@ class Probes:
     def rehearsal(self) -> Rehearsal:
         """Against the book's own rules."""
         played = Simulator(SERIES["warm"]).play(self.waves())
-        script = Script(((Stage("probe", (self._template.role,)), (self._template,)),))
+        review_plan = ReviewPlan(((Stage("probe", (self._template.role,)), (self._template,)),))
         return Rehearsal(
-            Design("calibrate", "warm"), 0, script, played, [one.request for one in played], self.waves
+            Design("calibrate", "warm"), 0, review_plan, played, [one.request for one in played], self.waves
         )
 
     def waves(self) -> Waves:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from msgspec import structs
 
 from harness.bot.defaults import usual_assumptions
-from harness.cache.request import Laid
+from harness.cache.request import CountedRequest
 from harness.core.assumptions import Assumptions, Band
-from harness.wire.sent import Sent
+from harness.wire.sent import ParsedRequest
 
 # Replaces what a live run measured, for the model of this name.
 Like = Callable[[Assumptions, str], Assumptions]
@@ -19,12 +19,12 @@ _BUDGET_USED = 0.5
 
 
 class Assumed:
-    def __init__(self, laid: Sequence[Laid], like: Like | None) -> None:
+    def __init__(self, laid: Sequence[CountedRequest], like: Like | None) -> None:
         self._like = like
         self._turns = Counter(list(request.turns)[-1] for request in laid)
         self._by_kind: dict[tuple[object, ...], Assumptions] = {}
 
-    def output_tokens(self, request: Laid) -> int:
+    def output_tokens(self, request: CountedRequest) -> int:
         """An agent's output is shared among its turns, as in a scenario."""
         assumed, sent = self._assumptions(request), request.sent
         band = assumed.review_output_tokens
@@ -32,10 +32,10 @@ class Assumed:
         tokens = round(tokens / self._turns[list(request.turns)[-1]])
         return tokens if sent.output_cap is None else min(tokens, sent.output_cap)
 
-    def hit_rate(self, request: Laid) -> Band:
+    def hit_rate(self, request: CountedRequest) -> Band:
         return self._assumptions(request).hit_rate
 
-    def _assumptions(self, request: Laid) -> Assumptions:
+    def _assumptions(self, request: CountedRequest) -> Assumptions:
         offer, thinking, tier = request.offer, request.sent.thinking, request.sent.tier
         kind = request.cache_name, thinking, tier
         if kind not in self._by_kind:
@@ -47,7 +47,7 @@ class Assumed:
         return self._by_kind[kind]
 
 
-def _unmeasured(band: Band, sent: Sent) -> float:
+def _unmeasured(band: Band, sent: ParsedRequest) -> float:
     if sent.thinking.budget:
         return Assumptions().review_output_tokens.mid + _BUDGET_USED * sent.thinking.budget
     place = _EFFORTS.get(sent.thinking.effort or "", 0)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from harness.cache.request import system_parts
-from harness.commands.check.simulate import Played, request_usage
+from harness.commands.check.simulate import SimulatedCalls, request_usage
 
 
 class Growth(Struct, frozen=True):
@@ -22,14 +22,14 @@ class Baseline(Struct, frozen=True):
     grew: list[Growth]
 
 
-def growth(before: Played, after: Played) -> list[Growth]:
+def growth(before: SimulatedCalls, after: SimulatedCalls) -> list[Growth]:
     """Requests first, then tokens, the greatest rise first."""
     old, new = _quantities(before), _quantities(after)
     grown = sorted(new - old, key=lambda what: (not what.startswith("requests"), old[what] - new[what]))
     return [Growth(what, old[what], new[what]) for what in grown]
 
 
-def _quantities(played: Played) -> Counter[str]:
+def _quantities(played: SimulatedCalls) -> Counter[str]:
     counts = Counter[str]()
     for request, call in played.items():
         usage, tools = request_usage(call), len(request.sent.tools)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from harness.cache.request import Laid
+from harness.cache.request import CountedRequest
 from harness.commands.check.overlap import FEW_TOKENS, Overlap, Sharing
 from harness.commands.check.problems import Problem, causes, problem_in, under_minimum
-from harness.commands.check.simulate import Played, mended, request_usage, total
+from harness.commands.check.simulate import SimulatedCalls, mended, request_usage, total
 
 SMALL_SHARE = Decimal("0.01")  # of the review
 
@@ -20,10 +20,10 @@ class Loss(NamedTuple):
     tokens: int  # paid for again
     excuse: str | None = None  # why it is only a note, whatever its size
     misses: Sequence[Overlap] = ()
-    unwritten: Collection[Laid] = ()
+    unwritten: Collection[CountedRequest] = ()
 
 
-def layout_losses(found: Sequence[Overlap], played: Played) -> list[Loss]:
+def layout_losses(found: Sequence[Overlap], played: SimulatedCalls) -> list[Loss]:
     """`played` has the requests one at a time, so that what is lost is owed to what they hold."""
     reads = {request: request_usage(call).read or 0 for request, call in played.items()}
     sharing = Sharing(found, reads)
@@ -36,7 +36,7 @@ def layout_losses(found: Sequence[Overlap], played: Played) -> list[Loss]:
     return [loss for loss in losses if _costs_something(loss)]
 
 
-def _loss(members: list[tuple[Problem, Overlap]], sharing: Sharing, played: Played) -> Loss:
+def _loss(members: list[tuple[Problem, Overlap]], sharing: Sharing, played: SimulatedCalls) -> Loss:
     """One problem for all the misses of one kind, worded for the first."""
     (problem, first), misses = members[0], [overlap for _, overlap in members]
     problem = structs.replace(problem, requests=tuple(dict.fromkeys(p.request or 0 for p, _ in members)))
@@ -69,17 +69,17 @@ def _excuse(problem: Problem, overlap: Overlap, sharing: Sharing) -> str | None:
     return None
 
 
-def _with_price(loss: Loss, played: Played, better: Played) -> Loss:
+def _with_price(loss: Loss, played: SimulatedCalls, better: SimulatedCalls) -> Loss:
     cost, least = total(played), total(better)
     lost = None if cost is None or least is None else (cost - least) / reviews_in(played)
     return loss._replace(problem=structs.replace(loss.problem, per_review=lost))
 
 
-def reviews_in(played: Played) -> int:
+def reviews_in(played: SimulatedCalls) -> int:
     return len({call.review for call in played.values()})
 
 
-def timing_losses(played: Played, one_at_a_time: Played) -> Iterator[Loss]:
+def timing_losses(played: SimulatedCalls, one_at_a_time: SimulatedCalls) -> Iterator[Loss]:
     lost = {
         request: tokens
         for request, call in one_at_a_time.items()
@@ -98,7 +98,7 @@ def timing_losses(played: Played, one_at_a_time: Played) -> Iterator[Loss]:
         yield _with_price(Loss(problem, sum(lost.values())), played, one_at_a_time)
 
 
-def idle_markers(played: Played) -> Iterator[Loss]:
+def idle_markers(played: SimulatedCalls) -> Iterator[Loss]:
     """Where caching is asked for and nothing at all is stored, though no text is repeated."""
     marked = [request for request in played if request.asked and request.rules.kind == "breakpoint"]
     if marked and nothing_cached(played):
@@ -107,11 +107,11 @@ def idle_markers(played: Played) -> Iterator[Loss]:
         yield Loss(problem, 0, None if request.uncounted is None else "not all of it can be counted")
 
 
-def nothing_cached(played: Played) -> bool:
+def nothing_cached(played: SimulatedCalls) -> bool:
     return not any(usage.read or usage.written for usage in map(request_usage, played.values()))
 
 
-def is_small(loss: Loss, played: Played) -> bool:
+def is_small(loss: Loss, played: SimulatedCalls) -> bool:
     """By its price, or else by its tokens. Asking for a cache and getting none is never small."""
     if loss.problem.cause == "under_minimum" and nothing_cached(played):
         return False

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from harness.cache import prefix
 from harness.cache.model import readable
-from harness.cache.request import Laid, system_parts
+from harness.cache.request import CountedRequest, system_parts
 from harness.wire.parts import Part
 
 FEW_TOKENS = 64  # stock phrases, not worth a word
@@ -17,8 +17,8 @@ _CANDIDATES = 3
 class Overlap(NamedTuple):
     """What a request has in common with the earlier one that is most like it."""
 
-    request: Laid
-    earlier: Laid
+    request: CountedRequest
+    earlier: CountedRequest
     fork: prefix.Fork  # among their parts
     looks_like: str | None  # the difference there; None if there is none, or they hold different diffs
     alike: int  # tokens before the fork
@@ -51,18 +51,18 @@ class _Seen:
     """Which request to one model last held each block, and each piece of one."""
 
     def __init__(self) -> None:
-        self._holders: dict[str, Laid] = {}
+        self._holders: dict[str, CountedRequest] = {}
         self._blocks: dict[str, str] = {}
 
-    def add(self, request: Laid) -> None:
+    def add(self, request: CountedRequest) -> None:
         for block in request.blocks:
             if block.text not in self._holders:
                 self._blocks.update(dict.fromkeys(prefix.pieces(block.text), block.text))
             self._holders[block.text] = request
         self._blocks.pop("", None)
 
-    def most_like(self, request: Laid) -> list[Laid]:
-        votes: defaultdict[Laid, float] = defaultdict(float)
+    def most_like(self, request: CountedRequest) -> list[CountedRequest]:
+        votes: defaultdict[CountedRequest, float] = defaultdict(float)
         for block, size in zip(request.blocks, request.sizes, strict=True):
             if block.text in self._holders:
                 votes[self._holders[block.text]] += size
@@ -75,7 +75,7 @@ class _Seen:
         return [earlier for earlier in best if votes[earlier] >= max(votes[best[0]], FEW_TOKENS) / 10]
 
 
-def overlaps(laid: Sequence[Laid]) -> list[Overlap]:
+def overlaps(laid: Sequence[CountedRequest]) -> list[Overlap]:
     """A turn is held only to the turn before it: what two agents happen to open is each one's own."""
     seen: defaultdict[tuple[str, str], _Seen] = defaultdict(_Seen)
     found = []
@@ -94,13 +94,13 @@ def overlaps(laid: Sequence[Laid]) -> list[Overlap]:
     return found
 
 
-def _closest(request: Laid, candidates: Iterable[Laid]) -> Overlap | None:
+def _closest(request: CountedRequest, candidates: Iterable[CountedRequest]) -> Overlap | None:
     options = [_overlap(request, earlier) for earlier in candidates]
     best = max(options, key=lambda overlap: (overlap.tokens // FEW_TOKENS, overlap.alike), default=None)
     return best if best and best.tokens >= FEW_TOKENS else None
 
 
-def _overlap(request: Laid, earlier: Laid) -> Overlap:
+def _overlap(request: CountedRequest, earlier: CountedRequest) -> Overlap:
     ours, theirs, tools = request.sent.parts, earlier.sent.parts, len(request.sent.tools)
     fork = prefix.fork(theirs, ours)
     known = {tool.text for tool in earlier.sent.tools}
@@ -128,10 +128,12 @@ def _hunks(parts: Sequence[Part]) -> list[str]:
     return [heading for part in parts if part.kind == "text" for heading in prefix.diff_headings(part.text)]
 
 
-def _stranded(request: Laid, earlier: Laid, fork: prefix.Fork, *, other_diff: bool) -> int:
+def _stranded(
+    request: CountedRequest, earlier: CountedRequest, fork: prefix.Fork, *, other_diff: bool
+) -> int:
     """With `other_diff` they review different changes or pushes, whose common lines are nobody's mistake."""
 
-    def rest(one: Laid) -> list[str]:
+    def rest(one: CountedRequest) -> list[str]:
         texts = [part.text for part in one.sent.parts[fork.part :]]
         if other_diff:
             head = prefix.without_diffs(texts[0][: fork.offset])
@@ -155,9 +157,11 @@ def _stranded(request: Laid, earlier: Laid, fork: prefix.Fork, *, other_diff: bo
 class Sharing:
     """Tells a sibling that fails to share from a later stage or another review, which was never meant to."""
 
-    def __init__(self, found: Sequence[Overlap], reads: Mapping[Laid, int]) -> None:
+    def __init__(self, found: Sequence[Overlap], reads: Mapping[CountedRequest, int]) -> None:
         self._reads = reads
-        self._served = Counter[Laid]()  # the most that each request read from a sibling, or gave one
+        self._served = Counter[
+            CountedRequest
+        ]()  # the most that each request read from a sibling, or gave one
         self._extended = {overlap.earlier for overlap in found if overlap.request.parent}
         for overlap in found:
             if not overlap.request.parent and not overlap.across_models:
@@ -175,7 +179,7 @@ class Sharing:
         request = overlap.request
         return request.rules.sightings == 1 or bool(request.parent) or overlap.earlier in self._seen_twice
 
-    def idle(self, request: Laid) -> bool:
+    def idle(self, request: CountedRequest) -> bool:
         """Whether it reads nothing, and nothing reads what it stores."""
         return not (self._served[request] or self._reads[request] or request in self._extended)
 

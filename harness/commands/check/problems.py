@@ -7,7 +7,7 @@ from itertools import pairwise
 from msgspec import Struct, structs
 
 from harness.cache import prefix
-from harness.cache.request import Laid
+from harness.cache.request import CountedRequest
 from harness.commands.check.overlap import FEW_TOKENS, Overlap
 from harness.tokens.counter import counter_for
 
@@ -49,7 +49,9 @@ class Problem(Struct, frozen=True, kw_only=True):
     per_month: Decimal | None = None
 
 
-def problem_in(request: Laid, cause: str, message: str, fix: str, block: int | None = None) -> Problem:
+def problem_in(
+    request: CountedRequest, cause: str, message: str, fix: str, block: int | None = None
+) -> Problem:
     return Problem(
         cause=cause,
         request=request.number,
@@ -61,7 +63,7 @@ def problem_in(request: Laid, cause: str, message: str, fix: str, block: int | N
     )
 
 
-def rejections(request: Laid) -> Iterator[Problem]:
+def rejections(request: CountedRequest) -> Iterator[Problem]:
     """What the provider would answer with a 400."""
     model, asked, most = request.offer.model, request.asked, request.rules.markers
     if model.maker == "anthropic":  # OpenAI takes any number, and writes at the last four
@@ -102,7 +104,7 @@ def causes(overlap: Overlap, read: int) -> list[Problem]:
     return found
 
 
-def under_minimum(request: Laid, tokens: int) -> Problem:
+def under_minimum(request: CountedRequest, tokens: int) -> Problem:
     minimum, name = request.rules.minimum, request.offer.model.name
     message = f"has a prefix of {tokens:,} tokens, under {name}'s cache minimum of {minimum:,}."
     fix = "Share more context, choose a model with a lower minimum, or accept that this does not cache."
@@ -160,18 +162,18 @@ def _with_texts(
     )
 
 
-def _lacks_marker(request: Laid, overlap: Overlap) -> bool:
+def _lacks_marker(request: CountedRequest, overlap: Overlap) -> bool:
     if overlap.request.parent:  # an implicit marker at the end serves a turn, though not a sibling
         return not request.stored
     return not request.asked and not request.offer.provider.caches_unmarked
 
 
-def _last_shared(request: Laid, overlap: Overlap) -> int:
+def _last_shared(request: CountedRequest, overlap: Overlap) -> int:
     """The last whole block that the two have in common."""
     return len(request.sent.tools) + overlap.fork.part - 1
 
 
-def _marker_fix(request: Laid, *, turn: bool) -> str:
+def _marker_fix(request: CountedRequest, *, turn: bool) -> str:
     offer = request.offer
     control = "cachePoint" if request.sent.form == "converse" else next(iter(offer.controls), "a marker")
     fix = f"End a text part where the shared text ends, and put {control} on it."
@@ -187,7 +189,7 @@ def _marker_fix(request: Laid, *, turn: bool) -> str:
     return fix
 
 
-def _missing_marker(request: Laid, overlap: Overlap) -> Problem:
+def _missing_marker(request: CountedRequest, overlap: Overlap) -> Problem:
     offer = request.offer
     message = f"has no cache marker that {offer.provider.name} accepts, and {offer.model.name} needs one."
     fix = _marker_fix(request, turn=bool(overlap.request.parent))

@@ -13,14 +13,14 @@ from harness.prices.offers import Offer, resolve
 from harness.prices.providers import providers
 from harness.support.files import display, read_blocks
 from harness.support.jsonl import json_rows
-from harness.wire.sent import Sent, read_request
+from harness.wire.sent import ParsedRequest, read_request
 
 
 def read_requests(
     path: str | Path, book: Book, model: str | None = None, provider: str | None = None
-) -> list[tuple[Sent, Offer]]:
+) -> list[tuple[ParsedRequest, Offer]]:
     """`model` and `provider` replace what the requests say."""
-    name, requests, texts = display(path), list[tuple[Sent, Offer]](), dict[str, str]()
+    name, requests, texts = display(path), list[tuple[ParsedRequest, Offer]](), dict[str, str]()
     offer = cache(lambda *wanted: _offer(book, *wanted))
     size = 0
     for line, row in json_rows(read_blocks(path), name):
@@ -46,7 +46,7 @@ def read_requests(
     return requests
 
 
-def _with_shared_texts(sent: Sent, texts: dict[str, str]) -> Sent:
+def _with_shared_texts(sent: ParsedRequest, texts: dict[str, str]) -> ParsedRequest:
     """Every turn repeats its history, so one copy of each text is kept."""
     for parts in (sent.tools, sent.parts):
         parts[:] = [part._replace(text=texts.setdefault(part.text, part.text)) for part in parts]
@@ -55,7 +55,7 @@ def _with_shared_texts(sent: Sent, texts: dict[str, str]) -> Sent:
     return sent
 
 
-def _seller(book: Book, name: str, sent: Sent) -> str | None:
+def _seller(book: Book, name: str, sent: ParsedRequest) -> str | None:
     """The gateway or cloud that a request's address, markers or model id point to."""
     controls = {marker.control for part in sent.parts for marker in part.markers}
     if (seller := forms.seller(sent.seller or "")) in (*forms.CLOUDS, *forms.GATEWAYS):

@@ -11,26 +11,28 @@ from msgspec import structs
 from harness.billing.price import price
 from harness.bot.series import Series
 from harness.cache.model import Cache
-from harness.cache.request import Laid, prompts, request_scope
+from harness.cache.request import CountedRequest, prompts, request_scope
 from harness.commands.check.overlap import Overlap
 from harness.core.call import Call
 from harness.core.money import Cost, sum_if_known
 from harness.core.prompt import Prompt
 from harness.core.usage import Usage
 
-Played = dict[Laid, Call]
+SimulatedCalls = dict[CountedRequest, Call]
 
 _STEP = 1e-6  # seconds. Requests say nothing of how long they take, so no entry is left to expire
 
 
 class RequestPlayer:
-    def __init__(self, laid: Sequence[Laid], output_tokens: Callable[[Laid], int]) -> None:
+    def __init__(
+        self, laid: Sequence[CountedRequest], output_tokens: Callable[[CountedRequest], int]
+    ) -> None:
         self._laid = laid
         self._prompts = prompts(laid)
         self._outputs = {request: output_tokens(request) for request in laid}
         self._next_turns = {request.parent: request for request in laid}
 
-    def play(self, steps: Mapping[Laid, int], *, cold: bool = False) -> Played:
+    def play(self, steps: Mapping[CountedRequest, int], *, cold: bool = False) -> SimulatedCalls:
         """Requests of one step start together. When `cold`, a conversation reads only its own entries."""
         caches = {request.cache_name: Cache(request.rules) for request in self._laid}
         played = {}
@@ -47,7 +49,7 @@ class RequestPlayer:
             played[request] = _priced(request, structs.replace(call, turn=len(turns)), usage)
         return played
 
-    def _with_answer(self, request: Laid, turn: Laid) -> Prompt:
+    def _with_answer(self, request: CountedRequest, turn: CountedRequest) -> Prompt:
         """DeepSeek also stores a request with its answer, which only the next turn shows."""
         end = len(request.blocks)
         while end < len(turn.blocks) and turn.blocks[end].speaker == "assistant":
@@ -57,13 +59,13 @@ class RequestPlayer:
         return prompt[: bisect_left(ends, turn.before(min(end, len(turn.blocks)))) + 1]
 
 
-def _priced(request: Laid, call: Call, usage: Usage) -> Call:
+def _priced(request: CountedRequest, call: Call, usage: Usage) -> Call:
     fresh = (usage.prompt or 0) - (usage.read or 0) - (usage.written or 0)
     usage = structs.replace(usage, fresh=fresh)
     return structs.replace(call, usage=usage, cost=price(usage, request.offer.model))
 
 
-def in_series(laid: Sequence[Laid], series: Series) -> dict[Laid, int]:
+def in_series(laid: Sequence[CountedRequest], series: Series) -> dict[CountedRequest, int]:
     """With no expiry, holding siblings back for a leader reads just what going one at a time does."""
     if series.alone != "none":
         return {request: step for step, request in enumerate(laid)}
@@ -71,7 +73,7 @@ def in_series(laid: Sequence[Laid], series: Series) -> dict[Laid, int]:
     return _after_parents(laid, lambda request: reviews.index(request.sent.review))
 
 
-def as_recorded(laid: Sequence[Laid]) -> dict[Laid, int] | None:
+def as_recorded(laid: Sequence[CountedRequest]) -> dict[CountedRequest, int] | None:
     """None unless the file says which requests overlapped. Several captures may follow each other in it."""
     if any(request.sent.wave is None for request in laid):
         return None
@@ -83,8 +85,10 @@ def as_recorded(laid: Sequence[Laid]) -> dict[Laid, int] | None:
     return _after_parents(laid, waves.__getitem__)
 
 
-def _after_parents(laid: Sequence[Laid], wave: Callable[[Laid], int]) -> dict[Laid, int]:
-    steps: dict[Laid, int] = {}
+def _after_parents(
+    laid: Sequence[CountedRequest], wave: Callable[[CountedRequest], int]
+) -> dict[CountedRequest, int]:
+    steps: dict[CountedRequest, int] = {}
     for request in laid:
         steps[request] = max(wave(request) * len(laid), steps[request.parent] + 1 if request.parent else 0)
     return steps
@@ -94,14 +98,16 @@ def request_usage(call: Call) -> Usage:
     return call.usage or Usage()
 
 
-def total(played: Played) -> Decimal | None:
+def total(played: SimulatedCalls) -> Decimal | None:
     """Of the tokens that could be counted. None where a rate is missing."""
     return sum_if_known([call.cost.usd for call in played.values()])
 
 
-def mended(played: Played, misses: Iterable[Overlap], unwritten: Collection[Laid] = ()) -> Played:
+def mended(
+    played: SimulatedCalls, misses: Iterable[Overlap], unwritten: Collection[CountedRequest] = ()
+) -> SimulatedCalls:
     """As if each of these requests read all that it shares, and those `unwritten` stored nothing."""
-    reads, stores = Counter[Laid](), Counter[Laid]()
+    reads, stores = Counter[CountedRequest](), Counter[CountedRequest]()
     for miss in misses:
         reads[miss.request] = miss.readable
         if miss.earlier.rules.kind == "breakpoint":
@@ -120,7 +126,7 @@ def mended(played: Played, misses: Iterable[Overlap], unwritten: Collection[Laid
     return played | changed
 
 
-def at_hit_rate(played: Played, hit_rate: Callable[[Laid], float]) -> Played:
+def at_hit_rate(played: SimulatedCalls, hit_rate: Callable[[CountedRequest], float]) -> SimulatedCalls:
     """With that share of each read happening. A breakpoint cache writes the rest again."""
     expected = {}
     for request, call in played.items():
@@ -132,7 +138,7 @@ def at_hit_rate(played: Played, hit_rate: Callable[[Laid], float]) -> Played:
     return expected
 
 
-def as_known(request: Laid, call: Call) -> Call:
+def as_known(request: CountedRequest, call: Call) -> Call:
     """Without the counts that rest on a block which cannot be counted, or on cache rules that we lack."""
     usage = request_usage(call)
     if request.rules.kind == "unknown":

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from harness.bot.series import SERIES
-from harness.cache.request import Laid, lay_out
+from harness.cache.request import CountedRequest, lay_out
 from harness.commands.check.answers import Assumed, Like
 from harness.commands.check.baseline import Baseline, growth
 from harness.commands.check.losses import (
@@ -22,8 +22,8 @@ from harness.commands.check.losses import (
 from harness.commands.check.overlap import Overlap, overlaps
 from harness.commands.check.problems import Problem, rejections
 from harness.commands.check.simulate import (
-    Played,
     RequestPlayer,
+    SimulatedCalls,
     as_known,
     as_recorded,
     at_hit_rate,
@@ -39,7 +39,7 @@ from harness.core.money import dollars
 from harness.prices.book import Book, age_warning
 from harness.prices.offers import Offer
 from harness.tokens.counter import counter_for
-from harness.wire.sent import Sent
+from harness.wire.sent import ParsedRequest
 
 RECORDED = "recorded"
 _NEAR_MINIMUM = 0.05
@@ -97,7 +97,11 @@ class Playback:
     """A file's requests, as they start."""
 
     def __init__(
-        self, source: str, requests: Sequence[tuple[Sent, Offer]], series: str | None, like: Like | None
+        self,
+        source: str,
+        requests: Sequence[tuple[ParsedRequest, Offer]],
+        series: str | None,
+        like: Like | None,
     ) -> None:
         self.source, self.laid = source, lay_out(requests)
         self.assumed = Assumed(self.laid, like)
@@ -115,7 +119,7 @@ class Playback:
         self.calls = [as_known(request, self.played[request]) for request in in_order]
         self.unknown = next((call.cost.why for call in self.calls if call.cost.usd is None), None)
 
-    def per_review(self, played: Played) -> Decimal | None:
+    def per_review(self, played: SimulatedCalls) -> Decimal | None:
         cost = None if self.unknown else total(played)
         return None if cost is None else cost / reviews_in(played)
 
@@ -168,13 +172,13 @@ def judge_requests(now: Playback, before: Playback | None, gates: Gates, book: B
     )
 
 
-def _excuse(loss: Loss, played: Played, gates: Gates) -> str | None:
+def _excuse(loss: Loss, played: SimulatedCalls, gates: Gates) -> str | None:
     if loss.problem.cause in gates.allowed:
         return "--allow names it"
     return loss.excuse or (f"it is under {SMALL_SHARE:.0%} of the review" if is_small(loss, played) else None)
 
 
-def _rejected(laid: Sequence[Laid]) -> list[Problem]:
+def _rejected(laid: Sequence[CountedRequest]) -> list[Problem]:
     by_cause: dict[str, Problem] = {}
     for problem in (problem for request in laid for problem in rejections(request)):
         if first := by_cause.get(problem.cause):

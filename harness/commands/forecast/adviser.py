@@ -10,13 +10,13 @@ from typing import NamedTuple, get_args
 from msgspec import structs
 
 from harness.billing.expected import MissingRate
-from harness.bot.context_window import require_room
+from harness.bot.context_window import require_context_space
 from harness.commands.forecast.levers import Variant, pull
 from harness.commands.forecast.other_bots import recounted
 from harness.commands.forecast.skippable import bot_authors, dear_paths, without_path
 from harness.commands.forecast.traffic import UNIT
 from harness.commands.forecast.window import SAMPLE, Window
-from harness.core.assumptions import CHEAP, DEAR, MIDDLE, End, exactly
+from harness.core.assumptions import CHEAP, DEAR, MIDDLE, BandEnd, exactly
 from harness.core.errors import HarnessError
 from harness.levers.saving import Advice, Saving, ranked
 from harness.levers.table import Lever, usual_levers
@@ -76,7 +76,7 @@ def bills_of(window: Window) -> Bills | None:
     """None if the price book lacks a rate that it needs."""
     played = [window.sample(window.setup.today, trial) for trial in (MIDDLE, CHEAP, DEAR)]
     try:
-        return Bills(played[0].cost(), [tokens.cost(end) for tokens in played for end in get_args(End)])
+        return Bills(played[0].cost(), [tokens.cost(end) for tokens in played for end in get_args(BandEnd)])
     except MissingRate:
         return None
 
@@ -87,7 +87,7 @@ def _cheaper(window: Window, builder: Builder) -> list[Window]:
     if cheaper := cheaper_model(builder.book, lead.model):
         with suppress(HarnessError):
             other = recounted(window, builder, cheaper.name)
-            require_room(other.setup, [other.setup.today.mode])
+            require_context_space(other.setup, [other.setup.today.mode])
             if other.setup.whole.lead.offer.model.name == cheaper.name:  # and not a model of its own
                 return [other]
     return []

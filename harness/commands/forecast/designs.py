@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from harness.bot.modes import MODES, Design, designs_of
-from harness.bot.review_plan import script_for
+from harness.bot.review_plan import review_plan_for
 from harness.bot.setup import Setup
 from harness.bot.stages import Pipeline
 from harness.changes.pace import Pace
@@ -20,7 +20,7 @@ from harness.commands.forecast.other_bots import OtherBot
 from harness.commands.forecast.size_rule import SizeRule, best_rule
 from harness.commands.forecast.traffic import UNIT
 from harness.commands.forecast.window import PlayedTokens, Projection, Window
-from harness.core.change import Sized
+from harness.core.change import ChangeSize
 from harness.core.prompt import size
 from harness.levers.saving import Advice
 from harness.simulate.ranking import Ranking, Upset, can_win, find_upset, rank, unsure
@@ -43,7 +43,7 @@ class Forecast(Struct, frozen=True, kw_only=True):
     prices: str
     windows: list[Window]  # one for each model, then the same with the other cache lifetime
     models: int
-    too_large: list[Sized]
+    too_large: list[ChangeSize]
     below_cache_minimum: int
     projections: dict[Design, Projection]  # cheapest first
     today: Projection
@@ -66,11 +66,11 @@ class Forecast(Struct, frozen=True, kw_only=True):
         return [window.setup for window in self.windows]
 
     @property
-    def changes(self) -> list[Sized]:
+    def changes(self) -> list[ChangeSize]:
         return self.windows[0].changes
 
     @property
-    def reviewed(self) -> list[Sized]:
+    def reviewed(self) -> list[ChangeSize]:
         return self.windows[0].reviewed
 
     @property
@@ -147,7 +147,7 @@ def _with_other_lifetimes(
     for window in windows:
         whole = window.setup.whole
         contending = [mode for mode in modes if not (MODES[mode].floor or MODES[mode].unfit(whole))]
-        marking = [mode for mode in contending if script_for(whole, mode).marks]
+        marking = [mode for mode in contending if review_plan_for(whole, mode).marks]
         if marking and (other := other_lifetime_setup(window.declared)):
             designs += designs_of(marking, series, len(everything))
             everything.append(replace(window, declared=other))
@@ -236,7 +236,7 @@ def _size_rule(
 
 def _below_minimum(window: Window) -> int:
     pipeline = window.setup.whole
-    lead = next(t for t in script_for(pipeline, "cache").templates if t.role is pipeline.lead)
+    lead = next(t for t in review_plan_for(pipeline, "cache").templates if t.role is pipeline.lead)
     most = lead.role.offer.model.cache.minimum - size(lead.opening) - lead.wrapper_tokens
     return sum(change.tokens[0] < most for change in window.reviewed)
 

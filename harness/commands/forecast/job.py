@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import isfinite
 from pathlib import Path
 
-from harness.bot.context_window import require_room
+from harness.bot.context_window import require_context_space
 from harness.bot.modes import MODES
 from harness.bot.series import SERIES
 from harness.changes.excludes import Excludes
@@ -18,7 +18,7 @@ from harness.core.errors import HarnessError
 from harness.fit.load import Bot, load, modes_for, pick, setups_of
 from harness.prices.book import Book
 from harness.scenario.change import skipped_paths
-from harness.simulate.first_prompt import is_from_logs, room_notes
+from harness.simulate.first_prompt import first_prompt_notes, is_from_logs
 from harness.summary.notes import setup_notes
 from harness.support.progress import Progress, quiet
 from harness.support.text import one_or_many, plural
@@ -51,14 +51,14 @@ def forecast(
     setups = setups_of(builder, bot, models)
     modes, notes = modes_for(setups[0].whole, modes)
     for setup in setups:
-        require_room(setup, modes)
+        require_context_space(setup, modes)
     last = DEFAULT_LAST if last is None and since is None else last
     history = History(
         path, Excludes(skipped_paths(builder.scenario, exclude), defaults=default_excludes), last, start
     )
     changes = measure(history, builder.counters, progress)
     windows = [Window(setup, changes, history.pace(), changes_per_month) for setup in setups]
-    notes += room_notes(setups[0].pipelines, windows[0].diff_share, "the history's mean diff")
+    notes += first_prompt_notes(setups[0].pipelines, windows[0].diff_share, "the history's mean diff")
     if not windows[0].reviewed:
         raise HarnessError(
             f"{history.name}: none of the window's {plural(len(changes), 'change')} has anything to review. "

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from msgspec import structs
 
 from harness.changes.excludes import Excludes
-from harness.core.change import Sized
+from harness.core.change import ChangeSize
 
 _BOT = re.compile(
     r"\[bot\]|[\s._-]bot$|^(dependabot|renovate|github[ -]actions|greenkeeper|pre-commit-ci|weblate)\b",
@@ -32,13 +32,13 @@ _NEARLY_ALL = 0.9
 _WORTH_TRYING = 0.02  # of the diffs' tokens
 
 
-def bot_authors(changes: Iterable[Sized]) -> list[str]:
+def bot_authors(changes: Iterable[ChangeSize]) -> list[str]:
     """Their names, the most frequent first."""
     names = Tallies(change.author.partition(" <")[0] for change in changes if change.author)
     return [name for name, _ in names.most_common() if _BOT.search(name) and not _CODING_AGENT.search(name)]
 
 
-def dear_paths(changes: Sequence[Sized], count: int) -> list[str]:
+def dear_paths(changes: Sequence[ChangeSize], count: int) -> list[str]:
     """Patterns as in .gitignore, the dearest first. No two count the same file."""
     tokens: Tallies[str] = Tallies()
     for change in changes:
@@ -54,11 +54,11 @@ def dear_paths(changes: Sequence[Sized], count: int) -> list[str]:
     return found
 
 
-def without_path(changes: Iterable[Sized], pattern: str) -> list[Sized]:
+def without_path(changes: Iterable[ChangeSize], pattern: str) -> list[ChangeSize]:
     """A file's tokens are taken to be its share of its change's, by size."""
     matches = Excludes([pattern], defaults=False).matches
 
-    def without(change: Sized) -> Sized:
+    def without(change: ChangeSize) -> ChangeSize:
         files = change.files or ()
         kept = tuple(file for file in files if not matches(file.path))
         if len(kept) == len(files):

@@ -9,7 +9,7 @@ from harness.commands.forecast.designs import Forecast
 from harness.commands.forecast.traffic import UNIT
 from harness.commands.forecast.window import Projection
 from harness.commands.forecast.words import day, marked, model_of
-from harness.core.change import Sized
+from harness.core.change import ChangeSize
 from harness.core.money import dollars
 from harness.render.blocks import Table
 from harness.render.words import duration, sparse_table
@@ -66,7 +66,7 @@ def _design_row(result: Forecast, p: Projection, wide: bool) -> dict[str, str]:
     return cells | ({"p95 time": duration(p.p95[1])} if wide else {})
 
 
-def change_table(result: Forecast, changes: Sequence[Sized]) -> Table:
+def change_table(result: Forecast, changes: Sequence[ChangeSize]) -> Table:
     costs = dict(zip(map(id, result.reviewed), result.recommended.costs, strict=True)) if changes else {}
     rows = [
         [c.name, day(c.time) or "no date", f"{c.tokens[0]:,}", dollars(costs[id(c)] * UNIT)] for c in changes

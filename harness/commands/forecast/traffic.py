@@ -10,7 +10,7 @@ from msgspec import Struct
 from harness.billing.expected import Load, expected
 from harness.bot.context_window import cut_to_fit
 from harness.bot.modes import Design
-from harness.bot.review_plan import Script, script_for
+from harness.bot.review_plan import ReviewPlan, review_plan_for
 from harness.bot.series import SERIES
 from harness.bot.stages import Pipeline
 from harness.core.assumptions import Trial
@@ -18,7 +18,7 @@ from harness.core.change import Change
 from harness.core.prompt import size
 from harness.simulate.compaction import Compacting
 from harness.simulate.review import Loads, Simulator, add_loads, loads_of, wall_seconds
-from harness.simulate.turns import Played
+from harness.simulate.turns import PlayedTurns
 
 UNIT = Decimal("1e-12")  # dollars in one step of `Trace.costs`
 _APART = 10**7  # seconds between changes that have no time, so that none warms another
@@ -47,10 +47,10 @@ def trace(
     """`arrivals` are in time order. One too large for a model is played at the largest size that fits."""
     series = SERIES[design.series]
     simulator = Compacting(series, compact_at) if compact_at else Simulator(series)
-    scripts = {
-        pipeline: script_for(pipeline, design.mode, trial) for pipeline in {a.pipeline for a in arrivals}
+    review_plans = {
+        pipeline: review_plan_for(pipeline, design.mode, trial) for pipeline in {a.pipeline for a in arrivals}
     }
-    alone = not any(map(_can_warm_another, scripts.values()))  # then equal sizes cost the same
+    alone = not any(map(_can_warm_another, review_plans.values()))  # then equal sizes cost the same
     loads: Loads = {}
     zeros = bytes(8 * len(arrivals) if each else 0)
     costs, seconds = array("q", zeros), array("d", zeros)
@@ -58,9 +58,9 @@ def trace(
     groups = _alike(arrivals) if alone else [[place] for place in range(len(arrivals))]
     for places in groups:
         arrival = arrivals[places[0]]
-        script = scripts[arrival.pipeline]
+        review_plan = review_plans[arrival.pipeline]
         start = places[0] * _APART if alone or arrival.time is None else arrival.time - began
-        played = simulator.review(script, cut_to_fit(script, arrival.change), start)
+        played = simulator.review(review_plan, cut_to_fit(review_plan, arrival.change), start)
         add_loads(loads, played, len(places))
         if each:
             cost, took = _units(played), wall_seconds(played)
@@ -69,13 +69,13 @@ def trace(
     return Trace(list(loads.values()), costs, seconds)
 
 
-def _units(played: list[Played]) -> int:
+def _units(played: list[PlayedTurns]) -> int:
     return round(expected(loads_of(played)) / UNIT)
 
 
-def _can_warm_another(script: Script) -> bool:
+def _can_warm_another(review_plan: ReviewPlan) -> bool:
     """Whether anything before the diff is long enough to cache."""
-    return any(size(t.opening) >= t.role.offer.model.cache.minimum for t in script.templates)
+    return any(size(t.opening) >= t.role.offer.model.cache.minimum for t in review_plan.templates)
 
 
 def _alike(arrivals: Sequence[Arrival]) -> list[list[int]]:
@@ -83,5 +83,5 @@ def _alike(arrivals: Sequence[Arrival]) -> list[list[int]]:
     groups: dict[object, list[int]] = {}
     for place, arrival in enumerate(arrivals):
         change = arrival.change
-        groups.setdefault(place if change.pieces else (arrival.pipeline, change.tokens), []).append(place)
+        groups.setdefault(place if change.chunks else (arrival.pipeline, change.tokens), []).append(place)
     return list(groups.values())

@@ -13,14 +13,14 @@ from msgspec import Struct, structs
 from harness.billing.expected import Load, expected
 from harness.bot.context_window import cut_to_fit
 from harness.bot.modes import Design
-from harness.bot.review_plan import script_for
+from harness.bot.review_plan import review_plan_for
 from harness.bot.setup import Setup
 from harness.changes.pace import Pace, swing
 from harness.commands.forecast.traffic import UNIT, Arrival, trace
-from harness.core.assumptions import CHEAP, DEAR, MIDDLE, OF_A_CHANGE, End, Trial
-from harness.core.change import Sized
+from harness.core.assumptions import CHEAP, DEAR, MIDDLE, OF_A_CHANGE, BandEnd, Trial
+from harness.core.change import ChangeSize
 from harness.core.money import ZERO, decimal
-from harness.simulate.first_prompt import is_from_logs, make_room
+from harness.simulate.first_prompt import fit_diff_in_first_prompts, is_from_logs
 from harness.support.stats import percentile
 
 _MICRO = Decimal("1e-6")
@@ -35,7 +35,7 @@ class PlayedTokens(NamedTuple):
     again: list[Load]  # of one re-review of each change
     more: Decimal  # re-reviews of a change
 
-    def cost(self, hit_rate: End | float = "mid") -> Decimal:
+    def cost(self, hit_rate: BandEnd | float = "mid") -> Decimal:
         return expected(self.first, hit_rate) + self.more * expected(self.again, hit_rate)
 
 
@@ -61,7 +61,7 @@ class Window:
     """A history's changes as one bot sees them, ready to be played in any design."""
 
     declared: Setup
-    changes: list[Sized]
+    changes: list[ChangeSize]
     pace: Pace
     per_month: float | None
     mean_diff: Sequence[float] = ()  # by counter. A copy with other changes keeps the history's own
@@ -74,13 +74,13 @@ class Window:
         self.mean_diff = self.mean_diff or [fmean(column) for column in sizes]
         # Workers hand theirs back, so that none is played twice.
         self.sampled: dict[Hashable, PlayedTokens] = {}
-        self.setup, self.diff_share = make_room(self.declared, self.mean_diff)
+        self.setup, self.diff_share = fit_diff_in_first_prompts(self.declared, self.mean_diff)
 
     @cached_property
     def arrivals(self) -> list[Arrival]:
         return self.arrivals_of(self.reviewed)
 
-    def arrivals_of(self, changes: Iterable[Sized]) -> list[Arrival]:
+    def arrivals_of(self, changes: Iterable[ChangeSize]) -> list[Arrival]:
         setup = self.setup
         apart = is_from_logs(setup)  # its sizes already allow for what one review leaves cached for the next
         arrivals = [
@@ -122,7 +122,7 @@ class Window:
         points = (
             t.point if t.role.writes == "digest" else structs.replace(t.point, digest_share=0)
             for pipeline in self.setup.pipelines
-            for t in script_for(pipeline, design.mode, trial).templates
+            for t in review_plan_for(pipeline, design.mode, trial).templates
         )
         return design, *points, *(self.setup.assume.value(name, trial) for name in OF_A_CHANGE)
 
@@ -175,13 +175,13 @@ class Window:
 
     def too_large(self, modes: Sequence[str]) -> set[int]:
         """The places, among the reviewed changes, of those that some mode cannot read whole."""
-        scripts = {p: [script_for(p, mode) for mode in modes] for p in self.setup.pipelines}
+        review_plans = {p: [review_plan_for(p, mode) for mode in modes] for p in self.setup.pipelines}
         return {
             place
             for place, arrival in enumerate(self.arrivals)
             if any(
-                cut_to_fit(script, arrival.change) is not arrival.change
-                for script in scripts[arrival.pipeline]
+                cut_to_fit(review_plan, arrival.change) is not arrival.change
+                for review_plan in review_plans[arrival.pipeline]
             )
         }
 

@@ -16,7 +16,7 @@ from harness.fit.load import Bot, load, modes_for, pick
 from harness.ledger.heading import HeaderBuilder, stored_files
 from harness.live.gate import Live
 from harness.live.session import record_run
-from harness.scenario.change import diff_for, skip_notes, subject_of
+from harness.scenario.change import diff_for, reviewed_change, skip_notes
 from harness.scenario.today import today_of
 from harness.simulate.rehearsal import rehearsals_of
 from harness.support.progress import Progress, quiet
@@ -47,7 +47,7 @@ def run(
     builder, sent = load(bot, live.base_url, Path(out)), live.approve_transmission
     read = diff_for(builder.scenario, diff, git, exclude, default_excludes=default_excludes)
     setup = builder.setup(bot.model).as_sent() if sent else builder.setup(bot.model)
-    subject = subject_of(setup, builder.counters, read, "diff", sent=sent)
+    subject = reviewed_change(setup, builder.counters, read, "diff", sent=sent)
     modes, notes = modes_for(subject.pipeline, modes)
     if skipped := skip_notes(setup, read):  # a run of no reviews, which needs no key and no approval
         modes, live, sent = [], Live(), False
@@ -55,7 +55,7 @@ def run(
     designs = designs_of(modes, schedules, thrifty=sent and series is None)
     rehearsals = rehearsals_of(designs, subject.pipeline, subject.change, read.name, repeat=repeat)
     if dump_requests is not None:
-        bodies = example_bodies(rehearsals[0].script, subject.change) if rehearsals else []
+        bodies = example_bodies(rehearsals[0].review_plan, subject.change) if rehearsals else []
         Path(dump_requests).write_text("".join(json.dumps(body) + "\n" for body in bodies))
     header = HeaderBuilder("run", builder.book, rehearsals, live=sent).of_one_change(
         subject.pipeline,

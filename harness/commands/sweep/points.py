@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from harness.billing.expected import expected
 from harness.bot.context_window import cut_to_fit
 from harness.bot.modes import MODES, Design
-from harness.bot.review_plan import script_for
+from harness.bot.review_plan import review_plan_for
 from harness.bot.setup import Setup
 from harness.bot.stages import Pipeline
 from harness.commands.sweep.axes import VARIABLES, Axis
@@ -18,8 +18,8 @@ from harness.core.assumptions import Trial
 from harness.core.change import Change
 from harness.core.diff import FileChange
 from harness.core.errors import HarnessError
-from harness.scenario.change import Subject
-from harness.simulate.first_prompt import make_room
+from harness.scenario.change import ReviewedChange
+from harness.simulate.first_prompt import fit_diff_in_first_prompts
 from harness.simulate.ranking import rank
 from harness.simulate.rehearsal import play_once
 from harness.support.progress import Event, Progress
@@ -63,7 +63,12 @@ class Sweep(Struct, frozen=True):
 
 class Sweeper:
     def __init__(
-        self, setup: Setup, subject: Subject, designs: list[Design], axes: list[Axis], held: dict[str, float]
+        self,
+        setup: Setup,
+        subject: ReviewedChange,
+        designs: list[Design],
+        axes: list[Axis],
+        held: dict[str, float],
     ) -> None:
         self._setup, self._subject, self._designs, self._axes, self._held = (
             setup,
@@ -75,7 +80,7 @@ class Sweeper:
         named = {*held, *(axis.name for axis in axes)}
         self._resized = "diff_tokens" in named
         # A diff of another size has no known lines or paths to route it by.
-        unrouted = make_room(setup, subject.sized.tokens)[0].pipeline(None)
+        unrouted = fit_diff_in_first_prompts(setup, subject.sized.tokens)[0].pipeline(None)
         self.pipeline = unrouted if self._resized else subject.pipeline
         if "reviewers" in named and self.pipeline.panel is None:
             raise HarnessError("--vary reviewers: no stage of this scenario has roles. Vary something else.")
@@ -158,7 +163,7 @@ class Sweeper:
         change = self._change(at["diff_tokens"]) if self._resized else self._subject.change
         bills = {}
         for design in dict.fromkeys([*self._designs, self._setup.today]):
-            if cut_to_fit(script_for(pipeline, design.mode, trial), change) is change:
+            if cut_to_fit(review_plan_for(pipeline, design.mode, trial), change) is change:
                 loads, seconds = play_once(pipeline, change, design, trial)
                 bills[design] = expected(loads, trial.get("hit_rate", "mid")), seconds
             elif design in self._designs:

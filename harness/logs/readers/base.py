@@ -10,7 +10,7 @@ from harness.core.call import Outcome
 from harness.core.usage import Usage
 from harness.logs.entry import Entry
 from harness.logs.fields import label
-from harness.logs.merge import Collector, Record
+from harness.logs.merge import Collector, SourceRow
 from harness.wire.counts import tokens
 from harness.wire.replies import ending
 
@@ -32,7 +32,7 @@ class Reader:
 
     def __init__(self, format: Format, collector: Collector) -> None:
         self.format, self.collector = format, collector
-        self.counts, self.unit = collector.found.counts, format.unit
+        self.counts, self.unit = collector.collected.counts, format.unit
 
     def read(self, text: bytes) -> None:
         """Raises msgspec.ValidationError for a row that is not as its producer writes them."""
@@ -54,10 +54,10 @@ class Reader:
             given, read, write, write_long, output, reasoning, inclusive=bool(self.format.inclusive)
         )
 
-    def add(self, entry: Entry, record: Record, reply: Hashable = None, *, unique: bool = False) -> None:
+    def add(self, entry: Entry, record: SourceRow, reply: Hashable = None, *, unique: bool = False) -> None:
         self.collector.add(self._signed(entry), record, reply, unique=unique)
 
-    def add_sum(self, entry: Entry, record: Record, series: Hashable) -> None:
+    def add_sum(self, entry: Entry, record: SourceRow, series: Hashable) -> None:
         """A row that sums calls, which may be in the log too. `series` says whose sum it is."""
         call = entry.call
         call.usage = call.usage and structs.replace(call.usage, summed=entry.requests != 1)
@@ -73,7 +73,7 @@ class Reader:
         return None
 
     def _signed(self, entry: Entry) -> Entry:
-        formats, entry.format = self.collector.found.formats, entry.format or self.format.name
+        formats, entry.format = self.collector.collected.formats, entry.format or self.format.name
         if not formats.get(entry.format):
             formats[entry.format] = self.unit if entry.call.review else ""
         return entry

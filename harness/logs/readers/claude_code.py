@@ -110,15 +110,15 @@ class Transcripts(Claude):
         elif row.data and isinstance(relayed := row.data.message, _Relayed) and relayed.type == "assistant":
             self._reply(row, relayed.message, relayed.timestamp or row.timestamp, row.data.agentId, text)
         elif isinstance(result := row.toolUseResult, _ToolResult) and isinstance(result.agentId, str):
-            self.collector.found.agents[result.agentId] = label(result.agentType), log_time(row.timestamp)
+            self.collector.collected.agents[result.agentId] = label(result.agentType), log_time(row.timestamp)
         elif row.subtype == "compact_boundary":
-            self.collector.found.compactions.add(log_time(row.timestamp))
+            self.collector.collected.compactions.add(log_time(row.timestamp))
 
     def _reply(
         self, row: _Row, message: Message | str | None, at: Any, agent: str | None, text: bytes
     ) -> None:
         if agent:
-            self.collector.found.agents_seen.add(agent)
+            self.collector.collected.agents_seen.add(agent)
         if not isinstance(message, Message):
             message = Message()
         elif message.id and message.model != _NOT_A_MODEL:

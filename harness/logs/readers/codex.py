@@ -110,7 +110,7 @@ class Rollouts(Reader):
         elif isinstance(payload.thread_settings, dict) and "service_tier" in payload.thread_settings:
             thread.tier = tier_name(str(payload.thread_settings["service_tier"] or ""))
         elif row.type == "compacted" and not payload.compaction_response_id and thread.replaying is None:
-            self.collector.found.compactions.add(log_time(row.timestamp))
+            self.collector.collected.compactions.add(log_time(row.timestamp))
 
     def _begin(self, meta: dict[str, Any], at: float | None) -> None:
         def said(*paths: str) -> str | None:

@@ -41,7 +41,7 @@ class Mapped(Reader):
     def _at(self, row: Mapping[str, Any], path: str) -> Any:
         value = lookup(row, path)
         if value is not None or path in row:
-            self.collector.found.fields.add(path)
+            self.collector.collected.fields.add(path)
         return value
 
     def _count(self, row: Mapping[str, Any], name: str) -> int | None:

@@ -8,7 +8,7 @@ from harness.core.call import Call
 from harness.core.usage import NOTHING
 from harness.logs.entry import Entry
 from harness.logs.fields import label
-from harness.logs.merge import Record
+from harness.logs.merge import SourceRow
 from harness.logs.readers.base import Reader, decoder, outcome
 from harness.support.times import log_time
 from harness.wire.messages import Diagnostics, side_calls
@@ -111,7 +111,7 @@ class Replies(Reader):
         if row.role not in (None, "assistant"):
             call.role = label(row.role)
 
-    def add_reply(self, entry: Entry, outer: Row, record: Record) -> None:
+    def add_reply(self, entry: Entry, outer: Row, record: SourceRow) -> None:
         row = outer.reply()
         reply: Any = row.id if isinstance(row.id, str) and row.id else None
         if reply and reply.startswith(BEDROCK_ID):
@@ -124,7 +124,7 @@ class Replies(Reader):
         add_side_calls(self, entry, row.usage, record, reply)
 
 
-def add_side_calls(reader: Reader, entry: Entry, usage: Raw, record: Record, reply: Any) -> None:
+def add_side_calls(reader: Reader, entry: Entry, usage: Raw, record: SourceRow, reply: Any) -> None:
     call = entry.call
     for index, side in enumerate(side_calls(usage)):
         made = Call(side.model or call.model, side.usage, None, call.at, call.review, side.role, side.role)

@@ -7,7 +7,7 @@ import pytest
 
 from harness.changes.gitlog import header_subject
 from harness.commands.forecast.skippable import bot_authors, dear_paths
-from harness.core.change import FileSize, Sized
+from harness.core.change import ChangeSize, FileSize
 from tests.support import TEST_BOOK, commit, diff_text, git, write
 
 BOOK = ("--prices", "book.yaml", "--json")
@@ -134,7 +134,7 @@ def test_a_long_window_is_sampled_and_says_so(cli):
 
 def sized(author=None, **files):
     sizes = tuple(FileSize(path, size, 1) for path, size in files.items())
-    return Sized("id", None, author, (sum(files.values()),), (0,), sizes, False)
+    return ChangeSize("id", None, author, (sum(files.values()),), (0,), sizes, False)
 
 
 def test_bots_are_told_from_people_and_from_coding_agents():
