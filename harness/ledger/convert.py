@@ -37,9 +37,10 @@ def call_of(stored: StoredCall, role: Role) -> Call:
         "stage": role.stage,
         "model": role.offer.model.name,
     }
-    # A call is laid out as an array, which takes its fields in order.
-    values = [fields.get(name) for name in Call.__struct_fields__]
-    return msgspec.convert(values, Call, from_attributes=True)
+    # A call is laid out as an array, which takes its fields in order. One that no ledger stores keeps its
+    # default.
+    values = structs.asdict(Call()) | fields
+    return msgspec.convert([values[name] for name in Call.__struct_fields__], Call, from_attributes=True)
 
 
 def offer_of(stored: StoredOffer) -> Offer:

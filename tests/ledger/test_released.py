@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.core.call import Call
 from tests.standins import StandIn
 from tests.support import ROOT, calls, ledger_rows
 
@@ -125,3 +126,12 @@ def test_a_report_needs_no_simulator(cli, monkeypatch):
     before = cli("run", "--scenario", "agentic-bot", "--json").json
     monkeypatch.delattr("harness.simulate.review.Simulator.play")
     assert cli("report", "--json").json == before
+
+
+def test_a_new_field_of_a_call_with_a_default_breaks_no_stored_ledger(cli, monkeypatch):
+    class Longer(Call):
+        retries: int = 0
+
+    before = cli("report", ROOT / "runs/example", "--json").json
+    monkeypatch.setattr("harness.ledger.convert.Call", Longer)
+    assert cli("report", ROOT / "runs/example", "--json").json == before
