@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 
+from harness.billing.switching import is_worth_a_switch
 from harness.commands.advise.adviser import PREFIX, TAIL, Advised, Tried
 from harness.commands.advise.data import advice_notice, advise_data, moment, source
 from harness.commands.advise.misses import CAUSES
@@ -21,7 +22,6 @@ from harness.support.text import plural, shorten
 _LINES = SCREEN_LINES - 3  # the rest are for naming the files written
 _FEW = 3
 _ENOUGH_CALLS = 20  # for finding nothing to mean that there is nothing
-_SLIGHT = Decimal("0.01")  # of the bill
 
 
 def advise_report(result: Advised) -> Report:
@@ -120,7 +120,7 @@ def _verdict(result: Advised) -> str:
     if steps:
         changes = len({(step.lever.name, step.lever.value) for step in steps})
         these = "This change" if changes == 1 else f"These {changes} changes"
-        only = "only " if saving.amount < result.bill * _SLIGHT else ""
+        only = "" if is_worth_a_switch(saving.amount, result.bill) else "only "
         return f"{these} would save {only}{_worth(result, saving)}, with the same answers:"
     if result.calls < _ENOUGH_CALLS:
         return "The log is too short to tell what a change would save."
@@ -196,7 +196,7 @@ def _unproven(result: Advised) -> list[Advice]:
         if one.lever.name in ("stagger", PREFIX.name)
         and one.lever.name not in planned
         and not one.lever.scope
-        if one.saving.high > result.bill * _SLIGHT
+        if is_worth_a_switch(one.saving.high, result.bill)
     ]
 
 
@@ -219,7 +219,7 @@ def _others(result: Advised) -> list[Advice]:
         one
         for one in result.advice
         if one.lever.name not in PLANNED
-        and one.saving.low > result.bill * _SLIGHT
+        and is_worth_a_switch(one.saving.low, result.bill)
         and one not in _recommended(result)[0]
         if one.lever.scope is None or one.lever.scope in result.models
     ]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from harness.billing.switching import is_worth_a_switch
 from harness.bot.modes import MODES, Design, designs_of
 from harness.bot.review_plan import review_plan_for
 from harness.bot.setup import Setup
@@ -28,7 +29,6 @@ from harness.support.progress import Event, Progress
 from harness.support.workers import spread
 
 _SHARE_CALLS = 5_000
-_WORTH_A_SWITCH = Decimal("0.01")  # of today's bill
 
 
 class RouteShare(NamedTuple):
@@ -201,7 +201,8 @@ def _choose(windows: list[Window], models: int, played: dict[Design, Projection]
 
     costs = {design: (p.expected, p.p95[1]) for design, p in played.items() if keeps_answers(design)}
     best = rank(costs)
-    if best is None or played[best.winner].expected >= played[today].expected * (1 - _WORTH_A_SWITCH):
+    now = played[today].expected
+    if best is None or not is_worth_a_switch(now - played[best.winner].expected, now):
         return Ranking(today, None, (), today)
     return Ranking(best.winner, today, tuple(dict.fromkeys([today, *best.rivals])), best.winner)
 

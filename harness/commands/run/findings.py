@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from harness.billing.expected import expected_if_known
 from harness.billing.price import Split, tariff, tariff_for
+from harness.billing.switching import is_worth_a_switch
 from harness.billing.totals import Totals
 from harness.bot.modes import Design
 from harness.cache.guard import Miss, allowed_read, is_checked, judge
@@ -22,8 +23,6 @@ from harness.summary.notes import price_notes
 from harness.summary.today import TodayCost, today_cost
 from harness.support.stats import Interval, mean_interval, share_interval
 from harness.support.text import plural
-
-_WORTH_A_CHANGE = Decimal("1.005")
 
 
 class Curve(Struct, frozen=True):
@@ -91,7 +90,7 @@ class Findings(Struct, frozen=True):
         cost = best and self.outcomes[best].cost
         if today is None or today.cost is None or cost is None:
             return best
-        return best if cost * _WORTH_A_CHANGE < today.cost else today.design
+        return best if is_worth_a_switch(today.cost - cost, today.cost) else today.design
 
     @property
     def misses(self) -> list[tuple[Review, Miss]]:

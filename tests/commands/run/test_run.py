@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness.billing.price import price
+from harness.billing.switching import is_worth_a_switch
 from harness.cache.model import Cache
 from harness.core.prompt import Segment
 from harness.core.usage import Usage
@@ -206,3 +207,8 @@ def test_the_committed_example_of_ledger_format_1_opens_whole(cli):
 def test_a_newer_ledger_is_refused_by_name(cli):
     write("runs/next/ledger.jsonl", '{"record": "run", "format": 3}\n')
     assert "format 3 is newer" in cli("report", "next").err
+
+
+@pytest.mark.parametrize(("saving", "worth_it"), [("0.007", False), ("0.01", False), ("0.011", True)])
+def test_a_switch_must_save_over_a_hundredth(saving, worth_it):
+    assert is_worth_a_switch(Decimal(saving) * 3, Decimal(3)) is worth_it
