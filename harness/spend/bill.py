@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
-from math import ceil
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -20,6 +19,7 @@ from harness.prices.book import age_warning
 from harness.spend.change import Comparison, compare
 from harness.spend.subtotals import Reason, Subtotal, Tokens, Unresolved
 from harness.spend.sums import UNNAMED, Spend, day_name
+from harness.support.stats import median_and_p95
 from harness.support.text import plural
 from harness.support.times import DAY
 from harness.support.workers import cores, spread
@@ -75,13 +75,10 @@ class Audit(Struct, frozen=True, kw_only=True):
     @property
     def per_review(self) -> PerReview | None:
         """Where a review has calls of unknown cost, these are the least that the figures can be."""
-        costs = [line.low for line in reversed(self.reviews.values())]
+        costs = [line.low for line in self.reviews.values()]
         if not costs:
             return None
-        middle = costs[(len(costs) - 1) // 2] + costs[len(costs) // 2]
-        return PerReview(
-            round(sum(costs, ZERO) / len(costs), 12), middle / 2, costs[ceil(len(costs) * 95 / 100) - 1]
-        )
+        return PerReview(round(sum(costs, ZERO) / len(costs), 12), *median_and_p95(costs))
 
     @property
     def gate_failed(self) -> bool:

@@ -1,6 +1,7 @@
 """Percentiles, and 95% intervals. One observation has no interval."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from math import ceil, sqrt
 from statistics import fmean, stdev
 
@@ -47,10 +48,14 @@ def ratio_interval(tops: Sequence[float], bottoms: Sequence[float]) -> Interval 
     return Interval(ratio, ratio - half, ratio + half)
 
 
-def percentile(values: Sequence[float], share: float) -> int:
-    """The index of the nearest-rank percentile."""
-    order = sorted(range(len(values)), key=values.__getitem__)
-    return order[max(ceil(share * len(values)) - 1, 0)]
+def median_and_p95(values: Iterable[Decimal | float]) -> tuple[Decimal, Decimal]:
+    """The median of an even number is the mean of the middle two. The 95th percentile is the nearest rank."""
+    ordered = sorted(values)
+    count = len(ordered)
+    low, high, p95 = (
+        Decimal(str(ordered[place])) for place in ((count - 1) // 2, count // 2, ceil(count * 95 / 100) - 1)
+    )
+    return (low + high) / 2, p95
 
 
 def _t(samples: int) -> float:

@@ -21,7 +21,7 @@ from harness.core.assumptions import CHEAP, DEAR, MIDDLE, OF_A_CHANGE, BandEnd, 
 from harness.core.change import ChangeSize
 from harness.core.money import ZERO, decimal
 from harness.simulate.first_prompt import fit_diff_in_first_prompts, is_from_logs
-from harness.support.stats import percentile
+from harness.support.stats import median_and_p95
 
 _MICRO = Decimal("1e-6")
 
@@ -151,11 +151,10 @@ class Window:
         times = [change.time for change in self.reviewed]
         quiet_month, busy_month = map(decimal, swing(times, played.costs, self.pace, self.per_month))
         median, p95 = (
-            (
-                played.costs[percentile(played.costs, share)] * UNIT,
-                round(played.seconds[percentile(played.seconds, share)], 3),
+            (round(cost) * UNIT, round(float(seconds), 3))
+            for cost, seconds in zip(
+                median_and_p95(played.costs), median_and_p95(played.seconds), strict=True
             )
-            for share in (0.5, 0.95)
         )
         per_month = Monthly(*map(self.a_month, (min(ends) * quiet_month, middle, max(ends) * busy_month)))
         return Projection(
