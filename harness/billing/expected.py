@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from harness.billing.misses import miss_cost
 from harness.billing.price import Tariff, gap
 from harness.core.assumptions import Band, BandEnd
 from harness.core.errors import HarnessError
@@ -39,7 +40,8 @@ def expected(loads: Iterable[Load], hit_rate: BandEnd | float = "mid") -> Decima
         rates, fresh = _rates(load), load.prompt - load.read - load.write - load.write_long
         total += rates.split(fresh, load.read, load.write, load.write_long, load.output).total
         if load.read and (hits := load.hit_rate.at(hit_rate)) != 1:
-            total += rates.miss_loss(load.read, load.offer.long) * (1 - decimal(hits))
+            lost = miss_cost(rates, load.offer.model.cache, load.read, long=load.offer.long)
+            total += lost * (1 - decimal(hits))
     return total
 
 

@@ -108,10 +108,6 @@ class Tariff:
     def write_rate(self, long: bool) -> Decimal:
         return self.write_long if long else self.write
 
-    def miss_loss(self, tokens: int, long: bool) -> Decimal:
-        """What it costs to send, and write again, tokens that should have been read."""
-        return (self.write_rate(long) - self.read) * tokens
-
 
 _tariff = cache(Tariff)
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from harness.billing.misses import miss_cost
 from harness.billing.price import tariff_for
 from harness.cache.model import readable
 from harness.core.call import Call, Expectation
@@ -111,9 +112,8 @@ def judge(call: Call, offer: Offer) -> Miss | None:
     cause, why, fix = _diagnose(offer, prefix, read, expect.idle_seconds, simulated=call.at is None)
     lost = None
     if call.usage and read is not None and (rates := tariff_for(call.usage, offer.model, call.moment)):
-        # Under the minimum nothing is written, so the tokens cost only the input rate.
-        rate = rates.input if cause == "under_minimum" else rates.write_rate(offer.long)
-        lost = (rate - rates.read) * (expected - read)
+        short = cause == "under_minimum"
+        lost = miss_cost(rates, offer.model.cache, expected - read, long=offer.long, under_minimum=short)
     return Miss(cause, call.agent or "", expected, read, lost, why, fix)
 
 

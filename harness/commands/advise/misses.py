@@ -6,6 +6,7 @@ from heapq import nlargest
 from itertools import pairwise
 from typing import NamedTuple
 
+from harness.billing.misses import miss_cost
 from harness.commands.advise.log_replay import LogReplay
 from harness.commands.advise.replay_pass import is_diagnosed
 from harness.commands.advise.runs_of_turns import TurnRun, has_shrunk, next_read
@@ -82,10 +83,7 @@ def _misses(run: TurnRun, stored: set[tuple[str, str]]) -> Iterator[CostlyMiss]:
     for turn, cause, tokens in found:
         if tokens > 0:
             rates, reported = turn.rates.tier(turn.prompt), is_diagnosed(turn) and cause != "minimum"
-            if cause == "minimum":
-                cost = rates.split(tokens, 0, 0, 0, 0).total - rates.split(0, tokens, 0, 0, 0).total
-            else:
-                cost = rates.miss_loss(tokens, run.long)
+            cost = miss_cost(rates, turn.model.cache, tokens, long=run.long, under_minimum=cause == "minimum")
             cause = _REPORTED.get(turn.miss or "", "prefix") if reported else cause
             if cost > 0:
                 yield CostlyMiss(cost, cause, reported, tokens, turn, run.conversation.logged.role)

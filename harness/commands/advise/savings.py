@@ -31,7 +31,9 @@ class Bill(Struct, gc=False):
     input: Decimal = ZERO
     output: Decimal = ZERO
     hidden: Decimal = ZERO  # the most that placeholders are taken to hide
-    at_stake: Decimal = ZERO  # what its reads would cost as misses, less what they do cost
+    # Its reads, weighed by the gap between the write and read rates. The weight is the same whatever the
+    # lifetime, so that a difference between two bills shows only the reads that moved.
+    at_stake: Decimal = ZERO
 
     @property
     def cost(self) -> Decimal:
@@ -199,7 +201,7 @@ def bills(sums: CountsByRates, labels: Sequence[str | None]) -> dict[str | None,
         bill.input += rates.split(counts.fresh, counts.read, counts.write, counts.write_long, 0).total
         bill.output += rates.split(0, 0, 0, 0, counts.output).total
         bill.hidden += rates.split(0, 0, 0, 0, counts.hidden_output).total
-        bill.at_stake += rates.miss_loss(counts.read, long=False)
+        bill.at_stake += (rates.write - rates.read) * counts.read
     return found
 
 

@@ -8,13 +8,14 @@ from itertools import accumulate
 
 from msgspec import structs
 
-from harness.billing.price import price
+from harness.billing.misses import miss_cost
+from harness.billing.price import price, tariff_for
 from harness.bot.series import Series
 from harness.cache.model import Cache
 from harness.cache.request import CountedRequest, prompts, request_scope
 from harness.commands.check.overlap import Overlap
 from harness.core.call import Call
-from harness.core.money import Cost, sum_if_known
+from harness.core.money import ZERO, Cost, sum_if_known
 from harness.core.prompt import Prompt
 from harness.core.usage import Usage
 
@@ -126,16 +127,17 @@ def mended(
     return played | changed
 
 
-def at_hit_rate(played: SimulatedCalls, hit_rate: Callable[[CountedRequest], float]) -> SimulatedCalls:
-    """With that share of each read happening. A breakpoint cache writes the rest again."""
-    expected = {}
+def cost_of_misses(played: SimulatedCalls, hit_rate: Callable[[CountedRequest], float]) -> Decimal:
+    """What is added if only that share of each read happens."""
+    added = ZERO
     for request, call in played.items():
         usage = request_usage(call)
-        lost = round((usage.read or 0) * (1 - hit_rate(request)))
-        write = (usage.write or 0) + (lost if request.rules.kind == "breakpoint" else 0)
-        usage = structs.replace(usage, read=(usage.read or 0) - lost, write=write)
-        expected[request] = _priced(request, call, usage)
-    return expected
+        if (read := usage.read) and (rates := tariff_for(usage, request.offer.model)):
+            lost = round(read * (1 - hit_rate(request)))
+            # What is missed is stored again at the first breakpoint that covers the read.
+            covering = (kept for block, kept in sorted(request.stored.items()) if request.ends[block] >= read)
+            added += miss_cost(rates, request.rules, lost, long=next(covering, None) == "long")
+    return added
 
 
 def as_known(request: CountedRequest, call: Call) -> Call:

@@ -26,7 +26,7 @@ from harness.commands.check.simulate import (
     SimulatedCalls,
     as_known,
     as_recorded,
-    at_hit_rate,
+    cost_of_misses,
     in_series,
     mended,
     request_usage,
@@ -127,6 +127,14 @@ class Playback:
     def cost(self) -> Decimal | None:
         return self.per_review(self.played)
 
+    @property
+    def expected_cost(self) -> Decimal | None:
+        """At the usual hit rate."""
+        if (cost := self.cost) is None:
+            return None
+        missed = cost_of_misses(self.played, lambda request: self.assumed.hit_rate(request).mid)
+        return cost + missed / reviews_in(self.played)
+
     def known_cost(self, flag: str) -> Decimal:
         if (cost := self.cost) is None:
             raise HarnessError(
@@ -160,9 +168,7 @@ def judge_requests(now: Playback, before: Playback | None, gates: Gates, book: B
         reviews=reviews_in(now.played),
         prefix_tokens=_prefix_tokens(found),
         cost=now.cost,
-        expected_cost=now.per_review(
-            at_hit_rate(now.played, lambda request: now.assumed.hit_rate(request).mid)
-        ),
+        expected_cost=now.expected_cost,
         mended_cost=now.per_review(best),
         hit_rate=min((band for band in odds if band.mid < 1), key=lambda band: band.mid, default=None),
         baseline=baseline,

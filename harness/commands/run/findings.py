@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from harness.billing.expected import expected_if_known
+from harness.billing.misses import miss_cost
 from harness.billing.price import Split, tariff, tariff_for
 from harness.billing.switching import is_worth_a_switch
 from harness.billing.totals import Totals
@@ -219,8 +220,9 @@ def _curve(entries: list[Attempt], split: Split, repeats: int) -> Curve | None:
         call, offer = entry.call, entry.role.offer
         if call.usage and (rates := tariff_for(call.usage, offer.model, call.moment)):
             read = call.usage.read or 0
-            saved += rates.miss_loss(read, offer.long)
-            missed += rates.miss_loss(max(allowed_read(call, offer) - read, 0), offer.long)
+            each = miss_cost(rates, offer.model.cache, 1, long=offer.long)
+            saved += each * read
+            missed += each * max(allowed_read(call, offer) - read, 0)
     if not saved + missed:
         return None
     return Curve(split.total + saved / repeats, split.total - missed / repeats, split.uncached)

@@ -506,9 +506,11 @@ def test_a_value_of_the_wrong_type_anywhere_gives_a_result_or_a_message(wrong):
     assert outcomes == {2, "requests.jsonl:2:"}
 
 
-def test_the_expected_cost_writes_a_missed_read_again():
-    result = checked([{"custom_id": str(n), "params": body} for n, body in enumerate(panel())])
-    # A batch is assumed to get 64% of its reads, and halves the rates: $3.75 to write and $0.30 to read.
-    lost = sum(reads(result)) * 0.36 * (3.75 - 0.30) / 2 / 1e6
+@pytest.mark.parametrize(("marker", "write_rate"), [(MARK, 3.75), (HOUR, 6)])
+def test_the_expected_cost_writes_a_missed_read_again_for_its_lifetime(marker, write_rate):
+    bodies = [ask(text(DIFF, **marker), text(role)) | {"system": GUIDE} for role in ROLES]
+    result = checked([{"custom_id": str(n), "params": body} for n, body in enumerate(bodies)])
+    # A batch is assumed to get 64% of its reads, and halves the rates. A read costs $0.30.
+    lost = sum(reads(result)) * 0.36 * (write_rate - 0.30) / 2 / 1e6
     assert lost > 0
     assert float(result.expected_cost - result.cost) == pytest.approx(lost, rel=0.001)
