@@ -3,14 +3,12 @@
 from collections.abc import Iterable
 from decimal import Decimal
 
-from msgspec import Struct
-
 from harness.billing.misses import miss_cost
 from harness.billing.price import Tariff, gap
 from harness.core.assumptions import Band, BandEnd
 from harness.core.errors import HarnessError
 from harness.core.money import ZERO, decimal
-from harness.core.usage import Usage
+from harness.core.usage import TokenSum, Usage
 from harness.prices.offers import Offer
 
 LOCAL_UNPRICED = "A local model has no price to work with. Add --price-as MODEL."
@@ -20,25 +18,20 @@ class MissingRate(HarnessError):
     """Simulated tokens cannot be priced."""
 
 
-class Load(Struct, gc=False):
+class Load(TokenSum, kw_only=True, gc=False):
     """The tokens of calls that have the same rates and hit rate, with every read that the rules allow."""
 
     offer: Offer
     rates: Tariff | None  # for a prompt as long as `longest`
     hit_rate: Band
     longest: int
-    prompt: int
-    read: int
-    write: int
-    write_long: int
-    output: int
 
 
 def expected(loads: Iterable[Load], hit_rate: BandEnd | float = "mid") -> Decimal:
     total = ZERO
     for load in loads:
-        rates, fresh = _rates(load), load.prompt - load.read - load.write - load.write_long
-        total += rates.split(fresh, load.read, load.write, load.write_long, load.output).total
+        rates = _rates(load)
+        total += rates.split(*load.buckets).total
         if load.read and (hits := load.hit_rate.at(hit_rate)) != 1:
             lost = miss_cost(rates, load.offer.model.cache, load.read, long=load.offer.long)
             total += lost * (1 - decimal(hits))

@@ -1,4 +1,4 @@
-"""The tokens of one call."""
+"""The tokens of one call, and sums of tokens."""
 
 from decimal import Decimal
 
@@ -43,3 +43,32 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 NOTHING = Usage(0, 0, 0, 0, 0, 0)  # a request that is known to be unbilled
+
+
+class TokenSum(Struct, gc=False):
+    """Known tokens of any number of calls. Each token is in one bucket, so each bucket has one rate."""
+
+    fresh: int = 0
+    read: int = 0
+    write: int = 0  # for the default lifetime
+    write_long: int = 0
+    output: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.fresh + self.read + self.write + self.write_long
+
+    @property
+    def written(self) -> int:
+        return self.write + self.write_long
+
+    @property
+    def buckets(self) -> tuple[int, int, int, int, int]:
+        return self.fresh, self.read, self.write, self.write_long, self.output
+
+    def add_tokens(self, other: "TokenSum", times: int = 1) -> None:
+        self.fresh += other.fresh * times
+        self.read += other.read * times
+        self.write += other.write * times
+        self.write_long += other.write_long * times
+        self.output += other.output * times

@@ -7,17 +7,18 @@ from decimal import Decimal
 from functools import reduce
 from operator import add
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from harness.billing.price import tariff
 from harness.core.money import ZERO
+from harness.core.usage import TokenSum
 from harness.prices.facts import Model
 from harness.spend.chains import Conversation, Turn
 
 _USUAL_FIRST_PROMPT = 20_000  # of an agent with tools, where only its sum is logged
 
 
-class Work(Struct, gc=False):
+class Work(TokenSum, gc=False):
     """Sums over agents. Costs are at the book's current rates, as a simulation's are."""
 
     input_cost: Decimal = ZERO
@@ -27,12 +28,7 @@ class Work(Struct, gc=False):
     first: int = 0  # tokens of first prompts
     first_read: int = 0
     peak: int = 0  # tokens of longest prompts
-    prompt: int = 0
-    read: int = 0
-    write: int = 0
-    write_long: int = 0
-    output: int = 0  # of the calls whose output is known
-    answered: int = 0  # those calls
+    answered: int = 0  # calls whose output is known; `output` is theirs
     placeholders: int = 0  # tokens: the least that the other calls wrote
     inferred: int = 0  # agents of which the log has only a sum
 
@@ -111,16 +107,10 @@ def _sums(turns: Sequence[Turn]) -> Work:
     for turn in turns:
         rates = tariff(turn.model, None, turn.tier, turn.region)
         assert rates is not None
-        fresh = turn.prompt - turn.read - turn.write - turn.write_long
-        rates = rates if turn.summed else rates.tier(turn.prompt)
-        split = rates.split(fresh, turn.read, turn.write, turn.write_long, turn.output or 0)
+        split = (rates if turn.summed else rates.tier(turn.prompt)).split(*(tokens := turn.tokens).buckets)
         work.input_cost += split.total - split.output
         work.output_cost += split.output
-        work.prompt += turn.prompt
-        work.read += turn.read
-        work.write += turn.write
-        work.write_long += turn.write_long
-        work.output += turn.output or 0
+        work.add_tokens(tokens)
         work.answered += turn.output is not None
         work.placeholders += turn.least_output if turn.output is None else 0
     return work

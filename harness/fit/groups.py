@@ -29,7 +29,7 @@ class Group:
     @cached_property
     def work(self) -> Work:
         strays = agents_total(self.strays)
-        return agents_total(self.agents) + Work(strays.input_cost, strays.output_cost)
+        return agents_total(self.agents) + Work(input_cost=strays.input_cost, output_cost=strays.output_cost)
 
     @cached_property
     def lead(self) -> Agent:

@@ -126,7 +126,7 @@ def _today(parts: Sequence[FittedRole]) -> str:
     works = [agents_total(agent for part in family for agent in part.group.agents) for family in families]
     if any(work.first_read > _MUCH * work.first for work in works):
         return "cache/staggered"
-    marked = any(w.calls == w.agents and w.write + w.write_long > _MUCH * w.first for w in works)
+    marked = any(w.calls == w.agents and w.written > _MUCH * w.first for w in works)
     return "cache/parallel" if marked else "naive/parallel"
 
 

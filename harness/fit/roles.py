@@ -92,7 +92,7 @@ class FittedRole:
             settings["cache_ttl"] = long.lifetime
         if (tier := self.group.lead.tier) in TIERS and tariff(offer.model, None, tier):
             settings["tier"] = tier
-        unmarked = offer.model.cache.kind == "breakpoint" and not (work.read or work.write or work.write_long)
+        unmarked = offer.model.cache.kind == "breakpoint" and not (work.read or work.written)
         if unmarked and bands["turns"].high > 1:
             settings["cache_turns"] = False
         if OUTPUT in bands and (longest := ceil(bands[OUTPUT].high / bands["turns"].mid)) > usual_cap(offer):

@@ -58,8 +58,19 @@ def loads_from(stored: Iterable[StoredLoad], offers: Sequence[Offer]) -> list[Lo
     for load in stored:
         offer = offers[load.offer]
         rates = tariff(offer.model, None, offer.tier)
-        _, _, *tokens = structs.astuple(load)
-        loads.append(Load(offer, rates and rates.tier(load.longest), exactly(load.hit_rate), *tokens))
+        loads.append(
+            Load(
+                fresh=load.prompt - load.read - load.write - load.write_long,
+                read=load.read,
+                write=load.write,
+                write_long=load.write_long,
+                output=load.output,
+                offer=offer,
+                rates=rates and rates.tier(load.longest),
+                hit_rate=exactly(load.hit_rate),
+                longest=load.longest,
+            )
+        )
     return loads
 
 
@@ -88,7 +99,13 @@ class Tables:
 
     def loads(self, loads: Iterable[Load], hit_rate: BandEnd | float = "mid") -> tuple[StoredLoad, ...]:
         return tuple(
-            recast(load, StoredLoad, offer=self.offer(load.offer), hit_rate=load.hit_rate.at(hit_rate))
+            recast(
+                load,
+                StoredLoad,
+                prompt=load.prompt,
+                offer=self.offer(load.offer),
+                hit_rate=load.hit_rate.at(hit_rate),
+            )
             for load in loads
         )
 

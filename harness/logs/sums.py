@@ -4,31 +4,24 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
-from msgspec import Struct, structs
+from msgspec import structs
 
-from harness.core.usage import Usage
+from harness.core.usage import TokenSum, Usage
 from harness.logs.entry import Entry
 
 UNITEMISED = "not itemised"  # stands for the agent of what only a sum shows
 
 
-class _Amount(Struct, gc=False):
-    prompt: int = 0
-    read: int = 0
-    written: int = 0
-    long: int = 0
-    output: int = 0
+class _Amount(TokenSum, gc=False):
     searches: int = 0
     calls: int = 0
     unended: int = 0
     longest: int = 0
 
     def add(self, usage: Usage) -> None:
-        self.prompt += usage.prompt or 0
-        self.read += usage.read or 0
-        self.written += usage.written or 0
-        self.long += usage.write_long or 0
-        self.output += usage.output or 0
+        read, write, write_long = usage.read or 0, usage.write or 0, usage.write_long or 0
+        fresh = (usage.prompt or 0) - read - write - write_long
+        self.add_tokens(TokenSum(fresh, read, write, write_long, usage.output or 0))
         self.searches += usage.web_searches
         self.calls += 1
         self.unended += usage.output is None
@@ -117,7 +110,7 @@ def _beyond(group: list[Entry], total: _Amount, held: _Amount) -> list[Entry]:
         return []
     read = min(max(total.read - held.read, 0), prompt)
     written = min(max(total.written - held.written, 0), prompt - read)
-    long = min(max(total.long - held.long, 0), written)
+    long = min(max(total.write_long - held.write_long, 0), written)
     last.call.usage = structs.replace(
         usage,
         prompt=prompt,

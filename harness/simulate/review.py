@@ -107,7 +107,19 @@ class Simulator:
             template.scope + self._nonce,
             last_use,
         )
-        return PlayedTurns(request, turn, 1, start, seconds, tokens, tokens, read, write, write_long, output)
+        return PlayedTurns(
+            tokens - read - write - write_long,
+            read,
+            write,
+            write_long,
+            output,
+            request=request,
+            turn=turn,
+            count=1,
+            start=start,
+            seconds=seconds,
+            longest=tokens,
+        )
 
     def _cache(self, template: Template) -> Cache:
         offer = template.role.offer
@@ -134,14 +146,10 @@ def add_loads(loads: Loads, played: Iterable[PlayedTurns], times: int = 1) -> Lo
         key = id(role.offer), id(rates), role.assume.hit_rate
         load = loads.get(key)
         if load is None:
-            load = loads[key] = Load(role.offer, rates, role.assume.hit_rate, 0, 0, 0, 0, 0, 0)
+            load = loads[key] = Load(offer=role.offer, rates=rates, hit_rate=role.assume.hit_rate, longest=0)
         if one.longest > load.longest:
             load.longest = one.longest
-        load.prompt += one.prompt * times
-        load.read += one.read * times
-        load.write += one.write * times
-        load.write_long += one.write_long * times
-        load.output += one.output * times
+        load.add_tokens(one, times)
     return loads
 
 
@@ -150,9 +158,8 @@ def loads_of(played: Iterable[PlayedTurns]) -> list[Load]:
 
 
 def usage_of(one: PlayedTurns) -> Usage:
-    fresh = one.prompt - one.read - one.write - one.write_long
     tier = one.request.template.role.offer.tier
-    return Usage(one.prompt, fresh, one.read, one.write, one.write_long, one.output, tier=tier)
+    return Usage(one.prompt, *one.buckets, tier=tier)
 
 
 def calls_of(played: list[PlayedTurns], series: Series) -> Iterator[Call]:

@@ -5,13 +5,14 @@ A property test holds these sums equal to playing every call.
 
 from functools import lru_cache
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from harness.bot.review_plan import Request, Template
 from harness.core.prompt import Prompt, Segment, size
+from harness.core.usage import TokenSum
 
 
-class PlayedTurns(Struct, gc=False):
+class PlayedTurns(TokenSum, kw_only=True, gc=False):
     """The sums of `count` turns of one agent, which all have the same rates."""
 
     request: Request
@@ -20,11 +21,6 @@ class PlayedTurns(Struct, gc=False):
     start: float
     seconds: float
     longest: int  # prompt
-    prompt: int
-    read: int
-    write: int
-    write_long: int
-    output: int
 
 
 class TurnSchedule:
@@ -73,10 +69,8 @@ class TurnSchedule:
             end = (limit - opening) // growth + 1  # the first turn over it
             if run.turn < end < self.turns:
                 self._extend(run, first, end, opening, stored)
-                run, first = (
-                    PlayedTurns(run.request, end, 0, run.start + run.seconds, 0, 0, 0, 0, 0, 0, 0),
-                    end,
-                )
+                start, first = run.start + run.seconds, end
+                run = PlayedTurns(request=run.request, turn=end, count=0, start=start, seconds=0, longest=0)
                 played.append(run)
         self._extend(run, first, self.turns, opening, stored)
 
@@ -103,7 +97,7 @@ class TurnSchedule:
         run.count += count
         run.seconds = self.starts[end] - self.starts[run.turn]
         run.longest = opening + (end - 1) * growth
-        run.prompt += prompts
+        run.fresh += prompts - read - written
         run.read += read
         if self._long:
             run.write_long += written

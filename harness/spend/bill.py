@@ -17,7 +17,7 @@ from harness.logs.period import Period
 from harness.logs.read import NO_MODEL, Log
 from harness.prices.book import age_warning
 from harness.spend.change import Comparison, compare
-from harness.spend.subtotals import Reason, Subtotal, Tokens, Unresolved
+from harness.spend.subtotals import Reason, ReportedTokens, Subtotal, Unresolved
 from harness.spend.sums import UNNAMED, Spend, day_name
 from harness.support.stats import median_and_p95
 from harness.support.text import plural
@@ -54,7 +54,7 @@ class Audit(Struct, frozen=True, kw_only=True):
     reviews: dict[str, Subtotal] = {}  # dearest first
     unresolved: list[Unresolved]  # the first thousand
     reasons: dict[str, Reason]
-    tokens: Tokens | None = None
+    tokens: ReportedTokens | None = None
     split: Split | None = None  # of the tokens that we priced
     by_charge: Subtotal = field(default_factory=Subtotal)  # calls priced by their provider's own charge
     unread: tuple[int, int, Decimal] = (0, 0, ZERO)  # writes with no later read: calls, tokens, cost

@@ -13,6 +13,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from harness.core.usage import TokenSum
 from harness.prices.facts import Model
 
 _FASTEST = 1_000  # output tokens a second
@@ -49,6 +50,12 @@ class Turn(Struct, gc=False):
     # A replay fills these in.
     hit: float = 1.0  # what it read, over what the rules allow
     hidden_output: int = 0  # the most that its placeholder is taken to hide
+
+    @property
+    def tokens(self) -> TokenSum:
+        """With no output where that is unknown."""
+        fresh = self.prompt - self.read - self.write - self.write_long
+        return TokenSum(fresh, self.read, self.write, self.write_long, self.output or 0)
 
     @property
     def stored(self) -> int:

@@ -14,21 +14,21 @@ from itertools import product
 from math import comb
 from typing import NamedTuple
 
-from msgspec import Struct, field
+from msgspec import field
 
 from harness.billing.price import Tariff
 from harness.core.money import ZERO
+from harness.core.usage import TokenSum
 
 CAUSES = ("calls", "prompt_size", "output_size", "cache", "model", "rates")
-_READ, _OUTPUT = 1, 4  # of the five kinds of token: fresh, read, write, long write and output
+_OUTPUT = 4  # its place among the buckets of a TokenSum
 _PLACES = 12
 
 
-class Mix(Struct):
+class Mix(TokenSum, kw_only=True):
     """The priced calls of one model."""
 
     calls: int = 0
-    tokens: list[int] = field(default_factory=lambda: [0] * 5)
     dollars: list[Decimal] = field(default_factory=lambda: [ZERO] * 5)
     fees: Decimal = ZERO
     listed: Sequence[Decimal] = (ZERO,) * 5  # its rates, for a kind of token that it never used
@@ -37,29 +37,33 @@ class Mix(Struct):
         listed = rates.input, rates.read, rates.write, rates.write_long, rates.output
         dollars = [rate * count for rate, count in zip(listed, counts, strict=False)]
         fees = rates.split(*counts).fees if any(counts[5:]) else ZERO
-        self.add(Mix(calls, list(counts[:5]), dollars, fees, listed))
+        self._add_calls(calls, counts, dollars, fees, listed)
 
     def add_charged(self, calls: int, counts: Sequence[int], charge: Decimal) -> None:
         """A provider's charge does not say which tokens it is for, so it is spread evenly."""
         each = round(charge / max(sum(counts[:5]), 1), 18)
         dollars = [each * count for count in counts[:5]]
-        self.add(Mix(calls, list(counts[:5]), dollars, charge - sum(dollars), (each,) * 5))
+        self._add_calls(calls, counts, dollars, charge - sum(dollars), (each,) * 5)
+
+    def _add_calls(
+        self,
+        calls: int,
+        counts: Sequence[int],
+        dollars: list[Decimal],
+        fees: Decimal,
+        listed: Sequence[Decimal],
+    ) -> None:
+        other = Mix(calls=calls, dollars=dollars, fees=fees, listed=listed)
+        other.add_tokens(TokenSum(*counts[:5]))
+        self.add(other)
 
     def add(self, other: "Mix") -> None:
         self.calls += other.calls
         self.fees += other.fees
         self.listed = other.listed
+        self.add_tokens(other)
         for kind in range(5):
-            self.tokens[kind] += other.tokens[kind]
             self.dollars[kind] += other.dollars[kind]
-
-    @property
-    def prompt(self) -> int:
-        return sum(self.tokens[:_OUTPUT])
-
-    @property
-    def output(self) -> int:
-        return self.tokens[_OUTPUT]
 
     @property
     def cost(self) -> Decimal:
@@ -67,13 +71,12 @@ class Mix(Struct):
 
     @property
     def cached_share(self) -> float:
-        return self.tokens[_READ] / self.prompt if self.prompt else 0
+        return self.read / self.prompt if self.prompt else 0
 
     @property
     def long_share(self) -> float:
         """Of the writes."""
-        written = sum(self.tokens[_READ + 1 : _OUTPUT])
-        return self.tokens[_OUTPUT - 1] / written if written else 0
+        return self.write_long / self.written if self.written else 0
 
 
 class DaySpan(NamedTuple):
@@ -156,7 +159,7 @@ def _factors(span: DaySpan, others: Sequence[Mapping[str, Mix]]) -> _Factors:
     for name in {name for models in others for name in models}:
         own = span.models.get(name, Mix())
         like = own if own.prompt else whole
-        cache[name] = [_ratio(count, like.prompt) for count in like.tokens[:_OUTPUT]]
+        cache[name] = [_ratio(count, like.prompt) for count in like.buckets[:_OUTPUT]]
         shares[name] = _ratio(own.prompt, whole.prompt), _ratio(own.output, whole.output)
         seen = [own, *(models[name] for models in others if name in models)]
         rates[name] = [_rate(seen, kind) for kind in range(5)]
@@ -169,8 +172,8 @@ def _ratio(part: int, whole: int) -> Fraction:
 
 
 def _rate(mixes: Sequence[Mix], kind: int) -> Fraction:
-    paid = next((mix for mix in mixes if mix.tokens[kind]), None)
-    return Fraction(paid.dollars[kind]) / paid.tokens[kind] if paid else Fraction(mixes[-1].listed[kind])
+    paid = next((mix for mix in mixes if mix.buckets[kind]), None)
+    return Fraction(paid.dollars[kind]) / paid.buckets[kind] if paid else Fraction(mixes[-1].listed[kind])
 
 
 def _shapley(old: _Factors, new: _Factors) -> Iterable[tuple[str, Fraction]]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from harness.core.money import ZERO, Cost, sum_if_known
-from harness.core.usage import Usage
+from harness.core.usage import TokenSum, Usage
 
 PLACES = 5  # that are kept for each cause of an unknown cost
 
@@ -63,13 +63,9 @@ class Reason(Struct):
         self.high = sum_if_known([self.high, other.high])
 
 
-class Tokens(Struct):
+class ReportedTokens(TokenSum):
     """Sums of what was reported, and how many calls reported each."""
 
-    fresh: int = 0
-    read: int = 0
-    write: int = 0
-    output: int = 0
     early_output: int = 0  # in placeholders
     calls: int = 0
     with_read: int = 0
@@ -78,7 +74,7 @@ class Tokens(Struct):
     hits: int = 0
     prompt_with_read: int = 0
 
-    def add(self, usage: Usage, calls: int = 1, hits: int | None = None) -> None:
+    def add_usage(self, usage: Usage, calls: int = 1, hits: int | None = None) -> None:
         """`usage` is of all these calls together."""
         if not usage.prompt and not usage.output:
             return
@@ -94,7 +90,8 @@ class Tokens(Struct):
             self.prompt_with_read += usage.prompt or 0
         if usage.write is not None:
             self.with_write += calls
-            self.write += usage.write + (usage.write_long or 0)
+            self.write += usage.write
+            self.write_long += usage.write_long or 0
 
 
 def _floats() -> "array[float]":

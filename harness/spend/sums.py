@@ -8,17 +8,17 @@ from functools import cache
 from operator import add
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from harness.billing.price import Split, Tariff, gap, price, quantities, tariff
 from harness.billing.totals import Tally
 from harness.core.call import Outcome
 from harness.core.money import ZERO, Cost
-from harness.core.usage import NOTHING, Usage
+from harness.core.usage import NOTHING, TokenSum, Usage
 from harness.logs.entry import Entry
 from harness.logs.fields import own_value
 from harness.spend.change import Mix
-from harness.spend.subtotals import PLACES, Reason, Subtotal, Tokens, UnreadWrites, Unresolved
+from harness.spend.subtotals import PLACES, Reason, ReportedTokens, Subtotal, UnreadWrites, Unresolved
 from harness.support.times import DAY
 
 UNDATED, UNNAMED = "undated", "(none)"
@@ -36,14 +36,9 @@ _CellKey = tuple[
 ]  # and whether the output, read and write are unreported
 
 
-class _Cell(Struct, gc=False):
+class _Cell(TokenSum, gc=False):
     """Calls that are shown and priced alike. It starts with what `Tariff.split` takes."""
 
-    fresh: int = 0
-    read: int = 0
-    write: int = 0
-    write_long: int = 0
-    output: int = 0
     web_searches: int = 0
     file_searches: int = 0
     calls: int = 0
@@ -60,7 +55,12 @@ class Spend:
         self, by: Sequence[str] = (), *, assume_no_writes: bool = False, dated: bool = False, after: int = 0
     ) -> None:
         """`dated`: only a period is wanted, so a call with no time may or may not belong."""
-        self.tally, self.tokens, self.split, self.writes = Tally(), Tokens(), Split(), UnreadWrites(after)
+        self.tally, self.tokens, self.split, self.writes = (
+            Tally(),
+            ReportedTokens(),
+            Split(),
+            UnreadWrites(after),
+        )
         self.models: dict[str, Subtotal] = defaultdict(Subtotal)
         self.days: dict[int | None, Subtotal] = defaultdict(Subtotal)
         self.reviews: dict[str | None, Subtotal] = defaultdict(Subtotal)
@@ -148,13 +148,15 @@ class Spend:
         """Price the sums that are waiting."""
         for (labels, rates, unended, no_read, no_write), cell in self._cells.items():
             *counts, calls, hits = structs.astuple(cell)
-            split, prompt = rates.split(*counts), sum(counts[:4])
+            split, prompt = rates.split(*counts), cell.prompt
             self.split += split
             cost = Cost(why=PLACEHOLDER, low=split.total) if unended else Cost(split.total)
             self.post(labels, cost, calls, cell.read, 0 if no_read else prompt)
             read, write = None if no_read else cell.read, None if no_write else cell.write
             output = None if unended else cell.output
-            self.tokens.add(Usage(prompt, cell.fresh, read, write, cell.write_long, output), calls, hits)
+            self.tokens.add_usage(
+                Usage(prompt, cell.fresh, read, write, cell.write_long, output), calls, hits
+            )
             self.tokens.early_output += cell.output * unended
             if labels[1] is not None:
                 self.mixes[labels[1], labels[0]].add_priced(calls, counts, rates)
@@ -165,7 +167,7 @@ class Spend:
         """Add the settled spend of the calls that came next."""
         self.tally.absorb(later.tally)
         self.writes.absorb(later.writes)
-        self.tokens = Tokens(*map(add, structs.astuple(self.tokens), structs.astuple(later.tokens)))
+        self.tokens = ReportedTokens(*map(add, structs.astuple(self.tokens), structs.astuple(later.tokens)))
         self.split += later.split
         for ours, theirs in zip(self._tables(), later._tables(), strict=True):
             for key, part in theirs.items():
@@ -241,7 +243,7 @@ class Spend:
             self.place(entry.file, entry.line, cost)
         if usage is None:
             return self.post(labels, cost, calls)
-        self.tokens.add(usage)
+        self.tokens.add_usage(usage)
         self.tokens.early_output += 0 if entry.covered else entry.early_output or 0
         return self.post(labels, cost, calls, usage.read or 0, 0 if usage.read is None else usage.prompt or 0)
 

@@ -3,18 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from msgspec import Struct
-
 from harness.billing.price import Tariff
+from harness.core.usage import TokenSum
 from harness.spend.chains import Turn
 
 
-class TurnCounts(Struct, gc=False):
-    fresh: int = 0
-    read: int = 0
-    write: int = 0
-    write_long: int = 0
-    output: int = 0  # a placeholder counts as what it says
+class TurnCounts(TokenSum, gc=False):
+    """Its output counts a placeholder as what it says."""
+
     hidden_output: int = 0  # the most that placeholders are taken to hide
 
     def add(self, other: "TurnCounts", long: bool | None = None) -> None:

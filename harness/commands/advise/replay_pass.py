@@ -222,7 +222,7 @@ class ReplayPass:
         for rates, part in by_rates(base, prompts):
             logged, read = as_logged(turns[part]), sum(reads[part])
             written = sum(changed.stored[part]) - read if marked else 0
-            was = logged.write + logged.write_long
+            was = logged.written
             long = (
                 written * logged.write_long // was if was and effect.long is None else written * changed.long
             )

@@ -198,9 +198,10 @@ def bills(sums: CountsByRates, labels: Sequence[str | None]) -> dict[str | None,
     found: dict[str | None, Bill] = defaultdict(Bill)
     for (group, rates), counts in sums.items():
         bill = found[labels[group]]
-        bill.input += rates.split(counts.fresh, counts.read, counts.write, counts.write_long, 0).total
-        bill.output += rates.split(0, 0, 0, 0, counts.output).total
-        bill.hidden += rates.split(0, 0, 0, 0, counts.hidden_output).total
+        split = rates.split(*counts.buckets)
+        bill.input += split.total - split.output
+        bill.output += split.output
+        bill.hidden += rates.output * counts.hidden_output
         bill.at_stake += (rates.write - rates.read) * counts.read
     return found
 

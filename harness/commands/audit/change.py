@@ -83,4 +83,4 @@ def _what(comparison: Comparison, cause: str) -> str:
 def _share(span: DaySpan, model: str) -> float:
     """Of all the tokens."""
     own = span.models.get(model)
-    return sum(own.tokens) / (sum(span.whole.tokens) or 1) if own else 0
+    return sum(own.buckets) / (sum(span.whole.buckets) or 1) if own else 0

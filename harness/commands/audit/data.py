@@ -66,7 +66,7 @@ def reported_tokens(result: Audit) -> dict[str, int | None]:
     return {
         "fresh_input": tokens.fresh,
         "cache_read": tokens.read if tokens.with_read else None,
-        "cache_write": tokens.write if tokens.with_write or result.assume_no_writes else None,
+        "cache_write": tokens.written if tokens.with_write or result.assume_no_writes else None,
         "output": tokens.output if tokens.with_output else None,
     }
 
