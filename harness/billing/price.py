@@ -52,6 +52,7 @@ class Tariff:
 
     __slots__ = (
         "_above",
+        "_factor",
         "_limit",
         "bills_writes",
         "file_search",
@@ -70,7 +71,7 @@ class Tariff:
         def per_token(rate: Decimal | None) -> Decimal:
             return (rates.input if rate is None else rate) * factor * _PER_TOKEN
 
-        self.rates = rates
+        self.rates, self._factor = rates, factor
         self.input, self.output = per_token(rates.input), per_token(rates.output)
         self.read = per_token(rates.read)
         self.write, self.write_long = per_token(rates.write), per_token(rates.write_long)
@@ -82,6 +83,10 @@ class Tariff:
     def tier(self, prompt_tokens: int) -> "Tariff":
         """The rates for a request with a prompt this long, cached tokens included."""
         return self._above.tier(prompt_tokens) if self._above and prompt_tokens > self._limit else self
+
+    def times(self, factor: Decimal) -> "Tariff":
+        """With every token's rate scaled."""
+        return _tariff(self.rates, self._factor * factor, self.web_search, self.file_search)
 
     def sized(self, usage: Usage) -> "Tariff":
         """The rates for this usage's prompt. A sum of requests says nothing of how long each was."""

@@ -9,11 +9,11 @@ from operator import add
 
 from msgspec import structs
 
-from harness.billing.price import tariff
 from harness.core.money import ZERO
 from harness.core.usage import TokenSum
 from harness.prices.facts import Model
 from harness.spend.chains import Conversation, Turn
+from harness.spend.pricing import cost_at, current_rates
 
 _USUAL_FIRST_PROMPT = 20_000  # of an agent with tools, where only its sum is logged
 
@@ -60,7 +60,7 @@ def agents_total(agents: Iterable[Agent]) -> Work:
 
 
 def is_priced(turn: Turn) -> bool:
-    return turn.rates is not None and tariff(turn.model, None, turn.tier, turn.region) is not None
+    return current_rates(turn) is not None
 
 
 def agents_of(conversations: Sequence[Conversation]) -> list[Agent]:
@@ -105,12 +105,12 @@ def _agent(review: object, role: str | None, turns: Sequence[Turn]) -> Agent:
 def _sums(turns: Sequence[Turn]) -> Work:
     work = Work(calls=len(turns))
     for turn in turns:
-        rates = tariff(turn.model, None, turn.tier, turn.region)
+        rates = current_rates(turn)
         assert rates is not None
-        split = (rates if turn.summed else rates.tier(turn.prompt)).split(*(tokens := turn.tokens).buckets)
+        split = cost_at(rates, turn)
         work.input_cost += split.total - split.output
         work.output_cost += split.output
-        work.add_tokens(tokens)
+        work.add_tokens(turn.tokens)
         work.answered += turn.output is not None
         work.placeholders += turn.least_output if turn.output is None else 0
     return work

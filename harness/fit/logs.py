@@ -48,6 +48,11 @@ def fit(log: Log, paths: Sequence[str | Path]) -> Fit:
     parts = _parts(stages_of(groups, agents), len(reviews), log.book)
     bills = _tuned(parts, source, log.book)
     notes = [*_unknowns(besides, unpriced, parts), *_misfit(parts, bills)]
+    if any(turn.paid_share is not None for talk in talks for turn in talk.turns):
+        notes.append(
+            "The gateway did not charge list price. A scenario is priced at list, so its sizes are scaled to"
+            " keep what was paid."
+        )
     if all(talk.review is None for talk in talks):
         notes.append(
             "The log names no review, so each role is taken to run once in one. `harness init --field"
@@ -59,14 +64,14 @@ def fit(log: Log, paths: Sequence[str | Path]) -> Fit:
 
 def _read(log: Log) -> tuple[list[Conversation], dict[str, int]]:
     """Its conversations, and how many there are of each thing that may have cost money besides."""
-    turns, uncounted, searches = Turns(), 0, 0
+    turns, uncounted, searches = Turns(log), 0, 0
     for entry in log:
         turns.add(entry)
         if (usage := entry.call.usage) is None or usage.prompt is None:
             uncounted += 1
         else:
             searches += usage.web_searches + usage.file_searches
-    return turns.chained(log), {
+    return turns.chained(), {
         "uncounted call": uncounted,
         "search fee": searches,
         "unreadable row": len(log.gaps),

@@ -17,6 +17,7 @@ from harness.logs.period import Period
 from harness.logs.read import NO_MODEL, Log
 from harness.prices.book import age_warning
 from harness.spend.change import Comparison, compare
+from harness.spend.pricing import Pricer
 from harness.spend.subtotals import Reason, ReportedTokens, Subtotal, Unresolved
 from harness.spend.sums import UNNAMED, Spend, day_name
 from harness.support.stats import median_and_p95
@@ -157,7 +158,9 @@ def _spend(log: Log, by: Sequence[str], assume_no_writes: bool) -> Spend:
     parts = min(calls // _WORTH_A_WORKER + 1, cores())
 
     def add_up(index: int) -> Spend:
-        part = Spend(by, assume_no_writes=assume_no_writes, dated=log.period.is_bounded, after=index * calls)
+        part = Spend(
+            by, Pricer(assume_no_writes=assume_no_writes, dated=log.period.is_bounded), after=index * calls
+        )
         for entry in log.part(index, parts):
             part.add(entry)
         part.settle()
@@ -337,7 +340,7 @@ def audit_attempts(log: Log, tasks: list[str] | None, by: Sequence[str]) -> Audi
     for name in by:
         if entries and name.lower() not in columns:
             raise HarnessError(f"--by {name}: there is no such column. Choose from: {', '.join(columns)}.")
-    spend = Spend(log.by)
+    spend = Spend(log.by, Pricer())
     spend.tally.expect(tasks or ())
     for entry in entries:
         call = entry.call

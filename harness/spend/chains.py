@@ -7,6 +7,7 @@ are not a conversation: a turn starts after the one before has ended, and holds 
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from itertools import pairwise
 from math import sqrt
 from typing import Any
@@ -23,7 +24,7 @@ _OPEN = 64  # conversations among which a call's own is looked for
 _RESUMED = 12 * 3600  # seconds after which growth alone is no sign of the same conversation
 
 
-class Turn(Struct, gc=False):
+class Turn(Struct, kw_only=True, gc=False):
     """One logged call, or one sum of calls."""
 
     model: Model
@@ -46,6 +47,8 @@ class Turn(Struct, gc=False):
     file: str = ""
     line: int = 0
     rates: Any = None  # the Tariff for a short prompt. None: its input has no exact price
+
+    paid_share: Decimal | None = None  # of list price, where the provider's charge set `rates`
 
     # A replay fills these in.
     hit: float = 1.0  # what it read, over what the rules allow

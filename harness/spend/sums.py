@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import structs
 
-from harness.billing.price import Split, Tariff, gap, price, quantities, tariff
+from harness.billing.price import Split, Tariff, quantities
 from harness.billing.totals import Tally
 from harness.core.call import Outcome
 from harness.core.money import ZERO, Cost
@@ -18,6 +18,7 @@ from harness.core.usage import NOTHING, TokenSum, Usage
 from harness.logs.entry import Entry
 from harness.logs.fields import own_value
 from harness.spend.change import Mix
+from harness.spend.pricing import Pricer
 from harness.spend.subtotals import PLACES, Reason, ReportedTokens, Subtotal, UnreadWrites, Unresolved
 from harness.support.times import DAY
 
@@ -51,10 +52,8 @@ def day_name(day: int | None) -> str:
 
 
 class Spend:
-    def __init__(
-        self, by: Sequence[str] = (), *, assume_no_writes: bool = False, dated: bool = False, after: int = 0
-    ) -> None:
-        """`dated`: only a period is wanted, so a call with no time may or may not belong."""
+    def __init__(self, by: Sequence[str], pricer: Pricer, *, after: int = 0) -> None:
+        """`after`: how many calls may come before the first that this one is given."""
         self.tally, self.tokens, self.split, self.writes = (
             Tally(),
             ReportedTokens(),
@@ -73,8 +72,7 @@ class Spend:
         self.charged = self.computed = ZERO  # over the calls that have both the provider's charge and ours
         self.by_charge = ZERO  # over those that have only the provider's
         self.latest = 0.0
-        self._by, self._assume_no_writes, self._dated = by, assume_no_writes, dated
-        self._rates: dict[tuple[int, float | None, str | None, str | None], Tariff | None] = {}
+        self._by, self._pricer = by, pricer
         self._cells: dict[_CellKey, _Cell] = {}
 
     def add(self, entry: Entry) -> None:
@@ -85,8 +83,7 @@ class Spend:
         day, task = int(time // DAY) if time else None, entry.run and entry.run.task
         groups = self._groups(entry) if self._by else ()
         labels = model.name, day, call.review, call.role or call.agent, groups, call.outcome, task
-        unplaced = self._dated and not time
-        rates = None if usage is None or call.unbilled or unplaced else self._exact_rates(entry, usage, time)
+        rates = self._pricer.exact_rates(entry)
         if usage is None or rates is None:
             self._add_unpriced(entry, labels)
             return
@@ -122,23 +119,6 @@ class Spend:
         given = entry.groups or [None] * len(self._by)
         return tuple(value or own_value(entry, name) for name, value in zip(self._by, given, strict=True))
 
-    def _exact_rates(self, entry: Entry, usage: Usage, time: float | None) -> Tariff | None:
-        """None unless they give an exact price for all that the call reports."""
-        key = id(entry.model), time and time // 3600, usage.tier, usage.region
-        rates = self._rates.get(key)
-        if rates is None:
-            rates = self._rates[key] = tariff(entry.model, _moment(time), usage.tier, usage.region)
-            if rates is None:
-                return None
-        rates = rates.sized(usage)
-        if entry.early_output is not None or entry.longest:
-            usage = _as_billed(entry, usage)
-        if gap(usage, entry.model, rates, assume_no_writes=self._assume_no_writes):
-            return None
-        # OpenRouter lists one rate for an open model, but bills that of whoever served the call.
-        routed = usage.charged is not None and entry.model.host == "openrouter" and not entry.run
-        return None if routed and usage.charge_differs(rates.split(*quantities(usage)).total) else rates
-
     def _new_cell(self, key: _CellKey) -> _Cell:
         if len(self._cells) >= _CELLS:
             self.settle()
@@ -161,7 +141,6 @@ class Spend:
             if labels[1] is not None:
                 self.mixes[labels[1], labels[0]].add_priced(calls, counts, rates)
         self._cells.clear()
-        self._rates.clear()
 
     def absorb(self, later: "Spend") -> None:
         """Add the settled spend of the calls that came next."""
@@ -229,11 +208,10 @@ class Spend:
         self.counts["uncounted sums"] += entry.requests is None
         if usage == NOTHING:  # unbilled, whatever the model
             return self.post(labels, Cost(ZERO))
-        cost = self._bounds(entry)
-        if self._dated and labels[1] is None:
-            why = "it has no time, so it may or may not be in the period"
-            cost, usage = Cost(why=why, high=cost.high if cost.usd is None else cost.usd), None
-        elif usage and (charge := _usable_charge(entry, usage)) is not None:
+        charge = self._pricer.charge(entry)
+        if usage is None or charge is None:
+            cost = self._pricer.bounds(entry)
+        else:
             cost = Cost(charge)
             self.by_charge += charge
             self.counts["by charge"] += calls
@@ -241,47 +219,14 @@ class Spend:
                 self.mixes[labels[1], labels[0]].add_charged(calls, quantities(usage), charge)
         if cost.usd is None:
             self.place(entry.file, entry.line, cost)
-        if usage is None:
+        if usage is None or self._pricer.may_be_outside(entry):
             return self.post(labels, cost, calls)
         self.tokens.add_usage(usage)
         self.tokens.early_output += 0 if entry.covered else entry.early_output or 0
         return self.post(labels, cost, calls, usage.read or 0, 0 if usage.read is None else usage.prompt or 0)
-
-    def _bounds(self, entry: Entry) -> Cost:
-        usage, model = entry.call.usage, entry.model
-        if usage is None:
-            failed = entry.call.outcome == "fail"
-            return Cost(
-                why="it failed with no usage, and may have been billed" if failed else "it reports no usage"
-            )
-        if model.rates is None and (model.note and not usage.unpriced):
-            return Cost(why=model.note)
-        if usage.unpriced:
-            return Cost(why=usage.unpriced)
-        long = entry.run is not None and entry.run.long
-        at = _moment(entry.time)
-        cost = price(_as_billed(entry, usage), model, at, long=long, assume_no_writes=self._assume_no_writes)
-        return cost if entry.early_output is None or entry.covered else structs.replace(cost, high=None)
 
     def _compare(self, usage: Usage, cost: Decimal) -> None:
         self.charged += usage.charge or ZERO
         self.computed += cost
         self.counts["charged"] += 1
         self.counts["charge differs"] += usage.charge_differs(cost)
-
-
-def _moment(time: float | None) -> datetime | None:
-    return datetime.fromtimestamp(time, UTC) if time else None
-
-
-def _as_billed(entry: Entry, usage: Usage) -> Usage:
-    if entry.early_output is not None:
-        return structs.replace(usage, output=0 if entry.covered else entry.early_output)
-    # A sum that holds the output of a long prompt may cost the long prompt's rate.
-    return structs.replace(usage, prompt=max(usage.prompt or 0, entry.longest)) if entry.longest else usage
-
-
-def _usable_charge(entry: Entry, usage: Usage) -> Decimal | None:
-    """A ledger keeps to its own account. And a charge of nothing, for no tokens, is only a blank."""
-    blank = not usage.charge and not usage.prompt and entry.call.outcome != "fail"
-    return None if entry.run or entry.early_output is not None or blank else usage.charge

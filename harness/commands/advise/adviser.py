@@ -282,7 +282,7 @@ def _limits(found: Sequence[Conversation], replay: LogReplay) -> Iterator[str]:
         len(conversation.turns) for conversation in replay.conversations
     )
     if unpriced:
-        yield f"Not replayed: {plural(unpriced, 'call')} whose input has no price in the book."
+        yield f"Not replayed: {plural(unpriced, 'call')} whose input has no known price."
     if counts["unchained"]:
         yield (
             f"{plural(counts['unchained'], 'call')} cannot be chained into conversations, so no cache lever"

@@ -4,12 +4,11 @@ What a log cannot tell is settled by the outlook. The likely one gives a saving,
 """
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct
 
-from harness.billing.price import Tariff, tariff
+from harness.billing.price import Tariff
 from harness.cache.model import Cache
 from harness.commands.advise.counts import TurnCounts, as_logged, by_rates, no_sums
 from harness.commands.advise.levers import LeverEffect, reshaped
@@ -18,6 +17,7 @@ from harness.core.prompt import Lifetime, Prompt, Segment
 from harness.prices.facts import CacheRules
 from harness.simulate.compaction import SUMMARY_TOKENS
 from harness.spend.chains import Turn
+from harness.spend.pricing import rates_on
 
 Outlook = Literal["likely", "worst", "best"]
 
@@ -51,7 +51,7 @@ class ReplayPass:
         self._effects, self._outlook = effects, outlook
         self._reads_stand = all(effect.only_reprices for effect in effects)
         self._caches: dict[tuple[str, bool], Cache] = {}
-        self._tariffs: dict[tuple[int, float | None], Tariff | None] = {}
+        self._tariffs: dict[tuple[int, float | None, Tariff], Tariff | None] = {}
         self._ends: dict[int, tuple[int, int]] = {}  # by run: its last prompt, and what that stored
 
     def predict(self, run: TurnRun) -> None:
@@ -265,12 +265,9 @@ class ReplayPass:
         logged: Tariff = turn.rates
         if effect.model is turn.model and effect.tier == turn.tier:
             return logged
-        key = run.group, turn.time and turn.time // 3600
+        key = run.group, turn.time and turn.time // 3600, logged
         if key not in self._tariffs:
-            at = datetime.fromtimestamp(turn.time, UTC) if turn.time else None
-            # A model or tier that was not sold then is priced as it is now.
-            terms = effect.tier, effect.region
-            self._tariffs[key] = tariff(effect.model, at, *terms) or tariff(effect.model, None, *terms)
+            self._tariffs[key] = rates_on(turn, effect.model, effect.tier, effect.region)
         return self._tariffs[key] or logged
 
 

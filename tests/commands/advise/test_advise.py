@@ -533,3 +533,37 @@ def test_another_tokenizer_widens_the_range_by_a_tenth_of_the_new_cost(advise):
         before - after,
         before - after + after / 10,
     ]
+
+
+def routed(name, share):
+    """Four turns of a model that OpenRouter lists at $0.60 in and $2.50 out, charged a share of that."""
+    for turn in range(4):
+        prompt = 20_000 + 3000 * turn
+        counts = {
+            "prompt_tokens": prompt,
+            "completion_tokens": 2000,
+            "prompt_tokens_details": {"cached_tokens": 0},
+        }
+        usage = counts | {"cost": round((prompt * 0.6 + 2000 * 2.5) * share / 1e6, 9)}
+        labels = {"created": START + 20 * turn, "review": "r1", "agent": name}
+        yield {
+            "model": "moonshotai/kimi-k2-thinking",
+            "choices": [{"finish_reason": "stop"}],
+            "usage": usage,
+        } | labels
+
+
+def test_savings_and_a_fit_start_from_what_a_gateway_charged(cli):
+    log = jsonl("log.jsonl", [*routed("cheap", 0.25), *routed("dear", 0.5)])
+    listed = 98_000 * 0.6 + 8000 * 2.5
+    data = cli("advise", log, "--json", "--try", "model=gpt-5.4-nano@cheap").json
+    assert micro(data["total"]) == listed * 0.75
+    assert micro(data["replay"]["observed"]) == 98_000 * 0.6 * 0.75
+    # The other model is at its list price, $0.20 in and $1.25 out, and still reads nothing.
+    assert micro(data["tried"]["saving"]) == listed * 0.25 - (98_000 * 0.2 + 8000 * 1.25)
+    assert "a review cost $0.0591 on average" in cli("init", "bot.yaml", "--like", log).said
+
+
+def test_a_call_that_may_be_outside_the_period_is_neither_billed_nor_replayed(advise):
+    data = advise(quick() + uncached(at=None, agent="undated"), "--json", "--since", "2026-01-01").json
+    assert micro(data["replay"]["observed"]) == 13_000 * 6.25 + 33_000 * 0.5

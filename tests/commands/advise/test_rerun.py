@@ -16,7 +16,7 @@ from benchmarks.advise import plain_rule_error, recorded_sources, replayed
 from harness import api
 from harness.billing.price import price, tariff
 from harness.cache.model import Cache
-from harness.commands.advise.log_replay import Replay
+from harness.commands.advise.log_replay import LogReplay
 from harness.commands.advise.savings import Savings
 from harness.core.prompt import Segment
 from harness.core.usage import Usage
@@ -166,7 +166,7 @@ CHANGES = [
 def saved(seed, today, levers, change, shares):
     today = {"model": "claude-opus-5-6", "shares": shares} | today
     conversations, before = played(seed, **today)
-    savings = Savings(Replay(conversations, BOOK.find), None)
+    savings = Savings(LogReplay(conversations, BOOK.find), None)
     return (
         savings,
         savings.of(tuple(map(read_lever, levers.split()))),
