@@ -5,7 +5,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 
-from harness.changes.pace import DAY, LONE, WEEK
+from harness.changes.pace import LONE
+from harness.support.times import DAY, WEEK
 
 
 def runs_backwards(times: Sequence[float], *, usually: bool) -> bool:

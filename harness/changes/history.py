@@ -19,7 +19,7 @@ from harness.changes.gitlog import (
     header_subject,
     merged_tips,
 )
-from harness.changes.pace import WEEK, YEAR_WEEKS, Pace, pace
+from harness.changes.pace import YEAR_WEEKS, Pace, pace
 from harness.core import limits
 from harness.core.change import FileSize
 from harness.core.diff import Section, changed_lines, clean, sections
@@ -27,7 +27,7 @@ from harness.core.errors import HarnessError
 from harness.support.files import display, join_blocks, read_blocks
 from harness.support.table import find_header, read_number, read_rows
 from harness.support.text import plural
-from harness.support.times import day_comes_first, read_time
+from harness.support.times import WEEK, day_comes_first, read_time
 
 _TRAFFIC = ("time", "tokens")
 _SUFFIXES = {".diff", ".patch"}

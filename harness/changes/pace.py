@@ -2,14 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from math import sqrt
+from math import inf, sqrt
 from statistics import NormalDist, fmean, quantiles
 
 from msgspec import Struct
 
-DAY = 86_400
-WEEK = 7 * DAY
-MONTH = 365.25 * DAY / 12
+from harness.support.months import after_last_gap, last_whole_weeks
+from harness.support.times import MONTH, WEEK
+
 YEAR_WEEKS = 52
 LONE = 2  # so few changes, far from the rest, may have come from a wrong clock
 _WEEKS = 13
@@ -37,30 +37,24 @@ def pace(times: Sequence[float]) -> Pace:
     times = sorted(times)
     if not times:
         return Pace()
-    first = _after_last_gap(times)
+    first, gap_weeks = after_last_gap(times, _WEEKS), float(_WEEKS)
     if first and len(times) - first <= LONE and times[-1] - times[first] < WEEK:
         # Stray dates, unless the history is so quiet that a long gap is its usual pace.
         earlier = times[:first]
         if _in_last(_WEEKS, earlier) >= _BUSY or times[first] - earlier[-1] > YEAR_WEEKS * WEEK:
-            times, first = earlier, _after_last_gap(earlier)
+            times = earlier
         else:
-            first = 0
+            gap_weeks = inf
     most = _WEEKS if _in_last(_WEEKS, times) >= _BUSY else YEAR_WEEKS
-    weeks = min(int((times[-1] - times[first]) / WEEK), most)
-    if not weeks:  # part of a week has too many working days, or too few
+    weeks = last_whole_weeks(times, most, gap_weeks=gap_weeks)
+    if weeks is None:
         return Pace()
-    changes = _in_last(weeks, times)
-    return Pace(changes / (weeks * WEEK) * MONTH, changes, weeks, times[-1])
+    changes = _in_last(weeks.length, times)
+    return Pace(changes / weeks.months, changes, weeks.length, weeks.end)
 
 
 def _in_last(weeks: int, times: Sequence[float]) -> int:
     return len(times) - bisect_right(times, times[-1] - weeks * WEEK)
-
-
-def _after_last_gap(times: Sequence[float]) -> int:
-    """The place of the first change after the last gap of over 13 weeks."""
-    places = range(len(times) - 1, 0, -1)
-    return next((place for place in places if times[place] - times[place - 1] > _WEEKS * WEEK), 0)
 
 
 def swing(
@@ -72,7 +66,7 @@ def swing(
     few months, only the mix of sizes varies.
     """
     dated = [time for time in times if time is not None]
-    span = dated[-1] - dated[_after_last_gap(dated)] if dated else 0
+    span = dated[-1] - dated[after_last_gap(dated, _WEEKS)] if dated else 0
     bills = [0] * min(int(span / MONTH), _MONTHS)
     if per_month is None or per_month != own.per_month or len(bills) < _FEWEST_FOR_QUARTILES:
         mean = fmean(costs)

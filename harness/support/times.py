@@ -11,6 +11,8 @@ _DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2\d{2,4}\b")
 _HTTP_DATE = re.compile(r"\w{3}, \d\d \w{3} \d{4} \d\d:\d\d:\d\d GMT")
 _LAST = 32_503_680_000  # the year 3000: a larger number is in milliseconds or finer
 DAY = 86_400
+WEEK = 7 * DAY
+MONTH = 365.25 * DAY / 12
 _FIRST_LOG = 10**9  # September 2001
 
 

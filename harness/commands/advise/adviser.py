@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from harness.changes.pace import MONTH
 from harness.commands.advise.levers import in_scope, lifetimes
 from harness.commands.advise.log_replay import LogReplay
 from harness.commands.advise.misses import CauseTotal, CostlyMiss, find_misses
 from harness.commands.advise.runs_of_turns import CallGroup
 from harness.commands.advise.savings import ReplayFit, Savings, scoped
 from harness.core.errors import HarnessError, suggestion
-from harness.core.money import ZERO, decimal
+from harness.core.money import ZERO
 from harness.levers.saving import Advice, LeverPlan, Saving, ranked
 from harness.levers.settings import setting
 from harness.levers.table import PLANNED, WAITS, Lever, usual_levers
@@ -23,7 +22,7 @@ from harness.logs.read import Log
 from harness.prices.book import Book
 from harness.prices.cheaper import cheaper_model
 from harness.simulate.compaction import SUMMARY_TOKENS
-from harness.spend.bill import WEEK, Audit, audit_log
+from harness.spend.bill import UNDATED_SHARE, Audit, audit_log
 from harness.spend.chains import Conversation
 from harness.spend.conversations import conversations
 from harness.support.text import plural, shorten
@@ -32,7 +31,6 @@ from harness.support.times import DAY
 CACHE, TAIL, PREFIX = Lever("cache", "on"), Lever("tail", "cached"), Lever("prefix", "stable")
 _NEED_CHAINS = ("ttl", "cache", "stagger", "tail", "turn_tokens", "compact")
 _NEED_TIMES = ("ttl", "stagger")
-_UNDATED_SHARE = 0.01  # of calls, past which the log's length is not known
 
 
 class Tried(NamedTuple):
@@ -44,7 +42,7 @@ class Tried(NamedTuple):
 class Advised(Struct, frozen=True, kw_only=True):
     audit: Audit  # the bill, as `audit` gives it
     days: float | None  # from its first call to its last
-    months: Decimal | None  # the same, if long enough for a monthly figure
+    months: Decimal | None  # how many its bill would pay for, at the pace of its last whole weeks
     per_month: Decimal | None  # the least that the whole bill comes to
     calls: int  # that were replayed
     unknown_outputs: int  # of those
@@ -75,7 +73,7 @@ def advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
     for lever in asked:
         _check(lever, replay, log.book)
     days = _days(found)
-    months = decimal(days * DAY / MONTH) if days and days >= WEEK else None
+    months = (audit.totals.low or ZERO) / audit.month.low if audit.month and audit.month.low else None
     savings = Savings(replay, months)
     adviser = _Adviser(savings)
     levers = [lever for lever in adviser.candidates(log.book) if not adviser.why_unknown(lever)]
@@ -116,7 +114,7 @@ def _check(lever: Lever, replay: LogReplay, book: Book) -> None:
 def _days(found: Sequence[Conversation]) -> float | None:
     times = [turn.time for conversation in found for turn in conversation.turns]
     dated = [time for time in times if time]
-    return (max(dated) - min(dated)) / DAY if len(dated) > (1 - _UNDATED_SHARE) * len(times) else None
+    return (max(dated) - min(dated)) / DAY if len(dated) > (1 - UNDATED_SHARE) * len(times) else None
 
 
 class _Adviser:

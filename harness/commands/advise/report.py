@@ -15,7 +15,6 @@ from harness.levers.table import PLANNED
 from harness.render.blocks import Block, Bullets, Chart, Report, Table, Text, Title, section
 from harness.render.screen import SCREEN_LINES, screen_height
 from harness.render.words import NONE, percent, sparse_table
-from harness.spend.bill import WEEK
 from harness.summary.bill import headline
 from harness.support.text import plural, shorten
 
@@ -68,7 +67,7 @@ def _reservations(result: Advised) -> list[str]:
     said, others = [], result.audit.totals.unresolved - result.unknown_outputs
     if result.months is None and _recommended(result)[0]:
         too_few = "too short to tell whether that will hold" if result.calls < _ENOUGH_CALLS else "too short"
-        said.append(f"The log is {too_few}: a monthly figure needs {WEEK} days of dated calls.")
+        said.append(f"The log is {too_few}: a monthly figure needs a whole week of dated calls.")
     if result.unknown_outputs:
         said.append(f"The output of {plural(result.unknown_outputs, 'call')} is unknown, but input is exact.")
     if others > 0:
@@ -88,7 +87,7 @@ def _bill(result: Advised) -> str:
     if result.per_month is None:
         calls = f" over {plural(totals.attempts, 'call')}" if result.audit.counted else ""
         return f"This log cost {least}{spent}{calls}."
-    over = f"{spent} in {result.days:.0f} days"
+    over = spent if result.days is None else f"{spent} in {result.days:.0f} days"
     return f"You pay {least}{dollars(result.per_month)} a month ({over})."
 
 

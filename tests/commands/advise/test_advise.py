@@ -409,7 +409,14 @@ def test_placeholder_outputs_do_not_stop_advice_and_are_not_zero(advise, tried):
 def test_a_week_of_log_gives_a_month(advise):
     rows = slow() + slow(at=14 * 86_400 - 1800, review="r2")
     data = advise(rows, "--json").json
-    assert float(data["plan"]["per_month"]) == pytest.approx(2 * 0.141 * 365.25 / 12 / 14)
+    assert float(data["plan"]["per_month"]) == pytest.approx(0.141 * 365.25 / 12 / 14)  # one a fortnight
+
+
+def test_a_month_is_of_whole_weeks_whatever_came_long_before(advise):
+    weekdays = [day for day in range(19) if day % 7 < 5]
+    rows = [call(day * 86_400, fresh=1500, review=f"r{day}") for day in (-200, *weekdays)]
+    per_month = float(advise(rows, "--json").json["per_month"])
+    assert per_month == pytest.approx(5 * 0.01 * 365.25 / 12 / 7)  # a cent on each of five days a week
 
 
 def test_a_bot_with_nothing_to_gain_or_too_little_log_is_told_so(advise):

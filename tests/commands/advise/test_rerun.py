@@ -146,7 +146,16 @@ def played(seed, model, ttl, preamble=0, cap=10**9, shares=False):
     for at, number, prompt in sorted(requests, key=lambda request: request[0]):
         size, read, write, long = cache.serve(prompt, at, at, at)
         cost += price(Usage(size, size - read - write - long, read, write, long, 50), offer).usd
-        turn = Turn(offer, at, size, read, write, long, 50, rates=tariff(offer))
+        turn = Turn(
+            model=offer,
+            at=at,
+            prompt=size,
+            read=read,
+            write=write,
+            write_long=long,
+            output=50,
+            rates=tariff(offer),
+        )
         turns.setdefault(number, []).append(turn)
     return [Conversation(f"r{n}", "lead", "lead", some) for n, some in turns.items()], cost
 
