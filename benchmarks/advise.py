@@ -14,7 +14,7 @@ from benchmarks import inputs
 from benchmarks.measure import RACE, SHARED, harness, python, race, row, table, verdict
 from harness import api
 from harness.billing.price import price
-from harness.commands.advise.adviser import Advised
+from harness.commands.advise.job import Advised
 from harness.core.usage import Usage
 from harness.prices.book import load_book
 

@@ -4,19 +4,7 @@ from collections.abc import Mapping
 
 from harness.levers.table import Lever
 
-_SIBLINGS = "start one agent, and the rest once its answer has begun"
-_ANY = {
-    "stagger": _SIBLINGS,
-    "tail": "put a marker on the last message of every request",
-    "prefix": "run `harness check` on two requests, to see where they part",
-    "tier": 'send service_tier: "{value}"',
-    "tier=batch": "send these calls through the provider's batch API",
-    "model": 'send model: "{value}"',
-    "output": "ask for a lower effort",
-    "preamble": "drop unused tools, and shorten the system prompt",
-    "turn_tokens": "cut each turn's tool results to {value} tokens",
-    "compact": "summarise a history on reaching {value} tokens",
-}
+_ANY = {"tier=batch": "send these calls through the provider's batch API"}
 _MAKERS = {
     "anthropic": {
         "ttl": 'add "ttl": "{value}" to each cache_control',
@@ -100,4 +88,4 @@ def setting(lever: Lever, role: str | None, producer: str, maker: str) -> str:
     own = _FOR_CLAUDE.get(producer) if maker == "anthropic" else None
     tables = own or _PRODUCERS.get(producer, {}), _MAKERS.get(maker, {}), _ANY
     found = next((table[key] for table in tables for key in keys if key in table), None)
-    return (found or "see the provider's guide to prompt caching").format(value=lever.value)
+    return (found or lever.kind.setting).format(value=lever.value)

@@ -8,11 +8,10 @@ from msgspec import structs
 from harness.bot.conduct import Waves, advance
 from harness.bot.review_plan import Request, Template
 from harness.bot.series import Series
+from harness.core.assumptions import SUMMARY_TOKENS
 from harness.core.prompt import Segment, size
 from harness.simulate.review import Simulator
 from harness.simulate.turns import PlayedTurns
-
-SUMMARY_TOKENS = 4000
 
 
 class Compacting(Simulator):

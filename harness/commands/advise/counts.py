@@ -1,9 +1,13 @@
-"""Sums of replayed tokens, kept apart by their rates so that they can be priced afterwards."""
+"""Sums of replayed tokens, kept apart by their rates, and their price."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+from msgspec import Struct
 
 from harness.billing.price import Tariff
+from harness.core.money import ZERO
 from harness.core.usage import TokenSum
 from harness.spend.chains import Turn
 
@@ -53,3 +57,29 @@ def by_rates(rates: Tariff, prompts: Sequence[int]) -> Iterable[tuple[Tariff, sl
             end = next((n for n in range(start, end) if rates.tier(prompts[n]) is not own), end)
         yield own, slice(start, end)
         start = end
+
+
+class Bill(Struct, gc=False):
+    input: Decimal = ZERO
+    output: Decimal = ZERO
+    hidden: Decimal = ZERO  # the most that placeholders are taken to hide
+    # Its reads, weighed by the gap between the write and read rates. The weight is the same whatever the
+    # lifetime, so that a difference between two bills shows only the reads that moved.
+    at_stake: Decimal = ZERO
+
+    @property
+    def cost(self) -> Decimal:
+        return self.input + self.output
+
+
+def bills(sums: CountsByRates, labels: Sequence[str | None]) -> dict[str | None, Bill]:
+    """`labels` says under what each group is shown."""
+    found: dict[str | None, Bill] = defaultdict(Bill)
+    for (group, rates), counts in sums.items():
+        bill = found[labels[group]]
+        split = rates.split(*counts.buckets)
+        bill.input += split.total - split.output
+        bill.output += split.output
+        bill.hidden += rates.output * counts.hidden_output
+        bill.at_stake += (rates.write - rates.read) * counts.read
+    return found

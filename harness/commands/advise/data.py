@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.commands.advise.adviser import Advised, Tried
+from harness.commands.advise.adviser import Tried
+from harness.commands.advise.job import Advised
 from harness.commands.advise.misses import CostlyMiss
 from harness.commands.advise.savings import ReplayFit
 from harness.levers.report import advice_data, plan_data, saving_data

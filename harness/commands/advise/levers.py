@@ -1,127 +1,89 @@
-"""What a set of levers does to one group of logged calls, and to the sizes of their prompts."""
+"""Each lever of the table, on logged calls: where it is worth trying, and what it does to a group of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from statistics import median
+from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import structs
 
 from harness.billing.price import tariff
-from harness.commands.advise.runs_of_turns import CallGroup, TurnRun
+from harness.commands.advise.counts import bills
+from harness.commands.advise.effects import LeverEffect, no_effect
+from harness.commands.advise.log_replay import LogReplay
+from harness.commands.advise.runs_of_turns import CallGroup
 from harness.levers.table import Lever
-from harness.prices.facts import UNKNOWN_CACHE, CacheRules, Model, lifetime_name
+from harness.prices.book import Book
+from harness.prices.cheaper import cheaper_model
+from harness.prices.facts import UNKNOWN_CACHE, Model, lifetime_name
 
-FindModel = Callable[[str], Model | None]
-
-
-class LeverEffect(Struct, gc=False):
-    model: Model
-    rules: CacheRules
-    tier: str | None
-    region: str | None
-    long: bool | None = None  # the lifetime of every write. None: as it is today
-    marks_all: bool = False
-    stagger: bool = False
-    stable: bool = False
-    factor: float = 1.0  # tokens of this model for each of the logged one
-    output: float = 1.0
-    preamble: int = 0
-    turn_tokens: int | None = None
-    compact: int | None = None
-    applied: tuple[Lever, ...] = ()
-    recounts: bool = False  # steady turns are not as they were logged, even apart from their lifetime
-    reshapes: bool = False  # a prompt's size depends on the turns before it
-
-    @property
-    def only_reprices(self) -> bool:
-        """Every prompt, and so every read, is as it was."""
-        return not self.reshapes and all(lever.name in ("tier", "output") for lever in self.applied)
+# From a lever's value to the effect with that lever added. None where it cannot change the group's calls.
+Apply = Callable[[str, LeverEffect, CallGroup, Book], LeverEffect | None]
+# From the lever at each of its usual values to those that are worth trying unasked.
+Suggest = Callable[[list[Lever], LogReplay, Book], Iterable[Lever]]
 
 
-def in_scope(lever: Lever, group: CallGroup, find: FindModel) -> bool:
+class OnLog(NamedTuple):
+    apply: Apply
+    suggest: Suggest = lambda usual, replay, book: usual
+    recounts: bool = True  # steady turns are not as they were logged, even apart from their lifetime
+    moves_reads: bool = True  # False: unless it resizes a history, every read is as it was
+    moves_shared: bool = True  # False: it leaves shared prefixes as they are, so each role can be read alone
+    only_rates: bool = False  # the cache model's error has no part in its saving
+    buys_late_reads: bool = False  # the reads that it gains come after a pause
+
+
+def in_scope(lever: Lever, group: CallGroup, book: Book) -> bool:
     scope = lever.scope
     if scope is None or scope in (group.role, group.agent):
         return True
-    model = find(scope)
+    model = book.find(scope)
     return model is not None and model.name == group.model.name
 
 
-def effect_on(group: CallGroup, levers: Iterable[Lever], find: FindModel) -> LeverEffect:
+def effect_on(group: CallGroup, levers: Iterable[Lever], book: Book) -> LeverEffect:
     """A lever with a scope beats one without. The model changes first, since the rest depend on it."""
-    effect, taken = LeverEffect(group.model, group.model.cache, group.tier, group.region), set[str]()
-    for lever in sorted(levers, key=lambda one: (one.name != "model", not one.scope)):
-        if lever.name not in taken and in_scope(lever, group, find):
-            if _apply(lever, effect, group, find):
-                effect.applied += (lever,)
-            if lever.scope or lever in effect.applied:
+    effect, taken = no_effect(group), set[str]()
+    for lever in sorted(levers, key=lambda one: (not one.kind.names_model, not one.scope)):
+        if lever.name in ON_LOG and lever.name not in taken and in_scope(lever, group, book):
+            if changed := ON_LOG[lever.name].apply(lever.value, effect, group, book):
+                effect = structs.replace(changed, applied=(*effect.applied, lever))
+            if lever.scope or changed:
                 taken.add(lever.name)
-    effect.reshapes = bool(
-        effect.turn_tokens or effect.compact or (effect.output != 1 and group.chained and group.loops)
+    rows = [ON_LOG[lever.name] for lever in effect.applied]
+    return structs.replace(
+        effect,
+        recounts=any(row.recounts for row in rows),
+        moves_reads=effect.reshapes or any(row.moves_reads for row in rows),
     )
-    effect.recounts = any(lever.name not in ("ttl", "stagger") for lever in effect.applied)
-    return effect
 
 
-def _apply(lever: Lever, effect: LeverEffect, group: CallGroup, find: FindModel) -> bool:
-    """False where the lever cannot change these calls."""
-    name, value = lever.name, lever.value
-    chained = group.simulated and group.chained
-    needs_markers = chained and effect.rules.kind == "breakpoint"
-    if name == "model":
-        return _change_model(find(value), effect, group)
-    if name == "tier":
-        return _change_tier(value, effect, group)
-    if name == "ttl" and needs_markers and group.dated:
-        return _change_lifetime(value, effect)
-    if name == "output":
-        effect.output = float(value)
-    elif name == "preamble" and group.simulated:
-        effect.preamble = int(value)
-    elif name == "turn_tokens" and chained and group.loops:
-        effect.turn_tokens = int(value)
-    elif name == "compact" and chained and group.loops:
-        effect.compact = int(value)
-    elif needs_markers and (group.unmarked if name == "cache" else name == "tail" and group.leaves_tail):
-        effect.marks_all = True
-    elif name == "stagger" and chained and group.dated:
-        effect.stagger = True
-    elif name == "prefix" and group.simulated:
-        effect.stable = True
-    else:
-        return False
-    return True
+def _has_turns(group: CallGroup) -> bool:
+    return group.simulated and group.chained
 
 
-def _change_model(model: Model | None, effect: LeverEffect, group: CallGroup) -> bool:
-    if model is None or model.rates is None or model.name == group.model.name:
-        return False
-    old = group.model
-    effect.model, effect.factor = model, model.token_factor / old.token_factor
-    effect.rules = UNKNOWN_CACHE if model.rates.read is None else model.cache  # a read must have a price
-    effect.tier = effect.tier if tariff(model, None, effect.tier) else None
-    effect.region = effect.region if tariff(model, None, effect.tier, effect.region) else None
-    # A bot that has had its caching for nothing will set markers where it must.
-    effect.marks_all = model.cache.kind == "breakpoint" and old.cache.kind != "breakpoint"
-    if model.cache.long_lifetime_seconds != old.cache.long_lifetime_seconds:
-        effect.long = False
-    return True
+def _needs_markers(effect: LeverEffect, group: CallGroup) -> bool:
+    return _has_turns(group) and effect.rules.kind == "breakpoint"
 
 
-def _change_tier(tier: str, effect: LeverEffect, group: CallGroup) -> bool:
-    if group.tier in (tier, "batch") or (tier == "batch" and not group.unawaited):
-        return False
-    if tariff(effect.model, None, tier, effect.region) is None:
-        return False
-    effect.tier = tier
-    return True
+def _ttl(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
+    sold = _lifetimes(effect.model)
+    if _needs_markers(effect, group) and group.dated and value in sold:
+        return structs.replace(effect, long=value == sold[1])
+    return None
 
 
-def _change_lifetime(lifetime: str, effect: LeverEffect) -> bool:
-    if lifetime not in lifetimes(effect.model):
-        return False
-    effect.long = lifetime == lifetimes(effect.model)[1]
-    return True
+def _other_lifetimes(usual: list[Lever], replay: LogReplay, book: Book) -> list[Lever]:
+    """Each lifetime that some call does not already have. Which there are depends on the model."""
+    others: set[str] = set()
+    for (number, _), counts in replay.observed.items():
+        group = replay.groups[number]
+        if sold := _lifetimes(group.model):
+            others |= {sold[0]} if counts.write_long else set()
+            others |= {sold[1]} if counts.write or group.unmarked else set()
+    return [Lever("ttl", name) for name in sorted(others)]
 
 
-def lifetimes(model: Model) -> tuple[str, ...]:
+def _lifetimes(model: Model) -> tuple[str, ...]:
     """The short and the long, where a request can choose and the book prices both."""
     rules, rates = model.cache, model.rates
     if rules.kind != "breakpoint" or not rules.long_lifetime_seconds or not rates or rates.write_long is None:
@@ -129,32 +91,114 @@ def lifetimes(model: Model) -> tuple[str, ...]:
     return lifetime_name(rules.lifetime_seconds), lifetime_name(rules.long_lifetime_seconds)
 
 
-def reshaped(
-    run: TurnRun, effect: LeverEffect, size: int, summary: int, upper: bool
-) -> tuple[list[int], list[int]]:
-    """Its prompts, in the logged model's tokens, and the places of the turns that follow a summary.
+def _cache(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
+    return (
+        structs.replace(effect, marks_all=True) if _needs_markers(effect, group) and group.unmarked else None
+    )
 
-    `size` is that of the prompt before it. `upper`: an unknown output is the most that it can be.
-    """
-    prompts: list[int] = []
-    summarised: list[int] = []
-    restart = run.conversation.turns[0].prompt + effect.preamble + summary
-    limit = effect.compact if effect.compact and restart < effect.compact else None
-    cap, unwritten = effect.turn_tokens, 1 - effect.output
-    before = run.before.turns[-1] if run.before else None
-    for turn in run.turns:
-        if before is None:
-            size = max(turn.prompt + effect.preamble, 1)
-        elif (growth := turn.prompt - before.prompt) < 0:
-            size = max(min(size, turn.prompt + effect.preamble), 1)
-        else:
-            if unwritten:
-                unknown = before.least_output + before.hidden_output * upper
-                growth -= round(min(unknown if before.output is None else before.output, growth) * unwritten)
-            if limit and size >= limit:
-                summarised.append(len(prompts))
-                size = restart
-            size += cap if cap and growth > cap else growth
-        prompts.append(size)
-        before = turn
-    return prompts, summarised
+
+def _tail(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
+    return (
+        structs.replace(effect, marks_all=True)
+        if _needs_markers(effect, group) and group.leaves_tail
+        else None
+    )
+
+
+def _stagger(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
+    return structs.replace(effect, stagger=True) if _has_turns(group) and group.dated else None
+
+
+def _if_started_together(usual: list[Lever], replay: LogReplay, book: Book) -> list[Lever]:
+    return usual if any(conversation.leader for conversation in replay.conversations) else []
+
+
+def _prefix(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
+    return structs.replace(effect, stable=True) if group.simulated else None
+
+
+def _if_unstable(usual: list[Lever], replay: LogReplay, book: Book) -> list[Lever]:
+    return usual if any(conversation.unstable for conversation in replay.conversations) else []
+
+
+def _tier(tier: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
+    if group.tier in (tier, "batch") or (tier == "batch" and not group.unawaited):
+        return None
+    return structs.replace(effect, tier=tier) if tariff(effect.model, None, tier, effect.region) else None
+
+
+def _model(name: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
+    old, model = group.model, book.find(name)
+    if model is None or model.rates is None or model.name == old.name:
+        return None
+    tier = effect.tier if tariff(model, None, effect.tier) else None
+    return structs.replace(
+        effect,
+        model=model,
+        factor=model.token_factor / old.token_factor,
+        rules=UNKNOWN_CACHE if model.rates.read is None else model.cache,  # a read must have a price
+        tier=tier,
+        region=effect.region if tariff(model, None, tier, effect.region) else None,
+        # A bot that has had its caching for nothing will set markers where it must.
+        marks_all=model.cache.kind == "breakpoint" and old.cache.kind != "breakpoint",
+        long=effect.long if model.cache.long_lifetime_seconds == old.cache.long_lifetime_seconds else False,
+    )
+
+
+def _next_model_down(usual: list[Lever], replay: LogReplay, book: Book) -> Iterator[Lever]:
+    """For the model whose input costs most."""
+    models = {group.model.name: group.model for group in replay.groups}
+    spent = bills(replay.observed, [group.model.name for group in replay.groups])
+    dearest = max(models, key=lambda name: spent[name].input)
+    if cheaper := cheaper_model(book, models[dearest]):
+        yield Lever("model", cheaper.name, dearest if len(models) > 1 else None)
+
+
+def _output(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect:
+    shortens_history = float(value) != 1 and group.chained and group.loops
+    return structs.replace(effect, output=float(value), reshapes=effect.reshapes or shortens_history)
+
+
+def _preamble(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
+    return structs.replace(effect, preamble=int(value)) if group.simulated else None
+
+
+def _if_prompts_are_long(usual: list[Lever], replay: LogReplay, book: Book) -> list[Lever]:
+    first = median(conversation.turns[0].prompt for conversation in replay.conversations)
+    return [lever for lever in usual if first > -2 * int(lever.value)]
+
+
+def _turn_tokens(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
+    return (
+        structs.replace(effect, turn_tokens=int(value), reshapes=True)
+        if _has_turns(group) and group.loops
+        else None
+    )
+
+
+def _compact(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
+    return (
+        structs.replace(effect, compact=int(value), reshapes=True)
+        if _has_turns(group) and group.loops
+        else None
+    )
+
+
+def _if_reached(usual: list[Lever], replay: LogReplay, book: Book) -> list[Lever]:
+    longest = max(run.turns[-1].prompt for run in replay.runs)
+    return [lever for lever in usual if longest >= int(lever.value)]
+
+
+ON_LOG = {
+    "ttl": OnLog(_ttl, _other_lifetimes, recounts=False, buys_late_reads=True),
+    "cache": OnLog(_cache),
+    "stagger": OnLog(_stagger, _if_started_together, recounts=False),
+    "tail": OnLog(_tail),
+    "prefix": OnLog(_prefix, _if_unstable),
+    "tier": OnLog(_tier, moves_reads=False, moves_shared=False, only_rates=True),
+    "model": OnLog(_model, _next_model_down),
+    "output": OnLog(_output, moves_reads=False, moves_shared=False),
+    "preamble": OnLog(_preamble, _if_prompts_are_long),
+    "turn_tokens": OnLog(_turn_tokens, moves_shared=False),
+    "compact": OnLog(_compact, _if_reached, moves_shared=False),
+}

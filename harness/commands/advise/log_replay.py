@@ -1,7 +1,31 @@
 """A log's own traffic, ready to be played again with levers pulled. It gives tokens, and never money.
 
-The traffic is first played as it is. Where a call read more or less than the rules allow, that difference
-stays in every later play. So a play with no lever is the log itself, and the rules' own error cancels.
+Take one agent's three calls, on a cache that lives for five minutes:
+
+    call   time   prompt     read   written
+    A      0:00   10,000        0    10,000
+    B      0:20   11,000   10,000     1,000
+    C      9:00   12,000        0    12,000
+
+They are one *conversation*. It is cut into *runs of turns* wherever a lever could change what is read: at a
+pause, a shrunken history or another model. Here that gives [A, B] and [C]. Within a run, each turn reads what
+the one before it stored, whatever the lever, so only a run's first turn needs the cache model. Runs that
+every lever treats alike, such as those of one role on one model, are a *group*.
+
+The first *pass* plays the runs as they are, and notes on each what the rules allowed its first turn to read.
+For A that is nothing, and for C nothing too, since B's entry had expired. The log agrees, so the rules
+explain this log exactly.
+
+A lever then has an *effect* on each group, and a new pass plays the runs with it. Under ttl=1h, B's entry is
+alive at 9:00, so C reads 11,000 and writes 1,000, and every write is for the hour. The saving is the price of
+the logged tokens less the price of these.
+
+Had B read nothing, no rule would explain it. Such a difference between the log and the first pass stays in
+every later pass. So a pass with no lever is the log itself, and the rules' own error cancels.
+
+Some things a log cannot tell. Had C come an hour after B to the second, it might or might not find the entry.
+A pass settles each such doubt by its *outlook*: the likely one gives the saving, and the worst and the best
+give its range.
 """
 
 from collections import Counter, defaultdict
@@ -9,24 +33,23 @@ from collections.abc import Iterable, Sequence, Set
 from itertools import pairwise
 
 from harness.commands.advise.counts import CountsByRates, as_logged, by_rates, no_sums
-from harness.commands.advise.levers import FindModel, LeverEffect, effect_on
+from harness.commands.advise.effects import LeverEffect, no_effect
 from harness.commands.advise.replay_pass import Outlook, ReplayPass
 from harness.commands.advise.runs_of_turns import TurnRun, priced_conversations, runs_of_turns
 from harness.commands.advise.shared_prefixes import find_shared
-from harness.levers.table import Lever
 from harness.spend.chains import Conversation
 
 Roles = Set[str | None]
 
 
 class LogReplay:
-    def __init__(self, conversations: Sequence[Conversation], find: FindModel, named: Set[str] = frozenset()):
+    def __init__(self, conversations: Sequence[Conversation], named: Set[str] = frozenset()):
         """`named` holds the agents that a lever's scope may name."""
-        self.conversations, self.find = priced_conversations(conversations, named), find
+        self.conversations = priced_conversations(conversations, named)
         find_shared(self.conversations)
         self.runs, self.groups = runs_of_turns(self.conversations, named)
         self.observed, self._steady = _logged(self.runs)
-        today = ReplayPass(self.effects([]), "likely")
+        today = ReplayPass([no_effect(group) for group in self.groups], "likely")
         for run in self.runs:
             today.predict(run)
         self.predicted = today.sums  # by the rules alone
@@ -36,9 +59,6 @@ class LogReplay:
             for name, _ in conversation.shared:
                 holders[conversation.turns[0].model.name, name].add(conversation.role)
         self._links = {frozenset(roles) for roles in holders.values() if len(roles) > 1}
-
-    def effects(self, levers: Sequence[Lever]) -> list[LeverEffect]:
-        return [effect_on(group, levers, self.find) for group in self.groups]
 
     def sharing_with(self, roles: Roles) -> set[str | None]:
         """These roles, and all that shared prefixes link them to."""

@@ -1,5 +1,6 @@
 """Where the cache lost money: each read that did not happen, by its cause."""
 
+from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from heapq import nlargest
@@ -54,7 +55,7 @@ def find_misses(replay: LogReplay, forgone: dict[str, Decimal]) -> tuple[list[Ca
     """By cause and one by one, dearest first. `forgone` has what `never_on` and `tail` cost, as replayed."""
     misses: list[CostlyMiss] = []
     stored: set[tuple[str, str]] = set()
-    uncached = dict.fromkeys(forgone, 0)
+    uncached = Counter[str]()
     for run in replay.runs:
         group = replay.groups[run.group]
         if group.simulated:

@@ -1,7 +1,4 @@
-"""One play of logged traffic through the cache model, a run at a time.
-
-What a log cannot tell is settled by the outlook. The likely one gives a saving, and the others its range.
-"""
+"""One pass of logged traffic through the cache model, a run of turns at a time. See log_replay.py."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -11,11 +8,11 @@ from msgspec import Struct
 from harness.billing.price import Tariff
 from harness.cache.model import Cache
 from harness.commands.advise.counts import TurnCounts, as_logged, by_rates, no_sums
-from harness.commands.advise.levers import LeverEffect, reshaped
+from harness.commands.advise.effects import LeverEffect, reshaped
 from harness.commands.advise.runs_of_turns import PricedConversation, TurnRun, next_read
+from harness.core.assumptions import SUMMARY_TOKENS
 from harness.core.prompt import Lifetime, Prompt, Segment
 from harness.prices.facts import CacheRules
-from harness.simulate.compaction import SUMMARY_TOKENS
 from harness.spend.chains import Turn
 from harness.spend.pricing import rates_on
 
@@ -49,7 +46,7 @@ class ReplayPass:
         self.doubts: set[Outlook] = set()  # the outlooks that would give other sums
         self.overlong = 0  # prompts that their new model cannot take
         self._effects, self._outlook = effects, outlook
-        self._reads_stand = all(effect.only_reprices for effect in effects)
+        self._reads_stand = not any(effect.moves_reads for effect in effects)
         self._caches: dict[tuple[str, bool], Cache] = {}
         self._tariffs: dict[tuple[int, float | None, Tariff], Tariff | None] = {}
         self._ends: dict[int, tuple[int, int]] = {}  # by run: its last prompt, and what that stored
@@ -69,6 +66,8 @@ class ReplayPass:
         effect, first = self._effects[run.group], run.turns[0]
         if not run.conversation.simulated:
             return self._pass_through(run, effect, run.turns if effect.recounts else [first])
+        if effect.stable and run.conversation.unstable:
+            self.doubts.add("best")
         changed = self._changed_run(run, effect, whole=effect.recounts)
         read = (
             first.read
@@ -76,17 +75,18 @@ class ReplayPass:
             else min(self._first_read(run, effect, changed), changed.stored[0])
         )
         if effect.tier == "batch" and first.tier != "batch":
-            read = self._either(read, worst=int(read * _BATCH_HITS))
+            read = self._settle_doubt(read, worst=int(read * _BATCH_HITS))
         if not effect.recounts and read == first.read:
             key = run.group, first.rates.tier(first.prompt)
             return self.sums[key].add(as_logged([first]), effect.long)
         reads = [read, *_steady_reads(changed)] if effect.recounts else [read]
-        if len(reads) > 1 and not self._is_mended(run.conversation, effect):
+        if len(reads) > 1 and not self._is_stabilised(run.conversation, effect):
             later = zip(run.turns[1:], reads[1:], changed.stored[1:], strict=True)
             reads[1:] = [n if turn.hit == 1 else min(round(n * turn.hit), most) for turn, n, most in later]
         return self._count(run, effect, changed, reads)
 
-    def _either(self, likely: int, worst: int | None = None, best: int | None = None) -> int:
+    def _settle_doubt(self, likely: int, worst: int | None = None, best: int | None = None) -> int:
+        """The value for this pass's outlook. It notes which other outlooks would differ."""
         if worst is not None and worst != likely:
             self.doubts.add("worst")
         if best is not None and best != likely:
@@ -94,9 +94,9 @@ class ReplayPass:
         other = worst if self._outlook == "worst" else best if self._outlook == "best" else None
         return likely if other is None else other
 
-    def _is_mended(self, conversation: PricedConversation, effect: LeverEffect) -> bool:
+    def _is_stabilised(self, conversation: PricedConversation, effect: LeverEffect) -> bool:
         """That a prefix changes, and can be stopped from changing, is only ever a hope."""
-        return effect.stable and conversation.unstable and bool(self._either(0, best=1))
+        return effect.stable and conversation.unstable and self._outlook == "best"
 
     def _changed_run(self, run: TurnRun, effect: LeverEffect, *, whole: bool) -> _ChangedRun:
         """Unless `whole`, of its first and last turns only."""
@@ -120,8 +120,10 @@ class ReplayPass:
             and not shared
             and (effect.marks_all or (effect.long and not conversation.long))
         )
-        if hopeful and not conversation.unstable and self._either(0, best=1):
-            shared = [(f"possibly of {conversation.role}", _moved_start(conversation.possible, effect))]
+        if hopeful and not conversation.unstable:
+            self.doubts.add("best")
+            if self._outlook == "best":
+                shared = [(f"possibly of {conversation.role}", _moved_start(conversation.possible, effect))]
         if run.opening == "shrank":
             history = min(history, _moved(turns[0].read, run, effect, prompts[0]))
         if summarised and summarised[0] == 0:
@@ -149,7 +151,7 @@ class ReplayPass:
         asked = start
         relived = run.before and effect.long is not None and changed.long != run.before.long
         if relived and abs(run.pause - changed.rules.lifetime(changed.long)) <= _SLACK:
-            asked += self._either(0, worst=_SLACK, best=-_SLACK)
+            asked += self._settle_doubt(0, worst=_SLACK, best=-_SLACK)
         prompt = _prompt(
             changed, shared_long, [*history, (f"n{run.number}", changed.stored[0])], changed.stored[0]
         )
@@ -165,23 +167,25 @@ class ReplayPass:
     def _first_read(self, run: TurnRun, effect: LeverEffect, changed: _ChangedRun) -> int:
         """What the rules allow, corrected by whatever the log shows that they did not explain."""
         conversation, first = run.conversation, run.turns[0]
-        read, resumes = self._serve(run, effect, changed)
+        read, resumes_now = self._serve(run, effect, changed)
+        shortfall_today = run.allowed - first.read  # against the first pass, which had no lever
         seen = _moved(first.read, run, effect, changed.prompts[0])
         staggered = effect.stagger and conversation.leader is not None and run.before is None
-        mended = self._is_mended(conversation, effect)
+        stabilised = self._is_stabilised(conversation, effect)
         prefix_changed = conversation.unstable or is_diagnosed(first)
-        # To have missed a shared prefix says nothing of its own history, which had expired.
-        missed = first.read < run.allowed and (run.resumes or not resumes)
-        if (prefix_changed or missed) and not (mended or staggered):
+        # To have missed a shared prefix says nothing of a history that only the lever keeps alive.
+        history_kept_by_lever = resumes_now and not run.resumes
+        missed = shortfall_today > 0 and not history_kept_by_lever
+        if (prefix_changed or missed) and not (stabilised or staggered):
             read = min(read, seen)
-        if first.read > run.allowed and run.resumes:
-            read = seen if resumes else read
-        elif first.read > run.allowed and seen > read:
+        if shortfall_today < 0 and run.resumes:
+            read = seen if resumes_now else read
+        elif shortfall_today < 0 and seen > read:
             read = self._from_outside(run, effect, changed, seen, read)
         if run.before is None:
             sure = _moved_start(max(conversation.sure, conversation.sure_of_siblings * staggered), effect)
-            hope = self._best_chance(run, effect, changed, staggered, mended)
-            read = self._either(read, worst=min(read, max(seen, sure)), best=max(read, hope))
+            hope = self._best_chance(run, effect, changed, staggered, stabilised)
+            read = self._settle_doubt(read, worst=min(read, max(seen, sure)), best=max(read, hope))
         return read
 
     def _from_outside(
@@ -195,11 +199,11 @@ class ReplayPass:
             return allowed
         long = run.conversation.long if effect.long is None else effect.long
         if changed.rules.lifetime(long) < run.turns[0].model.cache.lifetime(run.conversation.long):
-            return self._either(allowed, best=seen)
-        return seen if same_model else self._either(seen, worst=allowed)
+            return self._settle_doubt(allowed, best=seen)
+        return seen if same_model else self._settle_doubt(seen, worst=allowed)
 
     def _best_chance(
-        self, run: TurnRun, effect: LeverEffect, changed: _ChangedRun, staggered: bool, mended: bool
+        self, run: TurnRun, effect: LeverEffect, changed: _ChangedRun, staggered: bool, stabilised: bool
     ) -> int:
         """The most that a first call might read of prefixes that nobody was seen to share."""
         conversation, most = run.conversation, 0
@@ -209,7 +213,9 @@ class ReplayPass:
                 freed = staggered
             else:
                 freed = (
-                    effect.marks_all or mended or (age > conversation.lifetime and not conversation.unstable)
+                    effect.marks_all
+                    or stabilised
+                    or (age > conversation.lifetime and not conversation.unstable)
                 )
             if freed and age <= lifetime:
                 most = max(most, _moved_start(tokens, effect))
@@ -251,12 +257,11 @@ class ReplayPass:
             if effect.model is not turn.model and effect.rules.kind == "unknown":
                 cached = [0, 0, 0]
             rates = base.tier(prompt)
-            if (
-                turn.summed
-                and rates is not base
-                and not self._either(0, worst=effect.model is not turn.model)
-            ):
-                rates = base  # a sum does not say how long its prompts were
+            if turn.summed and rates is not base:  # a sum does not say how long its prompts were
+                if effect.model is not turn.model:
+                    self.doubts.add("worst")
+                if effect.model is turn.model or self._outlook != "worst":
+                    rates = base
             counts = _with_output(TurnCounts(prompt - sum(cached), *cached), logged, effect)
             self.sums[run.group, rates].add(counts, effect.long)
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 
 from harness.billing.switching import is_worth_a_switch
-from harness.commands.advise.adviser import PREFIX, TAIL, Advised, Tried
+from harness.commands.advise.adviser import Tried
 from harness.commands.advise.data import advice_notice, advise_data, moment, source
+from harness.commands.advise.job import Advised
 from harness.commands.advise.misses import CAUSES
 from harness.commands.advise.savings import ReplayFit
 from harness.core.money import dollars
 from harness.levers.report import TOO_CLOSE, advice_data, advice_table
 from harness.levers.saving import Advice, Saving
-from harness.levers.table import PLANNED
 from harness.render.blocks import Block, Bullets, Chart, Report, Table, Text, Title, section
 from harness.render.screen import SCREEN_LINES, screen_height
 from harness.render.words import NONE, percent, sparse_table
@@ -108,7 +108,11 @@ def _worth(result: Advised, saving: Saving) -> str:
 
 def _recommended(result: Advised) -> tuple[Sequence[Advice], Saving]:
     """The plan, unless moving a marker, which no plan holds, is surely worth more."""
-    tails = [one for one in result.advice if one.lever == TAIL and one.saving.low > 0]
+    tails = [
+        one
+        for one in result.advice
+        if one.lever.kind.cures == "tail" and not one.lever.scope and one.saving.low > 0
+    ]
     if tails and tails[0].saving.amount > result.plan.saving.amount:
         return tails, tails[0].saving
     return result.steps, result.plan.saving
@@ -123,7 +127,7 @@ def _verdict(result: Advised) -> str:
         return f"{these} would save {only}{_worth(result, saving)}, with the same answers:"
     if result.calls < _ENOUGH_CALLS:
         return "The log is too short to tell what a change would save."
-    whole = (one for one in result.advice if one.lever.name in PLANNED and not one.lever.scope)
+    whole = (one for one in result.advice if one.lever.kind.planned and not one.lever.scope)
     if close := [str(one.lever) for one in whole if one.saving.too_close and one.saving.amount]:
         return f"No change to its caching is sure to save anything: {' or '.join(close)} is {TOO_CLOSE}."
     if _hopes(result) or result.notes:
@@ -192,9 +196,7 @@ def _unproven(result: Advised) -> list[Advice]:
     return [
         one
         for one in result.advice
-        if one.lever.name in ("stagger", PREFIX.name)
-        and one.lever.name not in planned
-        and not one.lever.scope
+        if one.lever.kind.hope and one.lever.name not in planned and not one.lever.scope
         if is_worth_a_switch(one.saving.high, result.bill)
     ]
 
@@ -203,12 +205,7 @@ def _hopes(result: Advised) -> list[str]:
     hopes = []
     for one in _unproven(result):
         most = _amount(result, one.saving, one.saving.high) + (" a month" if result.months else "")
-        if one.lever == PREFIX:
-            hopes.append(f"Some prompts are never read back, as when their start changes: up to {most}.")
-        else:
-            hopes.append(
-                f"Agents start together. If their prompts begin alike, stagger=on saves up to {most}."
-            )
+        hopes.append(one.lever.kind.hope.format(most=most))
     return hopes
 
 
@@ -217,7 +214,7 @@ def _others(result: Advised) -> list[Advice]:
     return [
         one
         for one in result.advice
-        if one.lever.name not in PLANNED
+        if not one.lever.kind.planned
         and is_worth_a_switch(one.saving.low, result.bill)
         and one not in _recommended(result)[0]
         if one.lever.scope is None or one.lever.scope in result.models
@@ -228,11 +225,7 @@ def _short_table(result: Advised, advice: Sequence[Advice]) -> Table:
     rows = [
         {
             "lever": shorten(str(one.lever), 44),
-            "but": "changes answers"
-            if not one.lever.keeps_answers
-            else "later"
-            if one.lever.name == "tier"
-            else NONE,
+            "but": "changes answers" if not one.lever.keeps_answers else "later" if one.lever.wait else NONE,
             "saves a month" if result.months else "saves": _amount(result, one.saving, one.saving.amount),
             "share": percent(one.saving.amount / result.bill),
         }
@@ -244,7 +237,7 @@ def _short_table(result: Advised, advice: Sequence[Advice]) -> Table:
 def _next(result: Advised) -> str:
     if result.audit.made_up:
         return "Next: harness advise YOUR_LOGS"
-    if result.tried and not all(lever.keeps_answers or lever == PREFIX for lever in result.tried.levers):
+    if result.tried and not all(lever.keeps_answers or lever.kind.hope for lever in result.tried.levers):
         return "Next: measure what that change misses, with harness bench"
     if _recommended(result)[0]:
         return "Next: make the change, then see it in harness audit LOGS --compare DAY"

@@ -70,12 +70,12 @@ class PricedConversation(Struct, gc=False):
         return behind > (len(self.turns) - 1) / 2
 
 
-class CallGroup(Struct, gc=False):
-    """Stretches that any lever changes alike."""
+class CallGroup(Struct, kw_only=True, gc=False):
+    """Runs of turns that any lever changes alike."""
 
+    model: Model
     role: str | None
     agent: str | None  # only if a lever names it
-    model: Model
     tier: str | None
     region: str | None
     simulated: bool
@@ -88,7 +88,7 @@ class CallGroup(Struct, gc=False):
     format: str
 
 
-class TurnRun(Struct, gc=False):
+class TurnRun(Struct, kw_only=True, gc=False):
     conversation: PricedConversation
     turns: list[Turn]
     group: int
@@ -242,22 +242,28 @@ def runs_of_turns(
     for conversation, unawaited in zip(conversations, _unawaited(conversations), strict=True):
         whose, before = conversation.logged, None
         agent = whose.agent if whose.agent in named else None
-        marking = conversation.unmarked, conversation.leaves_tail
-        traits = (
-            conversation.simulated,
-            whose.chained,
-            conversation.dated,
-            *marking,
-            len(conversation.turns) > 1,
-            unawaited,
-        )
+        unmarked, leaves_tail = conversation.unmarked, conversation.leaves_tail
         for opening, long, turns in _cut(conversation):
             first = turns[0]
-            key = conversation.role, agent, id(first.model), first.tier, first.region, traits, first.format
+            group = CallGroup(
+                role=conversation.role,
+                agent=agent,
+                model=first.model,
+                tier=first.tier,
+                region=first.region,
+                simulated=conversation.simulated,
+                chained=whose.chained,
+                dated=conversation.dated,
+                unmarked=unmarked,
+                leaves_tail=leaves_tail,
+                loops=len(conversation.turns) > 1,
+                unawaited=unawaited,
+                format=first.format,
+            )
+            key = id(group.model), *structs.astuple(group)[1:]  # a model has no hash
             if key not in numbers:
                 numbers[key] = len(groups)
-                offer = first.model, first.tier, first.region
-                groups.append(CallGroup(conversation.role, agent, *offer, *traits, first.format))
+                groups.append(group)
             start, end = (
                 (first.at or 0, turns[-1].at or 0)
                 if conversation.dated
@@ -265,7 +271,17 @@ def runs_of_turns(
             )
             if before:
                 before.continues = True
-            before = TurnRun(conversation, turns, numbers[key], opening, start, end, long, before, len(runs))
+            before = TurnRun(
+                conversation=conversation,
+                turns=turns,
+                group=numbers[key],
+                opening=opening,
+                start=start,
+                end=end,
+                long=long,
+                before=before,
+                number=len(runs),
+            )
             runs.append(before)
     return sorted(runs, key=lambda run: run.start), groups
 

@@ -1,43 +1,30 @@
 """What levers would have saved on a log: the replay's tokens, priced, with a range."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import reduce
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
-from msgspec import Struct
-
-from harness.commands.advise.counts import CountsByRates
+from harness.commands.advise.counts import Bill, bills
+from harness.commands.advise.effects import LeverEffect
+from harness.commands.advise.levers import ON_LOG, effect_on
 from harness.commands.advise.log_replay import LogReplay
 from harness.commands.advise.replay_pass import Outlook
 from harness.commands.advise.runs_of_turns import STEADY_SECONDS
 from harness.core.money import ZERO, decimal
 from harness.levers.saving import LeverPlan, Saving
-from harness.levers.table import Lever
+from harness.levers.table import LEVERS, Lever
+from harness.prices.book import Book
 from harness.support.workers import spread
 
 SCOPES = 12  # the dearest agents get advice of their own
 _UNIT = Decimal("1e-9")  # of estimates, which no rate makes exact
 _TOKENIZER_ERROR = Decimal("0.1")  # how far one text's ratio between two tokenizers strays from the usual
 _WORTH_WORKERS = 30_000  # calls
-_ON_ITS_OWN = ("tier", "output", "turn_tokens", "compact")  # leave shared prefixes as they are
+_FOR_EACH_ROLE = sorted(name for name, kind in LEVERS.items() if kind.planned == "for each role")
 
 Levers = tuple[Lever, ...]
-
-
-class Bill(Struct, gc=False):
-    input: Decimal = ZERO
-    output: Decimal = ZERO
-    hidden: Decimal = ZERO  # the most that placeholders are taken to hide
-    # Its reads, weighed by the gap between the write and read rates. The weight is the same whatever the
-    # lifetime, so that a difference between two bills shows only the reads that moved.
-    at_stake: Decimal = ZERO
-
-    @property
-    def cost(self) -> Decimal:
-        return self.input + self.output
 
 
 class ReplayFit(NamedTuple):
@@ -76,9 +63,9 @@ class LeverTrial(NamedTuple):
 
 
 class Savings:
-    def __init__(self, replay: LogReplay, months: Decimal | None) -> None:
+    def __init__(self, replay: LogReplay, book: Book, months: Decimal | None) -> None:
         """`months` is how long the log is, if long enough to say what a month costs."""
-        self.replay, self._months = replay, months
+        self.replay, self.book, self._months = replay, book, months
         self._roles = [group.role for group in replay.groups]
         self.today = bills(replay.observed, self._roles)
         self.fits = _fits(replay)
@@ -87,6 +74,10 @@ class Savings:
         self._trials: dict[Levers, LeverTrial] = {}
         named = sorted(filter(None, self.today), key=lambda role: self.today[role].cost, reverse=True)
         self.scopes = named[:SCOPES] if len(self.today) > 1 else []
+
+    def effects(self, levers: Levers) -> list[LeverEffect]:
+        """On each group."""
+        return [effect_on(group, levers, self.book) for group in self.replay.groups]
 
     def a_month(self, amount: Decimal) -> Decimal | None:
         return self._months and (amount / self._months).quantize(_UNIT)
@@ -116,7 +107,7 @@ class Savings:
         return self.share_of((lever,), role)
 
     def needs_own_trial(self, lever: Lever, role: str) -> bool:
-        return lever.name not in _ON_ITS_OWN and self.replay.sharing_with({role}) != {role}
+        return ON_LOG[lever.name].moves_shared and self.replay.sharing_with({role}) != {role}
 
     def _saving(self, gains: Iterable[Gain]) -> Saving:
         gains = list(gains)
@@ -128,7 +119,7 @@ class Savings:
         return Saving(amount, low, high, self.a_month(amount))
 
     def _try(self, levers: Levers) -> LeverTrial:
-        effects = self.replay.effects(levers)
+        effects = self.effects(levers)
         likely = self.replay.play(effects, "likely")
         others: list[Outlook] = ["worst", "best"]
         plays = [
@@ -150,24 +141,24 @@ class Savings:
 
     def _margin(self, levers: set[Lever], before: Bill, after: Bill) -> Decimal:
         """The rules' error on this log, on the input that the levers save and on the reads that they move."""
-        names = {lever.name for lever in levers} - {"tier"}
-        if not names:
+        rows = [ON_LOG[lever.name] for lever in levers]
+        if all(row.only_rates for row in rows):
             return ZERO
         moved = abs(before.at_stake - after.at_stake) if all(one.keeps_answers for one in levers) else ZERO
         # Entries are lost early far more often after a pause, and those are the reads that a lifetime buys.
-        gained_late = "ttl" in names and after.at_stake > before.at_stake
+        gained_late = any(row.buys_late_reads for row in rows) and after.at_stake > before.at_stake
         on_reads = max(self._error, self._late_misses) if gained_late else self._error
         return min(self._error, Decimal("0.5")) * abs(before.input - after.input) + on_reads * moved
 
     def best_plan(self, levers: Sequence[Lever]) -> LeverPlan:
         """Of these whole-bot levers, the combination that surely saves most, with a scope where it must."""
-        by_name = [[(), *((lever,) for lever in levers if lever.name == name)] for name in ("cache", "ttl")]
-        options: list[Levers] = [cache + ttl for cache, ttl in product(*by_name)]
+        by_name = [[(), *((lever,) for lever in levers if lever.name == name)] for name in _FOR_EACH_ROLE]
+        options: list[Levers] = [tuple(chain(*choice)) for choice in product(*by_name)]
         self.prepare(options)
         best = self._surest([*options, self._for_each_role(options)])
-        for stagger in (lever for lever in levers if lever.name == "stagger"):
-            staggered = [(*option, stagger) for option in dict.fromkeys([best, ()])]
-            best = self._surest([best, *(one for one in staggered if self.of(one).low > self.of(best).low)])
+        for lever in (lever for lever in levers if lever.kind.planned == "for the whole bot"):
+            added = [(*option, lever) for option in dict.fromkeys([best, ()])]
+            best = self._surest([best, *(one for one in added if self.of(one).low > self.of(best).low)])
         return LeverPlan(list(best), self.of(best))
 
     def _surest(self, options: Sequence[Levers]) -> Levers:
@@ -182,7 +173,7 @@ class Savings:
             best = max(sure, key=lambda levers: self.share_of(levers, role).amount)
             chosen += [scoped(lever, role) for lever in best]
         plan = tuple(chosen)
-        for name in ("cache", "ttl"):
+        for name in _FOR_EACH_ROLE:
             if len(values := {lever.value for lever in plan if lever.name == name}) == 1:
                 whole = (Lever(name, values.pop()), *(lever for lever in plan if lever.name != name))
                 plan = whole if self.of(whole).amount >= self.of(plan).amount else plan
@@ -191,19 +182,6 @@ class Savings:
 
 def scoped(lever: Lever, scope: str) -> Lever:
     return Lever(lever.name, lever.value, scope)
-
-
-def bills(sums: CountsByRates, labels: Sequence[str | None]) -> dict[str | None, Bill]:
-    """`labels` says under what each group is shown."""
-    found: dict[str | None, Bill] = defaultdict(Bill)
-    for (group, rates), counts in sums.items():
-        bill = found[labels[group]]
-        split = rates.split(*counts.buckets)
-        bill.input += split.total - split.output
-        bill.output += split.output
-        bill.hidden += rates.output * counts.hidden_output
-        bill.at_stake += (rates.write - rates.read) * counts.read
-    return found
 
 
 def _fits(replay: LogReplay) -> dict[str, ReplayFit]:

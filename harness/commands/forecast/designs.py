@@ -15,7 +15,7 @@ from harness.bot.review_plan import review_plan_for
 from harness.bot.setup import Setup
 from harness.bot.stages import Pipeline
 from harness.changes.pace import Pace
-from harness.commands.forecast.adviser import Adviser, Bills, bills_of
+from harness.commands.forecast.adviser import Bills, ScenarioAdviser, bills_of
 from harness.commands.forecast.levers import other_lifetime_setup
 from harness.commands.forecast.other_bots import OtherBot
 from harness.commands.forecast.size_rule import SizeRule, best_rule
@@ -89,7 +89,7 @@ def forecast_of(
     windows: list[Window],
     modes: Sequence[str],
     series: Sequence[str],
-    adviser: Adviser,
+    adviser: ScenarioAdviser,
     progress: Progress,
     *,
     source: str,
@@ -155,7 +155,7 @@ def _with_other_lifetimes(
 
 
 def _play(
-    windows: list[Window], designs: list[Design], adviser: Adviser, progress: Progress
+    windows: list[Window], designs: list[Design], adviser: ScenarioAdviser, progress: Progress
 ) -> tuple[dict[Design, Projection], list[Bills | None]]:
     """The designs and the levers, in one set of workers."""
     work: list[Callable[[], Any]] = [partial(_project, windows[design.setup], design) for design in designs]

@@ -10,7 +10,7 @@ from harness.bot.series import SERIES
 from harness.changes.excludes import Excludes
 from harness.changes.history import History
 from harness.changes.sizes import measure
-from harness.commands.forecast.adviser import Adviser
+from harness.commands.forecast.adviser import ScenarioAdviser
 from harness.commands.forecast.designs import Forecast, forecast_of
 from harness.commands.forecast.other_bots import other_bots
 from harness.commands.forecast.window import Window
@@ -69,7 +69,7 @@ def forecast(
         windows,
         modes,
         schedules,
-        Adviser(windows, builder, models[0] if models else bot.model),
+        ScenarioAdviser(windows, builder, models[0] if models else bot.model),
         progress,
         source=history.name,
         planned=history.planned,

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from harness.bot.modes import MODES
 from harness.commands.forecast.designs import Forecast
+from harness.commands.forecast.levers import repeats_a_design
 from harness.commands.forecast.tables import design_table, distinct
 from harness.commands.forecast.window import SAMPLE, Projection
 from harness.commands.forecast.words import model_of, other_bots_text, recommendation, warnings
@@ -31,7 +32,7 @@ def screen(result: Forecast, title: Title) -> list[Block]:
     notes = other_bots_text(result) + warnings(result)
     shown = len(notes)
     while True:
-        waits = [f"{a.lever}: {a.caveat}." for a in levers if a.lever.name == "tier"]
+        waits = [f"{a.lever}: {a.caveat}." for a in levers if a.lever.wait]
         hidden = f", and {plural(len(notes) - shown, 'more note')}" if notes[shown:] else ""
         more = f"--verbose has each lever's scenario key{hidden}."
         blocks: list[Block] = [
@@ -74,15 +75,11 @@ def _levers(result: Forecast) -> list[Advice]:
     """The largest first, without those that the designs already show."""
     models = {model_of(result, design) for design in result.projections}
     moves = result.recommended.design != result.today.design
-
-    def is_news(advice: Advice) -> bool:
-        lever = advice.lever
-        return not (lever.name == "stagger" and moves) and not (
-            lever.name == "model" and lever.value in models
-        )
-
     worth = [
-        a for a in result.advice if a.saving.amount >= _WORTH_SAYING * result.today.expected and is_news(a)
+        a
+        for a in result.advice
+        if a.saving.amount >= _WORTH_SAYING * result.today.expected
+        and not repeats_a_design(a.lever, switches=moves, models=models)
     ]
     return sorted(worth, key=lambda advice: -advice.saving.amount)[:_LEVERS]
 

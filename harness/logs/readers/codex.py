@@ -116,7 +116,8 @@ class Rollouts(Reader):
         def said(*paths: str) -> str | None:
             return next((value for path in paths if isinstance(value := lookup(meta, path), str)), None)
 
-        if self._thread.replaying is not None and self._copied(at):
+        self._follow_replay(at)
+        if self._thread.replaying is not None:
             return  # the header of the parent, or of its own parent
         parent = said("parent_thread_id", "source.subagent.thread_spawn.parent_thread_id")
         self._thread = _Thread(
@@ -128,13 +129,13 @@ class Rollouts(Reader):
             replaying=at if said("forked_from_id") else None,
         )
 
-    def _copied(self, at: float | None) -> bool:
+    def _follow_replay(self, at: float | None) -> None:
+        """A row that comes on the heels of the last copied one is a copy too. Any other ends the copying."""
         thread = self._thread
         if thread.replaying is not None and at is not None and at < thread.replaying + _REPLAY_SECONDS:
             thread.replaying = max(at, thread.replaying)
         else:
             thread.replaying = None
-        return thread.replaying is not None
 
     def _call(self, row: _Row, tokens: _Tokens, reply: Any, text: bytes) -> None:
         thread, at = self._thread, log_time(row.timestamp)
@@ -144,7 +145,8 @@ class Rollouts(Reader):
             thread.unmatched is not None and thread.unmatched[0] != row.type and thread.unmatched[1] == tokens
         )
         thread.unmatched = None if told else (row.type, tokens)
-        if self._copied(at) or told:
+        self._follow_replay(at)
+        if thread.replaying is not None or told:
             self.counts["merged"] += 1
             return
         usage = tokens.read(self)

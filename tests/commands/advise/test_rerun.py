@@ -175,7 +175,7 @@ CHANGES = [
 def saved(seed, today, levers, change, shares):
     today = {"model": "claude-opus-5-6", "shares": shares} | today
     conversations, before = played(seed, **today)
-    savings = Savings(LogReplay(conversations, BOOK.find), None)
+    savings = Savings(LogReplay(conversations), BOOK, None)
     return (
         savings,
         savings.of(tuple(map(read_lever, levers.split()))),
