@@ -11,24 +11,25 @@ from harness.billing.price import Split
 from harness.billing.totals import Totals
 from harness.core.call import Basis
 from harness.core.errors import HarnessError
-from harness.core.money import ZERO, Cost, decimal, dollars
+from harness.core.money import ZERO, Cost, dollars
 from harness.logs.attempts import check_attempts, one_currency
 from harness.logs.period import Period
 from harness.logs.read import NO_MODEL, Log
 from harness.prices.book import age_warning
-from harness.spend.change import Comparison, compare
+from harness.spend.change import Comparison
+from harness.spend.periods import (
+    Month,
+    comparison_of,
+    last_week_of,
+    month_of,
+)
 from harness.spend.pricing import Pricer
 from harness.spend.subtotals import Reason, ReportedTokens, Subtotal, Unresolved
 from harness.spend.sums import UNNAMED, Spend, day_name
-from harness.support.months import WholeWeeks, last_whole_weeks
 from harness.support.stats import median_and_p95
 from harness.support.text import plural
-from harness.support.times import DAY, WEEK
 from harness.support.workers import cores, spread
 
-_WEEK_DAYS = WEEK // DAY
-_MONTH_WEEKS, _LONGEST_GAP_WEEKS = 4, 2
-UNDATED_SHARE = 0.01  # of calls, past which the log's length is not known
 _WORTH_A_WORKER = 25_000  # calls
 ENOUGH_CALLS = 100  # for a week's cached share to be worth a warning
 
@@ -37,11 +38,6 @@ class PerReview(NamedTuple):
     mean: Decimal
     median: Decimal
     p95: Decimal
-
-
-class Month(NamedTuple):
-    weeks: WholeWeeks  # that it rests on; their times are the starts of days
-    low: Decimal  # the least that a month of them costs
 
 
 class Audit(Struct, frozen=True, kw_only=True):
@@ -120,7 +116,7 @@ def audit_log(
 ) -> Audit:
     spend = _spend(log, by, assume_no_writes)
     days = sorted(day for day in spend.days if day is not None)
-    comparison, caveats = _comparison(spend, days, compare_from) if compared else (None, [])
+    comparison, caveats = comparison_of(spend, days, compare_from) if compared else (None, [])
     by_day = {day_name(day): spend.days[day] for day in (*reversed(days), None) if day in spend.days}
     return Audit(
         basis=_basis(log),
@@ -148,8 +144,8 @@ def audit_log(
         unread=spend.writes.unread(),
         period=log.period,
         latest=datetime.fromtimestamp(spend.latest, UTC) if spend.latest else None,
-        last_week=_last_week(spend, days),
-        month=_month(spend, days),
+        last_week=last_week_of(spend, days),
+        month=month_of(spend, days),
         comparison=comparison,
         min_hit_rate=min_hit_rate,
         assume_no_writes=assume_no_writes,
@@ -193,27 +189,6 @@ def _spend(log: Log, by: Sequence[str], assume_no_writes: bool) -> Spend:
     return spend
 
 
-def _last_week(spend: Spend, days: list[int]) -> Subtotal:
-    week = Subtotal()
-    for day in days:
-        if day > days[-1] - _WEEK_DAYS:
-            week.add(spend.days[day])
-    return week
-
-
-def _month(spend: Spend, days: list[int]) -> Month | None:
-    """None unless the log has a whole week after its first day, and next to no call is undated."""
-    undated = spend.days[None].calls if None in spend.days else 0
-    if not days or undated >= UNDATED_SHARE * sum(line.calls for line in spend.days.values()):
-        return None
-    whole = days[:-1] if _is_cut_short(spend, days[-1]) else days
-    weeks = last_whole_weeks([day * DAY for day in whole], _MONTH_WEEKS, gap_weeks=_LONGEST_GAP_WEEKS)
-    if weeks is None:
-        return None
-    spent = sum((spend.days[day].low for day in whole if day * DAY > weeks.start), ZERO)
-    return Month(weeks, spent / decimal(weeks.months))
-
-
 def _basis(log: Log) -> Basis:
     if log.made_up:
         if log.made_up < len(log.files):
@@ -239,49 +214,6 @@ def _reviews(spend: Spend, log: Log) -> dict[str, Subtotal]:
         "review" in log.fields or spend.counts["uncounted sums"] or any(n.calls > 1 for n in lines.values())
     )
     return _dearest_first(lines) if groups else {}
-
-
-def _comparison(spend: Spend, days: list[int], start: float | None) -> tuple[Comparison | None, list[str]]:
-    """With what must be said of it."""
-    if start is None and (not days or days[-1] - days[0] + 1 < 2 * _WEEK_DAYS):
-        return None, []
-    last, notes = days[-1] if days else 0, []
-    # A day that is not over would read as a fall in calls.
-    if days and _is_cut_short(spend, last):
-        if last > (days[0] + 2 * _WEEK_DAYS - 1 if start is None else start // DAY):
-            notes.append(
-                f"The comparison leaves out {day_name(last)}, since the log ends partway through it."
-            )
-            last -= 1
-        else:
-            notes.append(f"The log ends partway through {day_name(last)}, the last day compared.")
-    first = last - _WEEK_DAYS + 1 if start is None else int(start // DAY)
-    comparison = compare(spend.mixes, first, last)
-    if comparison is None:
-        if start is None:
-            return None, []
-        dated = (
-            f"Its calls run from {day_name(days[0])} to {day_name(days[-1])}."
-            if days
-            else "No call is dated."
-        )
-        raise HarnessError(
-            f"--compare {day_name(first)}: the log needs priced calls on both sides of that day. {dated}"
-        )
-    if comparison.before.days[0] < days[0]:
-        notes.append(
-            f"The earlier period starts on {day_name(comparison.before.days[0])}, before the first call on"
-            f" {day_name(days[0])}. Pass a later --compare, or --until, for two full periods."
-        )
-    return comparison, notes
-
-
-def _is_cut_short(spend: Spend, last: int) -> bool:
-    """It is today, or it stops before noon with under half the calls of the day and the week before."""
-    if last == datetime.now(UTC).timestamp() // DAY:
-        return True
-    usual = min(spend.days.get(last - back, Subtotal()).calls for back in (1, _WEEK_DAYS))
-    return spend.latest % DAY < DAY / 2 and spend.days[last].calls < usual / 2
 
 
 def _assumptions(spend: Spend, log: Log, assume_no_writes: bool) -> list[str]:

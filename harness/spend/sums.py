@@ -66,6 +66,7 @@ class Spend:
         self.agents: dict[str | None, Subtotal] = defaultdict(Subtotal)
         self.groups: dict[str, dict[str | None, Subtotal]] = {name: defaultdict(Subtotal) for name in by}
         self.mixes: dict[tuple[int, str], Mix] = defaultdict(Mix)  # by day and model
+        self.review_days: dict[str | None, int] = {}  # the day on which each review began
         self.unresolved: list[Unresolved] = []
         self.reasons: dict[str, Reason] = defaultdict(Reason)
         self.counts: Counter[str] = Counter()  # of calls that rest on an assumption, a charge or a sum
@@ -152,6 +153,8 @@ class Spend:
             for key, part in theirs.items():
                 ours[key].add(part)
         self.unresolved = (self.unresolved + later.unresolved)[:_LISTED]
+        for review, day in later.review_days.items():
+            self.review_days[review] = min(day, self.review_days.get(review, day))
         self.counts.update(later.counts)
         self.charged += later.charged
         self.computed += later.computed
@@ -181,6 +184,8 @@ class Spend:
             self.reasons[cost.why or ""].add(Reason([], calls, cost.low, cost.high))
         else:
             line = Subtotal(calls, 0, cost.usd, cost.usd, read, prompt_with_read)
+        if day is not None and day < self.review_days.get(review, day + 1):
+            self.review_days[review] = day
         for total in (self.models[model], self.days[day], self.reviews[review], self.agents[agent]):
             total.add(line)
         for name, value in zip(self._by, groups, strict=True):

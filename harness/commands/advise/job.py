@@ -19,9 +19,10 @@ from harness.levers.table import Lever, read_levers
 from harness.logs.period import When
 from harness.logs.read import Log, read_log
 from harness.prices.book import Book, load_book
-from harness.spend.bill import UNDATED_SHARE, Audit, audit_log
+from harness.spend.bill import Audit, audit_log
 from harness.spend.chains import Conversation
 from harness.spend.conversations import conversations
+from harness.spend.periods import UNDATED_SHARE
 from harness.support.progress import Progress, quiet
 from harness.support.text import one_or_many, plural, shorten
 from harness.support.times import DAY

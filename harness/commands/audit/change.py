@@ -1,15 +1,29 @@
-"""Why the bill moved, in words."""
+"""How the bill moved, and why: in words, as JSON and as a chart."""
 
 from decimal import Decimal
+from typing import Any
 
 from harness.core.money import dollars
-from harness.render.blocks import Table
-from harness.render.words import count, percent
+from harness.render.blocks import Block, Chart, Table, Text
+from harness.render.words import (
+    count,
+    percent,
+)
+from harness.spend.bill import Audit
 from harness.spend.change import Comparison, DaySpan
+from harness.spend.subtotals import Subtotal
 from harness.spend.sums import day_name
+from harness.summary.bill import dated_days
 
 
-def change_sentence(comparison: Comparison, *, complete: bool) -> str:
+def change_blocks(result: Audit) -> list[Block]:
+    """What follows the bill on the screen and the page."""
+    if result.comparison is None:
+        return []
+    return [Text(_change_sentence(result.comparison, complete=compared_in_full(result)))]
+
+
+def _change_sentence(comparison: Comparison, *, complete: bool) -> str:
     before, after, change = comparison.before, comparison.after, comparison.change
     subject = "Spend" if complete else "Spend that can be priced"
     share = f" {percent(abs(change) / before.whole.cost)}" if before.whole.cost else ""
@@ -84,3 +98,47 @@ def _share(span: DaySpan, model: str) -> float:
     """Of all the tokens."""
     own = span.models.get(model)
     return sum(own.buckets) / (sum(span.whole.buckets) or 1) if own else 0
+
+
+def compared_in_full(result: Audit) -> bool:
+    """Whether every call of the two periods has a known cost."""
+    periods = (result.comparison.before, result.comparison.after) if result.comparison else ()
+    days = result.lines["day"]
+    return not any(
+        days.get(day_name(day), Subtotal()).unresolved for period in periods for day in period.days
+    )
+
+
+def comparison_data(result: Audit) -> dict[str, Any] | None:
+    def days(span: DaySpan) -> dict[str, Any]:
+        return {
+            "first": day_name(span.days[0]),
+            "last": day_name(span.days[-1]),
+            "calls": span.whole.calls,
+        }
+
+    if (comparison := result.comparison) is None:
+        return None
+    return {
+        "before": comparison.before.whole.cost,
+        "after": comparison.after.whole.cost,
+        "causes": comparison.causes,
+        "main_cause": comparison.main_cause,
+        "began": None if comparison.began is None else day_name(comparison.began),
+        "complete": compared_in_full(result),
+        "periods": {"before": days(comparison.before), "after": days(comparison.after)},
+    }
+
+
+def daily_chart(result: Audit) -> list[Block]:
+    days = dated_days(result)
+    floor = any(line.unresolved for line in days.values())
+    basis = "Simulated" if result.basis == "simulated" else "Measured"
+    title = f"{basis} spend by UTC day, at least" if floor else f"{basis} spend by UTC day"
+
+    def draw() -> str:
+        from harness.render.charts import daily
+
+        return daily(title, {day: float(line.low) for day, line in days.items()})
+
+    return [Chart("days", title, draw)] if days else []

@@ -5,11 +5,11 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
+from harness.commands.audit.change import comparison_data
 from harness.render.words import opening, totals_data
 from harness.spend.bill import Audit, PerReview
-from harness.spend.change import DaySpan
 from harness.spend.subtotals import Subtotal
-from harness.spend.sums import PLACEHOLDER, day_name
+from harness.spend.sums import PLACEHOLDER
 
 DEAREST = 10
 
@@ -38,7 +38,7 @@ def audit_data(result: Audit) -> dict[str, Any]:
         "provider_charge": {"calls": result.by_charge.calls, "cost": result.by_charge.known},
         **_cache(result),
         **_reviews(result),
-        "comparison": _comparison(result),
+        "comparison": comparison_data(result),
         "by_model": _lines(result.lines.get("model", {})),
         "by_day": _lines(result.lines.get("day", {})),
         "by_agent": _lines(result.agents),
@@ -74,15 +74,6 @@ def reported_tokens(result: Audit) -> dict[str, int | None]:
 def cache_saving(result: Audit) -> Decimal | None:
     whole = result.totals.total is not None and not result.by_charge.calls
     return result.split.uncached - result.split.total if result.split and whole else None
-
-
-def compared_in_full(result: Audit) -> bool:
-    """Whether every call of the two periods has a known cost."""
-    periods = (result.comparison.before, result.comparison.after) if result.comparison else ()
-    days = result.lines["day"]
-    return not any(
-        days.get(day_name(day), Subtotal()).unresolved for period in periods for day in period.days
-    )
 
 
 def _line(value: str, line: Subtotal) -> dict[str, Any]:
@@ -144,25 +135,4 @@ def _reviews(result: Audit) -> dict[str, Any]:
         "review_unit": result.unit if result.reviews else None,
         "per_review": low and (low if exact else dict.fromkeys(PerReview._fields)) | {"low": low},
         "dearest_reviews": [_line(*pair) for pair in islice(result.reviews.items(), DEAREST)],
-    }
-
-
-def _comparison(result: Audit) -> dict[str, Any] | None:
-    def days(span: DaySpan) -> dict[str, Any]:
-        return {
-            "first": day_name(span.days[0]),
-            "last": day_name(span.days[-1]),
-            "calls": span.whole.calls,
-        }
-
-    if (comparison := result.comparison) is None:
-        return None
-    return {
-        "before": comparison.before.whole.cost,
-        "after": comparison.after.whole.cost,
-        "causes": comparison.causes,
-        "main_cause": comparison.main_cause,
-        "began": None if comparison.began is None else day_name(comparison.began),
-        "complete": compared_in_full(result),
-        "periods": {"before": days(comparison.before), "after": days(comparison.after)},
     }

@@ -4,17 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN
 from itertools import islice
 
-from harness.commands.audit.change import causes_table, change_sentence
-from harness.commands.audit.data import (
-    DEAREST,
-    audit_data,
-    audit_rows,
-    cache_saving,
-    compared_in_full,
-    reported_tokens,
-)
+from harness.commands.audit.change import causes_table, change_blocks, daily_chart
+from harness.commands.audit.data import DEAREST, audit_data, audit_rows, cache_saving, reported_tokens
 from harness.core.money import dollars
-from harness.render.blocks import Block, Bullets, Chart, Report, Table, Text, Title, section
+from harness.render.blocks import Block, Bullets, Report, Table, Text, Title, section
 from harness.render.words import NONE, bounds, count, first_few, notice, percent, statement
 from harness.spend.bill import Audit
 from harness.spend.subtotals import Reason, Subtotal
@@ -30,8 +23,7 @@ _MOST = 500  # rows of any table; the CSV has them all
 def audit_report(result: Audit) -> Report:
     prices = f" Prices: {result.prices}." if result.prices else ""
     answer: list[Block] = [Title(notice(result.basis) + prices), Text(headline(result), "strong")]
-    if result.comparison:
-        answer.append(Text(change_sentence(result.comparison, complete=compared_in_full(result))))
+    answer += change_blocks(result)
     shares = _shares("model", result.lines.get("model", {})), _shares("agent", result.agents)
     if said := " ".join(filter(None, [_per_review(result), *shares, _failures(result)])):
         answer.append(Text(said))
@@ -40,7 +32,13 @@ def audit_report(result: Audit) -> Report:
     causes = _main_causes(result)
     notes = first_few(result.notes, max(_FEW + 2 - len(causes), 2))
     summary = [*answer, *_short_tables(result), Bullets([*causes, *notes]), hint]
-    page = [*answer, *_chart(result), *section("Notes", Bullets(result.notes)), *detail, Text(read, "faint")]
+    page = [
+        *answer,
+        *daily_chart(result),
+        *section("Notes", Bullets(result.notes)),
+        *detail,
+        Text(read, "faint"),
+    ]
     verbose = [*section("Notes", Bullets(result.notes if notes != result.notes else [])), *detail]
     closing = (
         [Text("Next: harness advise, on the same logs, says what to change.")]
@@ -239,20 +237,6 @@ def _cache_facts(result: Audit) -> Iterable[str]:
             f" {dollars(wasted)}. A write counts as read if a later call on its model read a prefix of"
             " that size."
         )
-
-
-def _chart(result: Audit) -> list[Block]:
-    days = dated_days(result)
-    floor = any(line.unresolved for line in days.values())
-    basis = "Simulated" if result.basis == "simulated" else "Measured"
-    title = f"{basis} spend by UTC day, at least" if floor else f"{basis} spend by UTC day"
-
-    def draw() -> str:
-        from harness.render.charts import daily
-
-        return daily(title, {day: float(line.low) for day, line in days.items()})
-
-    return [Chart("days", title, draw)] if days else []
 
 
 def _alarms(result: Audit) -> list[str]:
