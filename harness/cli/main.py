@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from click.exceptions import ClickException, Exit
 
-from harness.cli import advise, audit, capture, check, prices, reviews  # noqa: F401 (importing a command adds it)
+# Importing a command adds it.
+from harness.cli import advise, audit, bench, capture, check, prices, reviews  # noqa: F401
 from harness.cli.app import app
 from harness.cli.output import warn
 from harness.core.errors import HarnessError
