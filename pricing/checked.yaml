@@ -166,3 +166,14 @@ models:
     snapshots: []  # the rules above give those of the Gemini API
     rates: {input: 1.25, read: 0.125, output: 10, above_tokens: 200000, above: {input: 2.5, read: 0.25, output: 15}}
     note: From 2026-12-01 the Gemini API serves and bills 3.8 Flash under this name. Vertex does not.
+
+# Changes that genai-prices mentions in its comments and does not schedule.
+announced:
+  vertex/gemini-4-hydrogen:
+    {copy_of: gemini-4-hydrogen, since: 2027-01-12, rates: {input: 1.5, read: 0.075, write: 1.875, output: 7.5}}
+  vertex/gemini-4-neon:
+    {copy_of: gemini-4-neon, since: 2027-01-12, rates: {input: 3, read: 0.15, write: 3.75, output: 15}}
+  vertex/gemini-helium:
+    {copy_of: gemini-helium, since: 2027-01-12, rates: {input: 1.5, read: 0.075, write: 1.875, output: 7.5}}
+  copilot/mai-code-2: {since: 2027-05-17, rates: {input: 1, read: 0.05, output: 5}}
+  copilot/mai-code-2-flash: {since: 2027-05-17, rates: {input: 0.1, read: 0.01, output: 0.5}}

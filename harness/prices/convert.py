@@ -24,7 +24,7 @@ from harness.support.config import Document
 PACKAGE = "genai-prices"
 UPGRADE = f"pip install --upgrade {PACKAGE}"
 _OLDEST = (0, 4, 2)
-_NOT_TEXT = re.compile(r"audio|image|realtime|transcribe|tts|live|sonic|embed|^ft:|\.ft-|:free$")
+_NOT_TEXT = re.compile(r"audio|image|realtime|transcribe|tts|live|sonic|^ft:|\.ft-|:free$")
 
 
 class _Pricing(Fact, frozen=True):
@@ -38,6 +38,14 @@ class _Pricing(Fact, frozen=True):
     peak_weekdays: tuple[int, ...] = (0, 1, 2, 3, 4, 5, 6)
 
 
+class _Announced(Fact, frozen=True):
+    """A change of rates that genai-prices only mentions."""
+
+    since: date
+    rates: Rates
+    copy_of: str | None = None  # the maker's model, where a cloud sells it at that price until then
+
+
 class _Checked(Fact, frozen=True):
     checked: date
     source: str
@@ -48,6 +56,7 @@ class _Checked(Fact, frozen=True):
     featured: tuple[str, ...]
     rules: tuple[BookEntry, ...]
     models: dict[str, BookEntry]  # entries that genai-prices lacks
+    announced: dict[str, _Announced]
 
     def about(self, name: str) -> tuple[BookEntry, _Pricing]:
         """Every rule that matches, in order. A later one replaces a key, or adds to its mapping."""
@@ -122,6 +131,26 @@ class _Shelf:
         for name, entry in checked.models.items():
             if name not in self._taken:
                 self._put(name, msgspec.convert(checked.about(name.rpartition("/")[2])[0] | entry, Model))
+        for name, change in checked.announced.items():
+            self._announce(name, change)
+
+    def _announce(self, name: str, change: _Announced) -> None:
+        model = self.models.get(change.copy_of or name)
+        if model is None or model.rates is None or model.later or model.rates == change.rates:
+            return  # genai-prices has dropped the model, or now has the change
+        earlier_rates = model.rates
+        if change.copy_of:
+            host = name.partition("/")[0]
+            spellings = tuple(f"{host}/{snapshot}" for snapshot in model.snapshots)
+            model = structs.replace(model, host=host, ids={}, aliases=(), snapshots=spellings)
+        if self._today < change.since:
+            after = RatePeriod(date.max, change.rates, change.since, tiers=model.tiers)
+            model = structs.replace(model, later=(after,))
+        else:
+            since = max((period.before for period in model.earlier), default=date.min)
+            until_then = RatePeriod(change.since, earlier_rates, since, tiers=model.tiers)
+            model = structs.replace(model, rates=change.rates, earlier=(*model.earlier, until_then))
+        self._put(name, model)
 
     def _add(self, seller: Any, listed: Any) -> None:
         timeline = Timeline(listed)

@@ -68,6 +68,8 @@ class Finder:
         """LiteLLM's form, SELLER/NAME."""
         prefix, _, rest = name.partition("/")
         seller = forms.seller(prefix)
+        if rest and prefix == forms.LITELLM_PROXY:
+            return self._named(rest, host)
         if rest and seller in self.hosts:
             model = self._named(rest, seller)
             return model and structs.replace(model, host=seller)
@@ -86,6 +88,8 @@ class Finder:
         if own := self._listed(cloud.name) or self._listed(f"{cloud.cloud}/{cloud.id}"):
             return own
         model = self._listed(cloud.model) if cloud.model else None
+        if model and (own := self._listed(f"{cloud.cloud}/{model.name}")) and cloud.region in own.regions:
+            model = own
         if model is None or model.maker not in forms.ONE_PRICE_MAKERS:
             return None
         if cloud.region is None:

@@ -20,6 +20,7 @@ _SELLERS = {
     }.items()
     for spelling in spellings.split()
 }
+LITELLM_PROXY = "litellm_proxy"  # before a name that a proxy passes on; it says nothing of the seller
 CLOUDS = ("azure", "bedrock", "vertex")
 GATEWAYS = ("copilot", "openrouter")
 ONE_PRICE_MAKERS = ("anthropic", "gemini", "openai")  # clouds and OpenRouter charge their list price

@@ -45,6 +45,10 @@ class Timeline:
                 self._dated[-1] = self._dated[-1][0], self._windows[-1][1]
                 self._windows = []
             self._dated.append((_start(constraint), _given(prices)))
+        if "embed" in listed.id:  # it writes no tokens, so none is listed
+            self._dated = [
+                (day, {"output_mtok": Decimal(0)} | prices) for day, prices in self._dated if prices
+            ] or self._dated
         self._variants: dict[str, list[tuple[date, Prices]]] = {}
         for variant in listed.price_variants or ():
             (key, word), *others = variant.when.items()

@@ -80,6 +80,8 @@ def _read(counts: _Counts) -> Usage:
     ):
         write, write_long = lifetimes.split(write)
     prompt, output = counts.prompt_tokens, counts.completion_tokens
+    if output is None and prompt and counts.total_tokens == prompt:  # an embedding
+        output = 0
     if counts.total_tokens is not None and prompt is not None and output is not None:
         output = max(output, counts.total_tokens - prompt)  # Gemini leaves thinking out of the completion
     reasoning = first(outputs.reasoning_tokens, counts.reasoning_tokens)

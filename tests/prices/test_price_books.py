@@ -27,7 +27,7 @@ from harness.prices.override import with_cache
 from harness.wire.replies import read_reply
 from tests.support import ROOT, write
 
-VERSION = "2027-01-02.1"
+VERSION = "2027-01-02.2"
 BOOK = load_book(VERSION)
 CHECKED = datetime(2027, 1, 2, tzinfo=UTC)
 same_release = pytest.mark.skipif(
@@ -436,3 +436,28 @@ def test_the_list_is_short_and_leads_to_the_rest(cli):
     assert "claude-opus-4-1" in cli("prices", "--search", "OPUS-4.1").out
     assert "Tier batch: times 0.5" in cli("prices", "--model", "claude-opus-4-1").out
     assert cli("prices", "--search", "no such thing").code == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "provider", "day", "expected"),
+    [
+        ("gemini-4-hydrogen", "vertex_ai", 11, "1.5"),
+        ("gemini-4-hydrogen", "vertex_ai", 12, "1.875"),
+        ("gemini-4-hydrogen", None, 12, "1.5"),
+        ("publishers/google/models/gemini-4-neon", None, 12, "3.75"),
+        ("locations/us/publishers/google/models/gemini-4-neon", None, 12, "4.125"),
+        ("litellm_proxy/vertex_ai/gemini-helium", None, 12, "1.875"),
+    ],
+)
+def test_vertex_bills_gemini_4s_cache_writes_from_the_announced_day(name, provider, day, expected):
+    written = Usage(10**6, 0, 0, 10**6, None, 0)
+    at = datetime(2027, 1, day, tzinfo=UTC)
+    assert price(written, BOOK.model(name, provider), at).usd == Decimal(expected)
+
+
+@same_release
+def test_a_book_built_after_an_announced_change_has_it_as_the_current_rate():
+    model = load_book(write("later.json", build(datetime(2027, 6, 1).date()).text())).model(
+        "copilot/mai-code-2"
+    )
+    assert (model.rates.output, model.earlier[-1].rates.output) == (5, Decimal("2.5"))

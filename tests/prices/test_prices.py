@@ -130,7 +130,7 @@ def test_rates_in_force_at_the_time(model, when, expected):
     assert price(Usage(100_000, 100_000, 0, 0, 0, 0), load_book().model(model), at).usd == Decimal(expected)
 
 
-@pytest.mark.parametrize("version", ["2027-01-02", "2027-01-02.1"])
+@pytest.mark.parametrize("version", ["2027-01-02", "2027-01-02.1", "2027-01-02.2"])
 def test_the_book_agrees_with_the_fact_sheet(shared, version):
     rows = [
         line.split("|")[1:8]
@@ -155,6 +155,7 @@ def test_released_books_are_never_edited():
         for path in (ROOT / "pricing").glob("*20*")
     }
     assert digests == {
+        "2027-01-02.2": "572a5009c0572b9a",
         "2027-01-02.1": "0e2ae1aad1046c75",
         "2027-01-02": "0c72d1f5a3f1bc6d",
         "published-2026-05": "f4a9d5caefd30c4f",
