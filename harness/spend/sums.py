@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache
+from math import inf
 from operator import add
 from typing import Any
 
@@ -72,7 +73,7 @@ class Spend:
         self.counts: Counter[str] = Counter()  # of calls that rest on an assumption, a charge or a sum
         self.charged = self.computed = ZERO  # over the calls that have both the provider's charge and ours
         self.by_charge = ZERO  # over those that have only the provider's
-        self.latest = 0.0
+        self.earliest, self.latest = inf, 0.0
         self._by, self._pricer = by, pricer
         self._cells: dict[_CellKey, _Cell] = {}
 
@@ -81,6 +82,8 @@ class Spend:
         usage, time = call.usage, call.at or entry.near
         if time and time > self.latest:
             self.latest = time
+        if time and time < self.earliest:
+            self.earliest = time
         day, task = int(time // DAY) if time else None, entry.run and entry.run.task
         groups = self._groups(entry) if self._by else ()
         labels = model.name, day, call.review, call.role or call.agent, groups, call.outcome, task
@@ -159,7 +162,7 @@ class Spend:
         self.charged += later.charged
         self.computed += later.computed
         self.by_charge += later.by_charge
-        self.latest = max(self.latest, later.latest)
+        self.earliest, self.latest = min(self.earliest, later.earliest), max(self.latest, later.latest)
 
     def _tables(self) -> list[dict[Any, Any]]:
         return [

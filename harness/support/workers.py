@@ -123,8 +123,8 @@ def _forked(work: Callable[[int], Any], others: Sequence[_Worker]) -> _Worker:
     (tasks_out, tasks_in), (results_out, results_in) = os.pipe(), os.pipe()
     if not (pid := os.fork()):
         try:
-            for end in (tasks_in, results_out, *(other.tasks.fileno() for other in others)):
-                os.close(end)
+            for pipe in (tasks_in, results_out, *(other.tasks.fileno() for other in others)):
+                os.close(pipe)
             _serve(work, os.fdopen(tasks_out, "rb"), os.fdopen(results_in, "wb"))
         finally:
             os._exit(1)

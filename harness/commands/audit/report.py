@@ -22,8 +22,10 @@ _MOST = 500  # rows of any table; the CSV has them all
 
 def audit_report(result: Audit) -> Report:
     prices = f" Prices: {result.prices}." if result.prices else ""
-    answer: list[Block] = [Title(notice(result.basis) + prices), Text(headline(result), "strong")]
-    answer += change_blocks(result)
+    change = change_blocks(result)
+    leads = any(isinstance(block, Text) and block.tone == "strong" for block in change[:1])
+    answer: list[Block] = [Title(notice(result.basis) + prices)]
+    answer += [*change, Text(headline(result))] if leads else [Text(headline(result), "strong"), *change]
     shares = _shares("model", result.lines.get("model", {})), _shares("agent", result.agents)
     if said := " ".join(filter(None, [_per_review(result), *shares, _failures(result)])):
         answer.append(Text(said))
