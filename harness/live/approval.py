@@ -10,7 +10,7 @@ from harness.core.errors import HarnessError
 from harness.core.money import ZERO, dollars, exact
 from harness.ledger.reading import Ledger
 from harness.live.gate import Live, Permit, admit
-from harness.live.needs import Spent, Wave, needed_cap
+from harness.live.needs import Spent, Wave, needed_cap, sets_own_prices
 from harness.prices.offers import Offer
 from harness.simulate.rehearsal import Rehearsal
 from harness.simulate.review import loads_of
@@ -31,7 +31,7 @@ def approve(
     roles = [template.role for lane in lanes for template in lane.review_plan.templates]
     require_sendable(roles)
     offers = list({id(role.offer): role.offer for role in roles}.values())
-    spent = Spent(blind=any(offer.provider.gateway for offer in offers))
+    spent = Spent(untried={offer.model.name for offer in offers if sets_own_prices(offer)})
     for entry in earlier.entries:
         spent.add(entry.call, entry.reserved, entry.held)
 

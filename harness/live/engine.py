@@ -69,11 +69,15 @@ class _Engine:
     async def _wave(self, flight: Flight, wave: list[Request]) -> list[Call]:
         """Each agent's last attempt, or none if the wave cannot start."""
         calls = {request.agent: call for request in wave if (call := flight.finished(request))}
-        due = [request for request in wave if request.agent not in calls]
-        if due and await self._may_start(flight, due):
-            flight.began = flight.began or time.monotonic()
-            ended = await asyncio.gather(*(self._task(flight, request) for request in due))
-            calls |= zip((request.agent for request in due), ended, strict=True)
+        while not flight.stop and (due := [request for request in wave if request.agent not in calls]):
+            await self._budget.wait_for_charges(set(map(_model, due)))
+            if first := next((request for request in due if self._budget.goes_alone(_model(request))), None):
+                flight.send_ahead(first, due)
+                due = [first]
+            if await self._may_start(flight, due):
+                flight.began = flight.began or time.monotonic()
+                ended = await asyncio.gather(*(self._task(flight, request) for request in due))
+                calls |= zip((request.agent for request in due), ended, strict=True)
         return [] if flight.stop else [calls[request.agent] for request in wave]
 
     async def _may_start(self, flight: Flight, due: list[Request]) -> bool:
@@ -85,7 +89,7 @@ class _Engine:
 
     async def _reserve(self, flight: Flight, due: Sequence[Request]) -> bool:
         worst = sum((flight.reservation(request) for request in due), ZERO)
-        if not await self._budget.reserve(worst):
+        if not await self._budget.reserve(worst, set(map(_model, due))):
             flight.stop = "budget"
             return False
         if any(map(self._doomed, due)):  # asked last, since another series may have met it meanwhile
@@ -157,6 +161,10 @@ class _Engine:
         self._rejections.note(offer, result)
         self._spent.add(call, reserved, taken)
         self._budget.release(reserved)
+
+
+def _model(request: Request) -> str:
+    return request.template.role.offer.model.name
 
 
 def _interpret(exchange: Exchange, request: Request) -> Interpretation:

@@ -39,6 +39,7 @@ class Flight:
         self._waves, self._cold, self._earlier, self._stop_on_miss = waves, series.cold, earlier, stop_on_miss
         self._watch = Watch(series.expects)
         self._nonce = _nonce()
+        self._apart: set[str] = set()  # agents that have a nonce of their own
         self._sent: list[Request] = []
         self._reservations: dict[str, Decimal] = {}
         self._cut_off = 0
@@ -69,8 +70,14 @@ class Flight:
             self._reservations[request.agent] = request.reservation
         return self._reservations[request.agent]
 
+    def send_ahead(self, request: Request, wave: Sequence[Request]) -> None:
+        """Calls that start together read nothing from each other, so one that goes first must not warm the
+        cache for the rest. It gets a nonce of its own."""
+        if any(other is not request and _could_share(other, request) for other in wave):
+            self._apart.add(request.agent)
+
     def body(self, request: Request) -> dict[str, Any]:
-        return request.body(_nonce() if self._cold else self._nonce)
+        return request.body(_nonce() if self._cold or request.agent in self._apart else self._nonce)
 
     def starting(self, request: Request, attempt: int, at: datetime, now: float) -> Call:
         template, role = request.template, request.template.role

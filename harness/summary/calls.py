@@ -7,6 +7,7 @@ from harness.core.call import Call
 from harness.core.money import dollars
 from harness.core.usage import Usage
 from harness.ledger.reading import Attempt, Ledger
+from harness.live.needs import cap_overrun
 from harness.render.blocks import Table
 from harness.render.words import NONE, cost_text, count, duration, sparse_table
 
@@ -89,8 +90,8 @@ def calls_table(ledger: Ledger, predicted: Predicted, *, wide: bool) -> Table:
 
 
 def troubles(ledger: Ledger) -> list[str]:
-    """Every attempt that failed or has no known cost, and every review that stopped early."""
-    lines = []
+    """A cap that was passed, each attempt that failed or has no known cost, and each review cut short."""
+    lines = list(filter(None, [cap_overrun(ledger)]))
     for entry in ledger.entries:
         call = entry.call
         said = [f"{call.outcome} ({call.failure or 'no answer'}): {call.detail}"] * (call.outcome != "pass")

@@ -137,3 +137,32 @@ def test_with_no_cache_count_only_a_call_that_nothing_could_have_warmed_has_a_co
         flags = "--model", "gpt-4o", "--mode", "cache", "--series", "warm", "--soft-cache"
         data = cli(*RUN, *flags, *live(server)).json
     assert [call["cost"] is None for call in calls(data)] == [False, True, True, True, True]
+
+
+PARALLEL = (*RUN, "--model", "gpt-4o", "--mode", "cache", "--series", "parallel")
+
+
+def test_a_gateway_gets_one_call_until_its_charge_is_known(cli, live):
+    # At list prices the five calls reserve under $0.30. At this gateway they would cost $0.50.
+    with StandIn("openrouter", charge=0.1) as server:
+        ran = cli(*PARALLEL, *live(server, "0.35"))
+    assert (ran.code, len(server.requests), ran.json["results"][0]["stopped"]) == (3, 1, "budget")
+
+
+@pytest.mark.parametrize("provider", ["openrouter", "openai"])  # any --base-url may be a gateway
+def test_the_call_that_goes_ahead_does_not_warm_the_cache_for_its_wave(cli, live, provider):
+    with StandIn(provider, latency=0.2) as server:
+        ran = cli(*PARALLEL, *live(server))
+    assert (ran.code, [call["cached_tokens"] for call in calls(ran.json)]) == (0, [0] * 5)
+    order = [
+        row["record"] for row in ledger_rows(ran.json["run_dir"]) if row.get("record") in ("start", "end")
+    ]
+    assert order == ["start", "end", *["start"] * 4, *["end"] * 4]
+
+
+def test_a_cap_that_one_call_passes_is_reported(cli, live):
+    with StandIn("openrouter", charge=0.5) as server:
+        ran = cli(*PARALLEL, "--roles", "tests", *live(server, "0.12"))
+    assert (ran.code, ran.json["coverage"]) == (3, "complete")
+    assert "The cap of $0.12 was passed: the calls took $0.500" in ran.err
+    assert cli("report", ran.json["run_dir"]).code == 3

@@ -14,6 +14,7 @@ from harness.ledger.heading import HeaderBuilder
 from harness.ledger.reading import Ledger
 from harness.ledger.reviews import totals_of
 from harness.live.gate import Live
+from harness.live.needs import cap_overrun
 from harness.live.session import record_run
 from harness.prices.book import Book
 from harness.prices.offers import Offer
@@ -36,7 +37,8 @@ class Calibration(Struct, frozen=True):
 
     @property
     def exit_code(self) -> int:
-        return 0 if self.override and self.totals.coverage == "complete" else 3
+        whole = self.override and self.totals.coverage == "complete"
+        return 0 if whole and not cap_overrun(self.ledger) else 3
 
 
 def calibrate(

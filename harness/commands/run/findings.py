@@ -18,6 +18,7 @@ from harness.core.call import Call
 from harness.core.money import ZERO, decimal, dollars
 from harness.ledger.reading import Attempt, Ledger
 from harness.ledger.reviews import Review, reviews_of, totals_of
+from harness.live.needs import cap_overrun
 from harness.quality.citations import citations
 from harness.simulate.ranking import Ranking, Upset, rank
 from harness.summary.notes import price_notes
@@ -110,6 +111,8 @@ class Findings(Struct, frozen=True):
 
     @property
     def exit_code(self) -> int:
+        if cap_overrun(self.ledger):
+            return 3
         if self.misses and not self.ledger.header.soft_cache:
             return 2
         return 0 if self.totals.coverage == "complete" and all(review.whole for review in self.reviews) else 3

@@ -15,6 +15,7 @@ from harness.commands.run.findings import Findings
 from harness.commands.run.verdict import guard_line, miss_lines, verdict_blocks
 from harness.core.money import dollars
 from harness.render import charts
+from harness.live.needs import cap_overrun
 from harness.render.blocks import Block, Bullets, Chart, Report, Table, Text, Title, section
 from harness.render.words import design_name, first_few, notice, percent, statement
 from harness.summary.bot import (
@@ -85,6 +86,8 @@ def _screen_notes(result: Findings, hidden_designs: int) -> Bullets:
 def _top(result: Findings, roles: list[Role]) -> list[Block]:
     header = result.ledger.header
     failed = {2: " FAILED: the cache guard.", 3: " INCOMPLETE."}.get(result.exit_code, "")
+    if cap_overrun(result.ledger):
+        failed = " OVER THE CAP."
     subject = (
         f"{shape_text(roles)} on {header.source}"
         f" ({plural(len(header.files), 'file')}, {header.changes[0].tokens:,} tokens), with"
@@ -109,6 +112,8 @@ def _sureness(result: Findings) -> str:
 
 
 def _next_step(result: Findings) -> str:
+    if overrun := cap_overrun(result.ledger):
+        return overrun
     if result.exit_code == 2:
         return "Next: mend the cause of the miss, or add --soft-cache to accept it."
     if result.exit_code == 3:
