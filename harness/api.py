@@ -4,7 +4,7 @@ from harness.commands.advise.job import advise
 from harness.commands.audit.job import audit
 from harness.commands.bench.job import bench
 from harness.commands.calibrate.job import calibrate
-from harness.commands.capture import capture
+from harness.commands.capture.job import capture
 from harness.commands.check.job import check
 from harness.commands.forecast.job import forecast
 from harness.commands.init import init

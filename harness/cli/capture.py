@@ -40,8 +40,8 @@ def capture(file: str, words: tuple[str, ...], json: bool, **options: Any) -> in
     on loopback. That makes up every reply, and refuses any other host. A program that ignores those
     variables is not stopped.
     """
-    from harness.commands.capture import capture as job
-    from harness.commands.capture import capture_report
+    from harness.commands.capture.job import capture as job
+    from harness.commands.capture.report import capture_report
 
     if not words:
         raise UsageError("Give the bot's command after `--`.")

@@ -36,8 +36,8 @@ def cap_overrun(ledger: Ledger) -> str | None:
     if cap is None or held <= cap:
         return None
     return (
-        f"The cap of ${exact(cap)} was passed: the calls took {dollars(held)}, because the provider charged more"
-        " than was reserved for them. Give its real rates with --prices FILE."
+        f"The cap of ${exact(cap)} was passed: the calls took {dollars(held)}, because the provider charged"
+        " more than was reserved for them. Give its real rates with --prices FILE."
     )
 
 

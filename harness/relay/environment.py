@@ -1,59 +1,102 @@
-"""The variables that send a bot's requests to the recorder, and keep its keys from it."""
+"""The variables that send a bot's requests to our server, and keep the real keys and tokens from it.
 
+The names are those that the source of the Anthropic, OpenAI and Google SDKs, boto3, LiteLLM, LangChain and
+pydantic-ai reads. They follow a few patterns, so that a new one is most likely covered too.
+"""
+
+import re
 from collections.abc import Mapping
 
 from harness.prices.providers import providers
+from harness.relay.forges import FORGES, words_of
+from harness.relay.hosts import Allowed
 
-DUMMY_KEY = "harness-capture-dummy-key"
+DUMMY_KEY = "harness-dummy-key"
 
-# By the path under the recorder's address: what the makers' SDKs, LiteLLM, LangChain and boto3 read.
+# By the path under the server's address. Its first part says who would have been paid.
 _BASE_URLS = {
-    "/anthropic": ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"),
-    "/openai/v1": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+    "/anthropic": (
+        *("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"),
+        *("ANTHROPIC_AWS_BASE_URL", "ANTHROPIC_AWS_API_BASE", "ANTHROPIC_GOOGLE_CLOUD_BASE_URL"),
+    ),
+    "/openai/v1": ("OPENAI_BASE_URL", "OPENAI_API_BASE", "LITELLM_PROXY_API_BASE"),
     "/gemini": ("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE"),
     "/deepseek": ("DEEPSEEK_API_BASE",),
+    "/deepseek/anthropic": ("DEEPSEEK_ANTHROPIC_API_BASE",),
     "/openrouter/v1": ("OPENROUTER_API_BASE", "OPENROUTER_BASE_URL"),
-    "/azure": ("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"),
+    "/copilot": ("GITHUB_COPILOT_API_BASE", "GITHUB_COPILOT_BASE_URL", "COPILOT_API_URL"),
+    "/azure": ("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE", "AZURE_AI_API_BASE"),
+    "/azure/anthropic": ("ANTHROPIC_FOUNDRY_BASE_URL",),
     "/bedrock": (
         "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
         "AWS_BEDROCK_RUNTIME_ENDPOINT",
         "ANTHROPIC_BEDROCK_BASE_URL",
     ),
+    "/bedrock/anthropic": ("ANTHROPIC_BEDROCK_MANTLE_BASE_URL",),
+    "/bedrock/v1": ("AWS_BEDROCK_BASE_URL", "BEDROCK_MANTLE_API_BASE"),
     "/vertex": ("GOOGLE_VERTEX_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"),
 }
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-# Set even where they were not, since CI seldom has them and an SDK will not start without.
-_KEYS = (
-    *("GOOGLE_API_KEY", "AZURE_OPENAI_API_KEY", "AZURE_API_KEY"),
+# Set even where they were not, since CI seldom has them and a bot will not start without. Any other key is
+# replaced only where it is set, since its presence changes how an SDK signs in.
+_ALWAYS_SET = (
+    *("CODEX_API_KEY", "GOOGLE_API_KEY", "AZURE_OPENAI_API_KEY", "AZURE_API_KEY"),
     *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
 )
-# Replaced only where they are set, since their presence changes how an SDK signs in.
-_OTHER_KEYS = (
-    *("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY"),
-    *("OPENAI_ADMIN_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_AD_TOKEN", "AZURE_AI_API_KEY"),
-    *("AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "GOOGLE_GENERATIVE_AI_API_KEY"),
-    *("GITHUB_COPILOT_API_KEY", "GITHUB_COPILOT_API_TOKEN", "COPILOT_GITHUB_TOKEN"),
-    *("LITELLM_PROXY_API_KEY", "PYDANTIC_AI_GATEWAY_API_KEY", "AI_GATEWAY_API_KEY", "OR_API_KEY"),
-    *("GROQ_API_KEY", "MISTRAL_API_KEY", "XAI_API_KEY", "COHERE_API_KEY", "CO_API_KEY", "CEREBRAS_API_KEY"),
-    *("TOGETHER_API_KEY", "TOGETHERAI_API_KEY", "FIREWORKS_API_KEY", "MOONSHOT_API_KEY"),
+_SELLERS = re.compile(
+    r"\b(?:ANTHROPIC|CLAUDE|OPENAI|CODEX|CHATGPT|GEMINI|GOOGLE|PALM|VERTEX|AZURE|AWS|BEDROCK|AMAZON|COPILOT"
+    r"|DEEPSEEK|OPENROUTER|OPENCODE|LITELLM|LLM|AI GATEWAY|VERCEL|CLOUDFLARE|PORTKEY|HELICONE|OR API|CO API"
+    r"|AI21|AIML(?:API)?|ALEPH|ALEPHALPHA|ALIBABA|ANYSCALE|ARK|BASETEN|BIGMODEL|BYTEZ|CEREBRAS|CHUTES|CLARIFAI"
+    r"|CODESTRAL|COHERE|COMETAPI|COMPACTIFAI|CRUSOE|DASHSCOPE|DATABRICKS|DATAROBOT|DEEPINFRA|EDEN|EMPOWER"
+    r"|FEATHERLESS|FIREWORKS|FRIENDLI|GALADRIEL|GDC|GIGACHAT|GRADIENT|GROK|GROQ|HEROKU|HF|HUGGINGFACE"
+    r"|HYPERBOLIC|INCEPTION|KIMI|LAMBDA|LEMONADE|LLAMA|LLAMAFILE|LM STUDIO|MANUS|MARITALK|META|MINIMAX"
+    r"|MISTRAL|MODELSCOPE|MOONSHOT|MORPH|NADIR|NANOGPT|NEBIUS|NLP CLOUD|NOVITA|NSCALE|NVIDIA|OLLAMA|OTARI"
+    r"|OVHCLOUD|PAIG|PERPLEXITY|POE|PREDIBASE|PUBLICAI|QWEN|QWENCLOUD|REPLICATE|SAMBANOVA|SCW|SNOWFLAKE"
+    r"|SYNTHETIC|TENCENT|TOGETHER|V0|VLLM|VOLCENGINE|WANDB|WATSONX|WX|XAI|XINFERENCE|ZAI|ZHIPU)(?:AI)?\b"
 )
-_REMOVED = ("GOOGLE_APPLICATION_CREDENTIALS", "VERTEXAI_CREDENTIALS")
+_SECRET = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|\bPAT|\bJWT)$")
+# A provider's key, whatever the bot calls it.
+_KEY = re.compile(r"(?:sk-(?:ant|proj|svcacct|admin|or)-|AIza)[\w-]{20,}")
+# These lead to a login, or hold one. The Foundry resource cannot be set beside a base URL.
+_REMOVED = re.compile(r"(?:CREDENTIALS|TOKEN FILE|TOKEN DIR|CUSTOM HEADERS|FOUNDRY RESOURCE)$")
+_QUIET = {
+    "NODE_USE_ENV_PROXY": "1",  # Node's fetch ignores the proxy variables without it
+    # Or a cloud machine's own role would take the place of the keys.
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "NO_GCE_CHECK": "true",
+    "METADATA_SERVER_DETECTION": "none",
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
+    # Or LiteLLM tries to download these tables.
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+}
 
 
-def environment(usual: Mapping[str, str], address: str) -> dict[str, str]:
-    # No address is exempt from the proxy, since a gateway on this machine may hold real keys.
-    kept = {
-        name: value for name, value in usual.items() if name not in _REMOVED and name.lower() != "no_proxy"
-    }
-    keys = [*_KEYS, *(p.key_variable for p in providers().values()), *(k for k in _OTHER_KEYS if k in usual)]
+def environment(
+    usual: Mapping[str, str], address: str, allowed: Allowed, key: str = DUMMY_KEY
+) -> dict[str, str]:
+    """`key` replaces every provider's key. A forge's token stays only if that forge is among `allowed`."""
+    urls = {name: address + path for path, names in _BASE_URLS.items() for name in names}
+    by_words = {words_of(name): url for name, url in urls.items()}
+    closed = [forge for forge in FORGES if not forge.is_among(allowed.names, usual)]
+    given = {}
+    for name, value in usual.items():
+        words = words_of(name)
+        secret = bool(value and _SECRET.search(words))
+        seller = _SELLERS.search(words) and "AZURE DEVOPS" not in words
+        # No address is exempt from the proxy, since a gateway on this machine may hold real keys.
+        if words == "NO PROXY" or (seller and _REMOVED.search(words)):
+            continue
+        if (seller and secret) or _KEY.fullmatch(value.strip()):
+            given[name] = key
+        elif any((secret and forge.owns(words)) or forge.issued(value) for forge in closed):
+            given[name] = DUMMY_KEY
+        else:
+            given[name] = by_words.get(words, value)
     return {
-        **kept,
-        **dict.fromkeys(keys, DUMMY_KEY),
-        **{name: address + path for path, names in _BASE_URLS.items() for name in names},
+        **given,
+        **dict.fromkeys((*_ALWAYS_SET, *(provider.key_variable for provider in providers().values())), key),
+        **urls,
         **dict.fromkeys((*_PROXIES, *map(str.lower, _PROXIES)), address),
-        "NODE_USE_ENV_PROXY": "1",  # Node's fetch ignores the proxy variables without it
-        "AWS_EC2_METADATA_DISABLED": "true",  # or a machine's own role would stand in for the keys
-        "PYDANTIC_AI_NO_VERSION_CHECK": "1",
-        # Or LiteLLM tries to download these tables.
-        **dict.fromkeys(("LITELLM_LOCAL_MODEL_COST_MAP", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"), "True"),
+        **_QUIET,
     }

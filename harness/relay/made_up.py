@@ -1,4 +1,4 @@
-"""An answer in the form of each API, whole or as the events of a stream."""
+"""Made-up replies in the form of each API, whole or as the events of a stream."""
 
 import base64
 import json
@@ -7,7 +7,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 from zlib import crc32
 
+from harness.prices.book import load_book
 from harness.relay.answers import MadeUpAnswer
+from harness.relay.exchange import BotRequest, Response, json_response
+from harness.relay.routes import ModelCall, ModelListing
 from harness.wire.bodies import Json
 from harness.wire.sent import Form
 
@@ -156,7 +159,7 @@ def _converse(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
     )
 
 
-REPLIES: dict[Form, Callable[[MadeUpAnswer, str, int], WrittenReply]] = {
+_REPLIES: dict[Form, Callable[[MadeUpAnswer, str, int], WrittenReply]] = {
     "messages": _messages,
     "chat": _chat,
     "responses": _responses,
@@ -165,7 +168,42 @@ REPLIES: dict[Form, Callable[[MadeUpAnswer, str, int], WrittenReply]] = {
 }
 
 
-def server_events(reply: WrittenReply, form: Form) -> bytes:
+def model_reply(
+    call: ModelCall, answer: MadeUpAnswer, model: str, number: int, *, streamed: bool
+) -> Response:
+    reply = _REPLIES[call.form](answer, model, number)
+    if call.stream == "aws":
+        return Response(200, "application/vnd.amazon.eventstream", _aws_events(reply, call.form))
+    if streamed:
+        return Response(200, "text/event-stream", _server_events(reply, call.form))
+    return json_response([reply.whole] if call.stream == "gemini" else reply.whole)
+
+
+def token_count(request: BotRequest) -> Response:
+    return json_response(
+        dict.fromkeys(("input_tokens", "inputTokens", "totalTokens"), len(request.body) // 4)
+    )
+
+
+def model_listing(listing: ModelListing) -> Response:
+    """Any one model exists. A list has the well-known models, since a bot may look for its own there."""
+    if listing.model:
+        return json_response(_listed(listing.model))
+    models = [_listed(name) for name in load_book(None).featured]
+    if listing.seller == "gemini":
+        return json_response({"models": models})
+    ends = {"first_id": models[0]["id"], "last_id": models[-1]["id"], "has_more": False}
+    return json_response({"object": "list", "data": models, **ends})
+
+
+def _listed(name: str) -> Json:
+    openai = {"id": name, "object": "model", "created": 1, "owned_by": "harness"}
+    anthropic = {"type": "model", "display_name": name, "created_at": "2000-01-01T00:00:00Z"}
+    gemini = {"name": f"models/{name}", "supportedGenerationMethods": ["generateContent", "countTokens"]}
+    return openai | anthropic | gemini
+
+
+def _server_events(reply: WrittenReply, form: Form) -> bytes:
     lines = [
         (f"event: {name}\n" if name else "") + f"data: {json.dumps(event)}" for name, event in reply.events
     ]
@@ -174,7 +212,7 @@ def server_events(reply: WrittenReply, form: Form) -> bytes:
     return "".join(f"{line}\n\n" for line in lines).encode()
 
 
-def aws_events(reply: WrittenReply, form: Form) -> bytes:
+def _aws_events(reply: WrittenReply, form: Form) -> bytes:
     """Bedrock streams binary frames. A maker's own events travel inside them as base64."""
     if form == "converse":
         return b"".join(_frame(name or "", event) for name, event in reply.events)

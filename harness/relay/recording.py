@@ -1,59 +1,28 @@
-"""What a bot has sent so far, and the answer to each request. Several threads use it at once."""
+"""A responder that keeps what a bot sends, and makes up each reply. Several threads use it at once."""
 
-import json
-import re
 import threading
 import time
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
 
 import msgspec
 
 from harness.core import limits
-from harness.prices.forms import CLOUDS, GATEWAYS
 from harness.relay.answers import answer, carries_answer, offered
-from harness.relay.made_up import REPLIES, aws_events, server_events
-from harness.wire.sent import Form, read_request
+from harness.relay.exchange import BotRequest, Response, refusal
+from harness.relay.made_up import model_listing, model_reply, token_count
+from harness.relay.routes import ModelCall, ModelListing, TokenCount, route
+from harness.wire.sent import read_request
 
-_ROUTES: list[tuple[Form, re.Pattern[str]]] = [
-    ("messages", re.compile(r"/messages$")),
-    ("chat", re.compile(r"(?:/deployments/(?P<model>[^/]+))?/chat/completions$")),
-    ("responses", re.compile(r"/responses$")),
-    (
-        "gemini",
-        re.compile(r"/models/(?P<model>[^/]+):(?:generateContent|(?P<stream>streamGenerateContent))$"),
-    ),
-    ("converse", re.compile(r"/model/(?P<model>.+)/converse(?P<frames>-stream)?$")),
-    ("messages", re.compile(r"/model/(?P<model>.+)/invoke(?P<frames>-with-response-stream)?$")),
-    ("messages", re.compile(r"/models/(?P<model>[^/]+):(?:rawPredict|streamRawPredict)$")),
-]
-_COUNTING = re.compile(r"/count[-_]tokens$|:countTokens$|/input_tokens$")
-_JSON = "application/json"
 _FIRST_WAVE_HOLDS = 3
 _SECRETS = ("authorization", "authorization_token", "headers")  # for a remote tool server
-
-
-class Response(NamedTuple):
-    status: int
-    type: str
-    body: bytes
+_MALFORMED = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError)
 
 
 class Options(NamedTuple):
-    call_tools: tuple[str, ...]
-    free_text: str | None
-    max_requests: int
-    quiet_seconds: float
-
-
-def refusal(status: int, why: str) -> Response:
-    message = f"harness capture: {why}"
-    error = {
-        "type": "error",
-        "message": message,
-        "error": {"type": "invalid_request_error", "message": message},
-    }
-    return Response(status, _JSON, json.dumps(error).encode())
+    call_tools: tuple[str, ...] = ()
+    free_text: str | None = None  # the reply to a request that has no schema
+    max_requests: int = 500
+    quiet_seconds: float = 0  # how long replies are held, to see which requests are sent together
 
 
 def _without_secrets(body: dict[str, Any]) -> dict[str, Any]:
@@ -61,6 +30,11 @@ def _without_secrets(body: dict[str, Any]) -> dict[str, Any]:
         for server in body[field] if isinstance(body.get(field), list) else ():
             server.update({key: "removed" for key in _SECRETS if key in server})
     return body
+
+
+def _streamed(call: ModelCall, request: BotRequest, body: dict[str, Any]) -> bool:
+    """Whether it asks for server-sent events."""
+    return bool(body.get("stream") or (call.stream == "gemini" and "alt=sse" in request.query))
 
 
 class Recording:
@@ -73,7 +47,6 @@ class Recording:
         self.models: dict[str, None] = {}
         self.offered: dict[str, None] = {}
         self.called: dict[str, None] = {}
-        self.refused: dict[str, None] = {}  # hosts
         self.unanswered: dict[str, None] = {}  # requests to a provider that it has no reply for
         self.full = threading.Event()
 
@@ -81,39 +54,27 @@ class Recording:
     def uncalled(self) -> list[str]:
         return [name for name in self.offered if name not in self.called and not carries_answer(name)]
 
-    def respond(self, method: str, target: str, data: bytes) -> Response:
-        url = urlsplit(target)  # the query may hold a key, so only the path is ever kept
-        path = unquote(url.path)
-        if _COUNTING.search(path):  # free at every provider, so not part of the bill
-            counts = dict.fromkeys(("input_tokens", "inputTokens", "totalTokens"), len(data) // 4)
-            return Response(200, _JSON, json.dumps(counts).encode())
-        for form, pattern in _ROUTES:
-            if method == "POST" and (route := pattern.search(path)):
+    def respond(self, request: BotRequest) -> Response:
+        match route(request):
+            case TokenCount():
+                return token_count(request)
+            case ModelListing() as listing:
+                return model_listing(listing)
+            case ModelCall() as call:
                 try:
-                    return self._model_reply(form, route.groupdict(), path.split("/")[1], data, url.query)
-                except (
-                    ValueError,
-                    TypeError,
-                    AttributeError,
-                    LookupError,
-                    ArithmeticError,
-                    RecursionError,
-                ) as error:
-                    self.unanswered[f"POST {path} ({error})"] = None
+                    return self._model_reply(call, request)
+                except _MALFORMED as error:
+                    self.unanswered[f"POST {request.path} ({error})"] = None
                     return refusal(400, f"the request or its schema is not well formed: {error}")
-        self.unanswered[f"{method} {path}"] = None
-        return refusal(404, "only requests for a model's answer are served")
+        self.unanswered[f"{request.method} {request.path}"] = None
+        return refusal(404, "only model calls, token counts and model listings are served")
 
-    def _model_reply(
-        self, form: Form, route: dict[str, Any], seller: str, data: bytes, query: str
-    ) -> Response:
-        body = _without_secrets(msgspec.json.decode(data, type=dict))
-        row = {"api": form, "model": route.get("model") or body.get("model")}
-        if seller in (*CLOUDS, *GATEWAYS):
-            row["provider"] = seller
+    def _model_reply(self, call: ModelCall, request: BotRequest) -> Response:
+        body = _without_secrets(msgspec.json.decode(request.body, type=dict))
+        row = call.row(body)
         sent = read_request(row | {"body": body}, 0)
         said = answer(sent, self._options.call_tools, self._options.free_text)
-        if (number := self._add(row, body, len(data))) is None:
+        if (number := self._add(row, body, len(request.body))) is None:
             return refusal(400, "the limit on requests has been reached")
         wave = self.waves
         self.models[sent.model or "an unnamed model"] = None
@@ -123,14 +84,7 @@ class Recording:
         self._wait_for_quiet(wave)
         if wave == 1:  # past a second, so that a clock in the prompt moves on as it would in a real review
             time.sleep(_FIRST_WAVE_HOLDS * self._options.quiet_seconds)
-        reply = REPLIES[form](said, sent.model or "", number)
-        if route.get("frames"):
-            return Response(200, "application/vnd.amazon.eventstream", aws_events(reply, form))
-        if body.get("stream") or (route.get("stream") and "alt=sse" in query):
-            return Response(200, "text/event-stream", server_events(reply, form))
-        return Response(
-            200, _JSON, json.dumps([reply.whole] if route.get("stream") else reply.whole).encode()
-        )
+        return model_reply(call, said, sent.model or "", number, streamed=_streamed(call, request, body))
 
     def _add(self, row: dict[str, Any], body: Any, size: int) -> int | None:
         """Its number, or None past a limit."""

@@ -1,18 +1,25 @@
-"""The recorder's socket: a provider for requests addressed to it, and a refusing proxy for all others."""
+"""The loopback server that a bot talks to.
 
+It is a provider for the requests addressed to it, and a proxy that refuses all others. What a provider's
+request is answered with is the responder's business.
+"""
+
+import io
 import select
 import socket
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
 
 from harness.core import limits
+from harness.relay.exchange import BotRequest, Responder, Response, refusal
 from harness.relay.hosts import Allowed
-from harness.relay.recording import Recording, Response, refusal
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 30
@@ -24,14 +31,26 @@ _NOT_PASSED_ON = (
     "content-length",
     "transfer-encoding",
 )
+_TOO_LARGE = f"a body is over the limit of {limits.LINE_CHARACTERS // limits.MB} MB"
+
+
+@dataclass(frozen=True)
+class Relay:
+    """A running server, and what it has turned away without asking the responder, each once and in order."""
+
+    address: str
+    refused_hosts: dict[str, None] = field(default_factory=dict)
+    unreadable: dict[str, None] = field(default_factory=dict)  # each request's method, and what was wrong
+    websockets: dict[str, None] = field(default_factory=dict)  # their paths
 
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 1024  # a bot's whole fan-out arrives at once
 
-    def __init__(self, recording: Recording, allowed: Allowed) -> None:
+    def __init__(self, respond: Responder, allowed: Allowed) -> None:
         super().__init__((_LOOPBACK, 0), _Handler)
-        self.recording, self.allowed = recording, allowed
+        self.respond, self.allowed = respond, allowed
+        self.relay = Relay(f"http://{_LOOPBACK}:{self.server_port}")
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), OSError):  # a bot may hang up when it likes
@@ -46,10 +65,10 @@ class _Handler(BaseHTTPRequestHandler):
     def handle_any(self) -> None:
         try:
             host, port = self._destination()
-            data = self._body()
+            data = self._decompressed(self._body())
         except ValueError as error:
             self.close_connection = True
-            self.server.recording.unanswered[f"{self.command} ({error})"] = None
+            self.server.relay.unreadable[f"{self.command} ({error})"] = None
             self._send(refusal(400, str(error)))
             return
         own = (host, port) == (_LOOPBACK, self.server.server_port)
@@ -58,15 +77,22 @@ class _Handler(BaseHTTPRequestHandler):
             self._open_tunnel()
             self.close_connection = False
         elif own:
-            self._send(self.server.recording.respond(self.command, self.path, data))
+            self._send(self._answer(data))
         elif self.server.allowed(host, port) and self.command in ("CONNECT", "GET", "HEAD"):
             self._pass_on(host, port)
         else:
             name = host if port in (80, 443) else f"{host}:{port}"
-            self.server.recording.refused[name] = None
+            self.server.relay.refused_hosts[name] = None
             self._send(refusal(403, f"{self.command} to {name} is refused"))
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_CONNECT = handle_any
+
+    def _answer(self, data: bytes) -> Response:
+        url = urlsplit(self.path)
+        if self.headers.get("Upgrade", "").lower() == "websocket":
+            self.server.relay.websockets[url.path] = None
+            return refusal(426, "WebSockets are not served")  # at this status, Codex turns to HTTP at once
+        return self.server.respond(BotRequest(self.command, url.path, url.query, self.headers, data))
 
     def _destination(self) -> tuple[str, int]:
         if self.path.startswith("/"):
@@ -86,16 +112,41 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _read(self, size: int, so_far: int) -> bytes:
         if not 0 <= size <= limits.LINE_CHARACTERS - so_far:
-            raise ValueError(f"a body is over the limit of {limits.LINE_CHARACTERS // limits.MB} MB")
+            raise ValueError(_TOO_LARGE)
         return self.rfile.read(size)
 
+    def _decompressed(self, data: bytes) -> bytes:
+        if not self.headers.get("Content-Encoding"):
+            return data
+        from xopen import xopen
+
+        try:
+            with xopen(io.BytesIO(data), "rb", threads=0) as file:
+                data = file.read(limits.LINE_CHARACTERS + 1)
+        except Exception as error:  # each compression library has errors of its own
+            raise ValueError("its body cannot be decompressed") from error
+        if len(data) > limits.LINE_CHARACTERS:
+            raise ValueError(_TOO_LARGE)
+        return data
+
     def _send(self, response: Response) -> None:
-        self.send_response(response.status)
-        self.send_header("Content-Type", response.type)
-        self.send_header("Content-Length", str(len(response.body)))
+        if isinstance(response.body, bytes):
+            self._send_head(response, "Content-Length", str(len(response.body)))
+            if self.command != "HEAD":
+                self.wfile.write(response.body)
+            return
+        with closing(response.body) as chunks:
+            first = next(chunks, b"")  # a generator that never started would skip its `finally`
+            self._send_head(response, "Transfer-Encoding", "chunked")
+            for chunk in filter(None, chain([first], chunks)):
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def _send_head(self, response: Response, *length: str) -> None:
+        self.send_response_only(response.status)
+        for name, value in (("Content-Type", response.type), length, *response.headers):
+            self.send_header(name, value)
         self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(response.body)
 
     def _open_tunnel(self) -> None:
         self.send_response_only(200)
@@ -111,20 +162,20 @@ class _Handler(BaseHTTPRequestHandler):
         with remote:
             if self.command == "CONNECT":
                 self._open_tunnel()
-                return _relay({self.connection: remote, remote: self.connection})
+                return _pump({self.connection: remote, remote: self.connection})
             target = urlsplit(self.path)._replace(scheme="", netloc="").geturl() or "/"
             headers = [
                 f"{name}: {text}" for name, text in self.headers.items() if name.lower() not in _NOT_PASSED_ON
             ]
             lines = [f"{self.command} {target} HTTP/1.1", *headers, "Connection: close", "", ""]
             remote.sendall("\r\n".join(lines).encode("latin-1"))
-            return _relay({remote: self.connection})
+            return _pump({remote: self.connection})
 
     def log_message(self, format: str, *args: Any) -> None:
         """An address may hold a key."""
 
 
-def _relay(routes: dict[socket.socket, socket.socket]) -> None:
+def _pump(routes: dict[socket.socket, socket.socket]) -> None:
     while True:
         for source in select.select(list(routes), [], [])[0]:
             if not (data := source.recv(_CHUNK)):
@@ -133,11 +184,10 @@ def _relay(routes: dict[socket.socket, socket.socket]) -> None:
 
 
 @contextmanager
-def recorder(recording: Recording, allowed: Allowed) -> Iterator[str]:
-    """Its address, while it serves."""
-    with _Server(recording, allowed) as server:
+def serving(respond: Responder, allowed: Allowed) -> Iterator[Relay]:
+    with _Server(respond, allowed) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://{_LOOPBACK}:{server.server_port}"
+            yield server.relay
         finally:
             server.shutdown()

@@ -14,8 +14,8 @@ from harness.commands.run.designs import (
 from harness.commands.run.findings import Findings
 from harness.commands.run.verdict import guard_line, miss_lines, verdict_blocks
 from harness.core.money import dollars
-from harness.render import charts
 from harness.live.needs import cap_overrun
+from harness.render import charts
 from harness.render.blocks import Block, Bullets, Chart, Report, Table, Text, Title, section
 from harness.render.words import design_name, first_few, notice, percent, statement
 from harness.summary.bot import (

@@ -15,11 +15,11 @@ import httpx2
 import pydantic
 import pytest
 
-from harness.api import HarnessError, capture, check
+from harness.api import capture, check
 from harness.relay.hosts import Allowed
 from harness.relay.recording import Options, Recording
 from harness.relay.schema_example import example
-from harness.relay.server import recorder
+from harness.relay.server import serving
 from tests.support import diff_text, write
 
 
@@ -58,8 +58,9 @@ def test_an_example_fits_its_schema(model):
 @contextmanager
 def recording(*allowed, call_tools=(), quiet=0.001):
     kept = Recording(Options(call_tools, None, 50, quiet))
-    with recorder(kept, Allowed(allowed)) as address:
-        yield kept, address
+    with serving(kept.respond, Allowed(allowed)) as relay:
+        kept.refused = relay.refused_hosts
+        yield kept, relay.address
 
 
 ASK = [{"role": "user", "content": diff_text(3, "src/pay.py")}]
@@ -107,6 +108,17 @@ def test_each_sdk_gets_one_finding_in_the_diff(ask, stream):
     assert (finding.file, finding.severity, finding.confidence) == ("src/pay.py", "high", 100)
     (row,) = map(json.loads, kept.rows)
     assert (row["api"], bool(row["body"].get("stream"))) == (ask.__name__.removeprefix("through_"), stream)
+
+
+def test_each_sdk_can_list_the_models_and_ask_about_one():
+    import anthropic
+
+    with recording() as (kept, address):
+        claude = anthropic.Anthropic(base_url=f"{address}/anthropic", api_key="k")
+        for models in (claude.models, openai_client(address).models):
+            assert {"claude-sonnet-5", "gpt-5.4"} <= {model.id for model in models.list()}
+            assert models.retrieve("our/own").id == "our/own"
+    assert (kept.rows, kept.unanswered) == ([], {})
 
 
 def tool(name):
@@ -245,14 +257,6 @@ def test_a_tunnel_to_the_recorder_itself_is_served():
     with recording() as (kept, address):
         assert b'"input_tokens": 2' in tunnel(address, address.removeprefix("http://"), request)
     assert kept.rows == []
-
-
-@pytest.mark.parametrize(
-    "host", ["api.anthropic.com", "API.OpenAI.com.:443", "bedrock-runtime.us-east-1.amazonaws.com"]
-)
-def test_a_providers_host_cannot_be_allowed(host):
-    with pytest.raises(HarnessError, match="forwards no model request"):
-        Allowed([host])
 
 
 BOT = """

@@ -1,20 +1,21 @@
 """What does my bot send?"""
 
 import os
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness.commands.capture.result import USE_VARIABLES, Capture
 from harness.core import limits
 from harness.core.errors import HarnessError
+from harness.relay.environment import environment
 from harness.relay.hosts import Allowed
-from harness.relay.process import Capture, record
-from harness.relay.recording import Options
-from harness.render.blocks import Block, Bullets, Report, Text, Title
+from harness.relay.process import run_bot
+from harness.relay.recording import Options, Recording
+from harness.relay.server import serving
 from harness.support.files import STDIN, read_text
-from harness.support.text import plural
 
 _DAY_MS = 86_400_000
+_STDERR = 2
 
 
 def capture(
@@ -48,40 +49,26 @@ def capture(
         raise HarnessError(f"{path}: cannot be written. Name a file in a folder that exists.")
     text = None if answer is None else read_text(answer, limits.CONFIG_BYTES)
     options = Options(tuple(call_tools), text, max_requests, overlap_ms / 1000)
-    return record(path, command, options, Allowed(allow_hosts), timeout_ms / 1000)
-
-
-_NOTICE = "Recorded: the recorder made up every reply, and forwarded no model request."
-_NOT_A_SANDBOX = (
-    "A program that ignores the base-URL and proxy variables is not stopped, and a stage that needs a real"
-    " answer is not reached."
-)
-
-
-def capture_report(result: Capture) -> Report:
-    requests, waves = plural(result.requests, "request"), plural(result.waves, "wave")
-    saved = f"{requests} to {', '.join(result.models)}, in {waves}."
-    summary: list[Block] = [
-        Title(_NOTICE),
-        Text(f"Wrote {result.path}: {saved}", "strong")
-        if result.complete
-        else Text(f"INCOMPLETE. Wrote {result.path}: {saved}", "alarm"),
-        Bullets(result.gaps),
-        Text(_NOT_A_SANDBOX, "faint"),
-        Text(f"Next: harness check {shlex.quote(str(result.path))}"),
-    ]
-    data = {
-        "basis": "recorded",
-        "notice": _NOTICE,
-        "file": str(result.path),
-        "coverage": "complete" if result.complete else "incomplete",
-        "requests": result.requests,
-        "waves": result.waves,
-        "models": result.models,
-        "ending": result.ending,
-        "refused_hosts": result.refused_hosts,
-        "uncalled_tools": result.uncalled_tools,
-        "unanswered": result.unanswered,
-        "notes": [*result.gaps, _NOT_A_SANDBOX],
-    }
-    return Report(data, summary)
+    allowed, recording = Allowed(allow_hosts), Recording(options)
+    with serving(recording.respond, allowed) as relay:
+        env = environment(os.environ, relay.address, allowed)
+        # Its output goes to standard error, which leaves standard output for our own result.
+        ending = run_bot(command, env=env, seconds=timeout_ms / 1000, stop=recording.full, stdout=_STDERR)
+    rows = list(recording.rows)
+    result = Capture(
+        path=path,
+        requests=len(rows),
+        waves=recording.waves,
+        models=list(recording.models),
+        ending=ending,
+        refused_hosts=list(relay.refused_hosts),
+        uncalled_tools=recording.uncalled,
+        missing_tools=[name for name in options.call_tools if name not in recording.called],
+        unanswered=[*relay.unreadable, *recording.unanswered],
+    )
+    if not rows:
+        raise HarnessError(
+            " ".join([f"{command[0]} sent the recorder no model request.", *(result.gaps or [USE_VARIABLES])])
+        )
+    path.write_bytes(b"".join(rows))
+    return result

@@ -1,0 +1,1 @@
+"""`capture`: what does my bot send?"""
