@@ -9,6 +9,8 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass
 
+from tests.standins.turns import as_text
+
 WIDTH = 4
 ROLE_TOKENS = 3
 CLAUDE_LOOK_BACK = 20
@@ -29,7 +31,7 @@ LIFETIMES = {
     "deepseek": (7200, 7200),
     "local": (86_400, 86_400),
 }
-SETTINGS = ("tools", "tool_choice", "parallel_tool_calls", "prompt_cache_key", "user_id", "speed")
+SETTINGS = ("tool_choice", "parallel_tool_calls", "prompt_cache_key", "user_id", "speed")
 GENERATION = ("output_config", "thinking", "reasoning", "reasoning_effort", "text", "verbosity")
 
 
@@ -57,6 +59,11 @@ class Prompt:
         self.part_ends, self.message_ends = [], []
         self.markers = {}  # position -> whether it asks for the long lifetime
         options = call.body.get("prompt_cache_options", {})
+        for tool in call.tools.values():
+            if not tool.get("defer_loading"):
+                self.append(as_text(tool))
+                self.part_ends.append(self.length)
+                self.mark(call, tool.get("cache_control"), options)
         for message in call.messages:
             self.append(message["role"].ljust(ROLE_TOKENS * WIDTH))
             for part in message["content"]:
@@ -115,7 +122,7 @@ class Cache:
         prompt = Prompt(call)
         # llama.cpp enforces a schema while sampling and keeps it out of the prompt.
         fields = SETTINGS if call.family == "local" else (*SETTINGS, *GENERATION, "response_format")
-        identity = json.dumps([upstream, call.body["model"], *map(call.body.get, fields)])
+        identity = json.dumps([upstream, call.model_id, *map(call.body.get, fields)])
         now = self.options.clock()
         stored = self.entries[identity]
         for entry in [entry for entry, (used, lifetime) in stored.items() if now - used > lifetime]:

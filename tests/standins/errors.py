@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from tests.standins.streams import failure_event
+
 HTML = (
     "<!DOCTYPE html>\n<html><head><title>Bad Gateway</title></head><body><h1>Bad Gateway</h1></body></html>"
 )
@@ -23,6 +25,14 @@ class Response:
     status: int
     body: object  # text is sent as it is, anything else as JSON
     headers: dict = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Stream:
+    events: list
+    whole: bool = True  # or the connection closes after them, with no last chunk
+    headers: dict = field(default_factory=dict)
+    status = 200
 
 
 def error(provider, status, message):
@@ -64,9 +74,11 @@ def error_in_200(call):
     message = "The upstream model failed."
     if call.api == "responses":
         failed = {"id": "resp_standin", "object": "response", "status": "failed", "output": [], "usage": None}
-        return Response(200, failed | {"error": {"code": "server_error", "message": message}})
-    body = error(call.provider, 500, message).body
-    return Response(200, body[0] if call.provider == "gemini" else body)
+        body = failed | {"error": {"code": "server_error", "message": message}}
+    else:
+        body = error(call.provider, 500, message).body
+        body = body[0] if call.provider == "gemini" else body
+    return Stream([failure_event(call, body)]) if call.streamed else Response(200, body)
 
 
 # The faults that take the place of an answer, and so leave the cache alone.

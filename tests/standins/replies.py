@@ -1,32 +1,23 @@
-"""Successful replies: the model's text, the usage and each API's envelope."""
+"""Successful replies: the usage and each API's envelope."""
 
-import itertools
 import json
-import re
-from dataclasses import astuple, dataclass
+import uuid
+from dataclasses import astuple
 
 from tests.standins.cache import Tokens
-from tests.standins.call import objects_in
 
-APPROVAL = '{"findings": [], "verdict": "approve"}'
 REFUSAL = "I cannot help with that."
 # Made up, and the same for every model; Copilot's names for the four kinds of token.
 USD_PER_MTOK = {"input": 3, "cache_read": 0.3, "cache_write": 3.75, "output": 15}
 NANO_AIU_PER_USD = 10**11
-SERIAL = itertools.count()  # each reply has an id of its own
+SIGNATURE = "c2ln"
 
 
-@dataclass(frozen=True)
-class Answer:
-    text: str
-    ending: str  # complete, cut or refused
-    output: int
-    reasoning: int
-    priority: bool
+def new_id(prefix):
+    return f"{prefix}standin{uuid.uuid4().hex[:16]}"
 
 
-def reply(call, tokens, upstream, fault, options):
-    answer = compose(call, fault, options)
+def reply(call, answer, tokens, upstream, fault, options):
     if fault == "cut-prompt":
         tokens = Tokens(*(count // 3 for count in astuple(tokens)))
     counts = dict(zip(USD_PER_MTOK, (tokens.fresh, tokens.read, tokens.write, answer.output), strict=True))
@@ -35,9 +26,10 @@ def reply(call, tokens, upstream, fault, options):
         charge = round(sum(count * USD_PER_MTOK[kind] for kind, count in counts.items()) / 1e6, 11)
     elif callable(charge):
         charge = charge(counts)
-    envelope = {"messages": message, "chat": completion, "responses": response}[call.api]
-    body = envelope(call, answer, tokens, options.report_cache) | {"model": call.body["model"]}
-    body["id"] += f"{next(SERIAL):06}"
+    envelope = {"messages": message, "chat": completion, "responses": response, "gemini": generation}[
+        call.api
+    ]
+    body = envelope(call, answer, tokens, options.report_cache)
     if call.provider == "openrouter":
         body["provider"] = upstream
         cost_details = {"upstream_inference_cost": float(charge)}
@@ -47,41 +39,9 @@ def reply(call, tokens, upstream, fault, options):
         if call.api == "chat":
             del body["object"], body["created"], body["choices"][0]["index"]
     if fault == "no-usage":
-        del body["usage"]
-        body.pop("copilot_usage", None)
+        for name in ("usage", "usageMetadata", "copilot_usage"):
+            body.pop(name, None)
     return body
-
-
-def compose(call, fault, options):
-    text = options.answer(call.body) if options.answer else APPROVAL
-    output, ending = options.output_tokens, "complete"
-    if fault == "bad-json":
-        text = 'Here is my review: {"findings": [oops'
-    elif fault == "echo-key-200":
-        text = leaking_review(call, options.key)
-    if fault == "refusal":
-        text, ending = "", "refused"
-    elif fault in ("cut-off", "empty") or (call.cap is not None and call.cap < output):
-        output, ending = output if call.cap is None else call.cap, "cut"
-        text = text[: len(text) // 2] if output and fault != "empty" else ""
-    return Answer(text, ending, output, output if fault == "empty" else output * 2 // 5, fault == "priority")
-
-
-def leaking_review(call, key):
-    def allowed(name, usual):
-        fields = (node[name] for node in objects_in(call.format) if isinstance(node.get(name), dict))
-        choices = next(fields, {}).get("enum", [usual])
-        return usual if usual in choices else choices[-1]
-
-    changed = re.search(r"^\+\+\+ b/(\S+)\n@@ \S+ \+(\d+)", call.text, re.MULTILINE)
-    finding = {
-        "file": changed[1] if changed else "app.py",
-        "line": int(changed[2]) if changed else 1,
-        "side": allowed("side", "new"),
-        "severity": allowed("severity", "high"),
-        "issue": f"The key {key} is exposed.",
-    }
-    return json.dumps({"findings": [finding], "verdict": allowed("verdict", "request_changes")})
 
 
 def copilot_usage(counts, charge, report_cache):
@@ -104,7 +64,7 @@ def message(call, answer, tokens, report_cache):
         "input_tokens": tokens.fresh if report_cache else tokens.prompt,
         "output_tokens": answer.output,
         "output_tokens_details": {"thinking_tokens": answer.reasoning},
-        "service_tier": "priority" if answer.priority else "standard",
+        "service_tier": "priority" if answer.tier == "priority" else "standard",
         "inference_geo": call.body.get("inference_geo", "global"),
     }
     if report_cache:
@@ -115,14 +75,20 @@ def message(call, answer, tokens, report_cache):
             "ephemeral_1h_input_tokens": tokens.long_write,
         }
     refused = answer.ending == "refused"
-    content = [{"type": "thinking", "thinking": "", "signature": "c2ln"}] if answer.reasoning else []
+    content = [{"type": "thinking", "thinking": "", "signature": SIGNATURE}] if answer.reasoning else []
     content += [{"type": "text", "text": answer.text}] if answer.text else []
+    content += [
+        {"type": "tool_use", "id": new_id("toolu_"), "name": tool.name, "input": tool.arguments}
+        for tool in answer.tools
+    ]
+    endings = {"complete": "end_turn", "tools": "tool_use", "cut": "max_tokens", "refused": "refusal"}
     return {
-        "id": "msg_standin",
+        "id": new_id("msg_"),
+        "model": call.model_id,
         "type": "message",
         "role": "assistant",
         "content": [] if refused else content,
-        "stop_reason": {"complete": "end_turn", "cut": "max_tokens", "refused": "refusal"}[answer.ending],
+        "stop_reason": endings[answer.ending],
         "stop_details": {"type": "refusal", "category": "cyber", "explanation": REFUSAL} if refused else None,
         "stop_sequence": None,
         "usage": usage,
@@ -131,18 +97,25 @@ def message(call, answer, tokens, report_cache):
 
 def completion(call, answer, tokens, report_cache):
     said = {"role": "assistant", "content": answer.text}
-    finish = {"complete": "stop", "cut": "length", "refused": "content_filter"}[answer.ending]
+    finish = {"complete": "stop", "tools": "tool_calls", "cut": "length", "refused": "content_filter"}[
+        answer.ending
+    ]
+    if answer.tools:
+        functions = [{"name": tool.name, "arguments": json.dumps(tool.arguments)} for tool in answer.tools]
+        used = [{"id": new_id("call_"), "type": "function", "function": function} for function in functions]
+        said |= {"content": answer.text or None, "tool_calls": used}
     if answer.ending == "refused" and call.provider == "openai":
         said, finish = said | {"content": None, "refusal": REFUSAL}, "stop"
     body = {
-        "id": "chatcmpl-standin",
+        "id": new_id("chatcmpl-"),
+        "model": call.model_id,
         "object": "chat.completion",
         "created": 1,
         "choices": [{"index": 0, "message": said, "finish_reason": finish}],
         "usage": chat_usage(call, answer, tokens, report_cache),
     }
-    if answer.priority or call.provider == "openai":
-        body["service_tier"] = "priority" if answer.priority else "default"
+    if answer.tier != "default" or call.provider == "openai":
+        body["service_tier"] = answer.tier
     return body
 
 
@@ -186,19 +159,54 @@ def response(call, answer, tokens, report_cache):
     status = "incomplete" if cut else "completed"
     parts = [{"type": "output_text", "text": answer.text, "annotations": []}] if answer.text else []
     parts += [{"type": "refusal", "refusal": REFUSAL}] if answer.ending == "refused" else []
-    said = {"id": "msg_standin", "type": "message", "role": "assistant", "status": status, "content": parts}
-    output = [{"id": "rs_standin", "type": "reasoning", "summary": []}] if answer.reasoning else []
+    said = {"id": new_id("msg_"), "type": "message", "role": "assistant", "status": status, "content": parts}
+    thought = {"id": new_id("rs_"), "type": "reasoning", "summary": []}
+    if "reasoning.encrypted_content" in call.body.get("include", ()):
+        thought["encrypted_content"] = SIGNATURE
+    output = ([thought] if answer.reasoning else []) + ([said] if parts else [])
     return {
-        "id": "resp_standin",
+        "id": new_id("resp_"),
+        "model": call.model_id,
         "object": "response",
         "created_at": 1,
         "status": status,
         "error": None,
         "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
-        "output": [*output, said] if parts else output,
+        "output": [*output, *map(tool_item, answer.tools)],
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
-        "service_tier": "priority" if answer.priority else "default",
+        "service_tier": answer.tier,
         "usage": usage,
+    }
+
+
+def tool_item(tool):
+    namespace, _, name = tool.name.rpartition(".")
+    item = {"call_id": new_id("call_"), "name": name, "status": "completed"}
+    item |= {"namespace": namespace} if namespace else {}
+    if isinstance(tool.arguments, str):
+        return item | {"id": new_id("ctc_"), "type": "custom_tool_call", "input": tool.arguments}
+    return item | {"id": new_id("fc_"), "type": "function_call", "arguments": json.dumps(tool.arguments)}
+
+
+def generation(call, answer, tokens, report_cache):
+    counts = {
+        "promptTokenCount": tokens.prompt,
+        "cachedContentTokenCount": tokens.read if report_cache else 0,
+        "candidatesTokenCount": answer.output - answer.reasoning,
+        "thoughtsTokenCount": answer.reasoning,
+        "totalTokenCount": tokens.prompt + answer.output,
+    }
+    parts = [{"text": answer.text}] if answer.text else []
+    parts += [
+        {"functionCall": {"name": tool.name, "args": tool.arguments}, "thoughtSignature": SIGNATURE}
+        for tool in answer.tools
+    ]
+    finish = {"cut": "MAX_TOKENS", "refused": "SAFETY"}.get(answer.ending, "STOP")
+    return {
+        "responseId": new_id(""),
+        "modelVersion": call.model_id,
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": finish, "index": 0}],
+        "usageMetadata": {name: count for name, count in counts.items() if count},  # Gemini omits a zero
     }

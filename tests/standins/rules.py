@@ -3,15 +3,16 @@
 import re
 
 from tests.standins.call import CAP_FIELDS, objects_in
-from tests.standins.shapes import SHAPES, mismatch
+from tests.standins.shapes import SHAPES, mismatch, missing
 
 COPILOT_CAP = "max_tokens is not supported; use max_completion_tokens"
 CLAUDE_REFUSES = {"maxItems", "minLength", "maxLength", "minimum", "maximum", "multipleOf"}
 
 
-def objection(call):
+def objection(call, strict):
     """Return the message of the 400 that this call earns, or None."""
-    return mismatch(call.body, SHAPES[call.provider, call.api]) or next(broken_rules(call), None)
+    check = mismatch if strict else missing
+    return check(call.body, SHAPES[call.provider, call.api]) or next(broken_rules(call), None)
 
 
 def broken_rules(call):
@@ -19,19 +20,21 @@ def broken_rules(call):
     if call.provider == "copilot":
         yield from copilot_rules(call)
     if call.provider == "openrouter":
-        if "/" not in call.body["model"]:
+        if "/" not in call.model_id:
             yield f"{call.model} is not a valid model ID: it needs its maker's prefix"
         if len(call.body.get("session_id", "")) > 256:
             yield "session_id: at most 256 characters"
-    elif call.provider != "local" and "/" in call.body["model"].removeprefix("models/"):
-        yield f"model: {call.body['model']} does not exist"
+    elif call.provider != "local" and "/" in call.model_id.removeprefix("models/"):
+        yield f"model: {call.model_id} does not exist"
     if call.family == "claude":
         yield from claude_rules(call)
     elif call.provider in ("openai", "copilot"):
         yield from openai_rules(call)
-    least = {"messages": 0, "chat": 1, "responses": 16}[call.api]
+    if call.api == "chat" and "stream_options" in call.body and not call.streamed:
+        yield "stream_options: only allowed when stream is true"
+    least = {"messages": 0, "chat": 1, "responses": 16, "gemini": 1}[call.api]
     for field in CAP_FIELDS:
-        if call.body.get(field, least) < least:
+        if call.body.get(field) is not None and call.body[field] < least:
             yield f"{field}: must be at least {least}"
 
 
@@ -57,8 +60,10 @@ def claude_rules(call):
         yield f"model: {call.model} does not exist"
     if call.api == "messages" and call.body["messages"][0]["role"] == "system":
         yield "messages.0: the opening system text belongs in the top-level system field"
-    if not all(part["text"].strip() for part in call.parts):
+    if not all(part["text"].strip() for part in call.parts if part.get("type", "text") == "text"):
         yield "text blocks must not be blank"
+    if any("cache_control" in part for part in call.parts if part.get("type") == "thinking"):
+        yield "cache_control cannot be set on a thinking block"
     holders = [*call.body.get("tools", ()), *call.parts, call.body]
     lifetimes = [held["cache_control"].get("ttl", "5m") for held in holders if "cache_control" in held]
     if len(lifetimes) + sum("copilot_cache_control" in message for message in call.messages) > 4:
@@ -83,15 +88,16 @@ def openai_rules(call):
     reasons = call.gpt_version >= (5, 0) or re.match(r"o\d", call.model)
     if reasons and "max_tokens" in body:
         yield "max_tokens is not supported with this model; use max_completion_tokens"
-    effort = body.get("reasoning_effort") or body.get("reasoning", {}).get("effort")
-    if effort not in (None, "none"):
+    if call.effort not in (None, "none"):
         if body.get("temperature", 1) != 1:
             yield "temperature: only the default is supported with reasoning"
         if call.api == "chat" and "tools" in body and call.gpt_version >= (5, 4):
             yield "function tools with reasoning need the Responses API"
     for message in call.messages if call.api == "responses" else ():
         wanted = "output_text" if message["role"] == "assistant" else "input_text"
-        if any(part.get("type", wanted) != wanted for part in message["content"]):
+        if any(
+            part.get("type", "").endswith("_text") and part["type"] != wanted for part in message["content"]
+        ):
             yield f"input: a part from the {message['role']} must be {wanted}"
 
 

@@ -1,35 +1,32 @@
 """The HTTP server: routes, keys, the request log and faults on the wire."""
 
 import contextlib
+import gzip
 import json
 import socket
 import socketserver
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field, replace
+from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
 
-from tests.standins.cache import Cache
+from tests.standins.answers import Answer, compose
+from tests.standins.bill import RATES, cost
+from tests.standins.cache import Cache, Tokens
 from tests.standins.call import Call
-from tests.standins.errors import FAILURES, Response, error
-from tests.standins.replies import reply
+from tests.standins.errors import FAILURES, Response, Stream, error
+from tests.standins.replies import NANO_AIU_PER_USD, new_id, reply
+from tests.standins.routes import BASE_PATHS, listing, route, token_count
 from tests.standins.rules import COPILOT_CAP, objection
-from tests.standins.shapes import SHAPES
+from tests.standins.streams import events
 
-BASE_PATHS = {
-    "anthropic": "",
-    "openai": "/v1",
-    "copilot": "",
-    "openrouter": "/api/v1",
-    "gemini": "/v1beta/openai/",
-    "deepseek": "",
-    "local": "/v1",
-}
-ROUTES = {"messages": "/v1/messages", "chat": "/chat/completions", "responses": "/responses"}
 FLAWS = {"bad-json", "cut-off", "cut-prompt", "echo-key-200", "empty", "no-usage", "priority", "refusal"}
-FAULTS = {*FAILURES, *FLAWS, "trickle"}
+FAULTS = {*FAILURES, *FLAWS, "cut-stream", "trickle"}
 TRICKLED_BYTES = 30
+GATEWAYS = ("copilot", "openrouter")
 
 
 @dataclass
@@ -38,7 +35,13 @@ class Request:
     headers: dict
     body: object  # None if it was not JSON
     status: int | None = None  # None until answered, and for a dropped request
-    usage: dict | None = None
+    call: Call | None = None  # None unless it asks a model for a reply
+    # The rest is None unless it was billed.
+    reply_id: str | None = None
+    usage: dict | None = None  # as the reply gave it
+    tokens: Tokens | None = None
+    answer: Answer | None = None
+    cost: Decimal | None = None  # None too for a model that has no rates
 
 
 @dataclass(eq=False)
@@ -48,6 +51,7 @@ class StandIn:
     provider: str
     _: KW_ONLY
     key: str = "sk-standin-0123456789abcdef"
+    strict: bool = True  # False lets in fields that shapes.py lacks, as real bots and tool turns need
     minimum: int | None = None  # None: the model's documented one
     block: int | None = None  # None: the model's documented one; breakpoints are always exact
     latency: float = 0
@@ -56,17 +60,20 @@ class StandIn:
     report_cache: bool = True
     miss_every: int | None = None
     output_tokens: int = 50  # includes reasoning; a smaller cap cuts the answer off
-    answer: Callable | None = None
+    answer: Callable | None = None  # from the request's body to the reply's text
+    script: Callable | None = None  # from the `Call` to the reply's text, or to a `Reply`
+    before_event: Callable = lambda number: None  # may wait, to pace a stream
+    rates: dict = field(default_factory=RATES.copy)
     charge: float | Callable | None = None  # USD a call, or a function of the token counts by kind
+    serve_tiers: bool = False  # or every call gets the standard tier, whatever it asks for
     strip_controls: bool = False
     workspace: str | None = None  # the key serves several, so a request must name this one
-    faults: Sequence | Callable = ()  # names, or whole responses
+    faults: Sequence | Callable = ()  # for model calls: names, or whole responses
     redirect_to: str | None = None
 
     def __post_init__(self):
-        base = BASE_PATHS[self.provider].rstrip("/")
-        self.routes = {base + ROUTES[api]: api for provider, api in SHAPES if provider == self.provider}
         self.requests = []
+        self.calls_received = 0
         self.cache = Cache(self)
         self.lock = threading.Lock()
         self.stopping = threading.Event()
@@ -74,7 +81,8 @@ class StandIn:
     def __enter__(self):
         self.stopping.clear()
         self.http = Server(self)
-        self.url = f"http://127.0.0.1:{self.http.server_address[1]}{BASE_PATHS[self.provider]}"
+        self.origin = f"http://127.0.0.1:{self.http.server_address[1]}"
+        self.url = self.origin + BASE_PATHS[self.provider]
         self.thread = threading.Thread(target=self.accept, daemon=True)
         self.thread.start()
         return self
@@ -88,15 +96,28 @@ class StandIn:
         if self.http.crashes:
             raise self.http.crashes[0]
 
+    @property
+    def billed(self):
+        """The requests that cost money, in order of arrival."""
+        return [request for request in self.requests if request.tokens]
+
+    @property
+    def bill(self):
+        if unpriced := {request.call.model for request in self.billed if request.cost is None}:
+            raise LookupError(f"No rates for {sorted(unpriced)}. Add them to the server's `rates`.")
+        return sum((request.cost for request in self.billed), Decimal(0))
+
     def accept(self):
         while not self.stopping.is_set():
             self.http.handle_request()
 
     def receive(self, request):
-        """Log the request; return its index and its fault."""
+        """Log the request; return its index among the model calls, and its fault."""
         with self.lock:
-            index = len(self.requests)
             self.requests.append(request)
+            if request.call is None:
+                return None, None
+            index, self.calls_received = self.calls_received, self.calls_received + 1
             if callable(self.faults):
                 fault = self.faults(index, request.body)
             else:
@@ -107,12 +128,34 @@ class StandIn:
             raise ValueError("The redirect fault needs redirect_to.")
         return index, fault
 
-    def respond(self, request, index, fault):
-        call = Call(self.provider, self.routes.get(request.path), request.headers, request.body)
+    def serve(self, request):
+        """Return the request's response, or None to hang up, and its fault."""
+        purpose, api = route(self.provider, request.path)
+        call = Call(self.provider, api, request.headers, request.body, request.path)
         if self.strip_controls:
             call = call.without_controls()
-        if rejection := self.reject(call, request.path):
-            return rejection
+        if "upgrade" in request.headers:
+            self.receive(request)
+            return Response(426, "WebSockets are not served.", {"Content-Type": "text/plain"}), None
+        request.call = call if purpose == "call" else None
+        index, fault = self.receive(request)
+        response = self.refuse(call) or self.respond(purpose, call, request, index, fault)
+        if api == "gemini" and isinstance(response, Response) and isinstance(response.body, list):
+            response = replace(
+                response, body=response.body[0]
+            )  # only its OpenAI form wraps an error in a list
+        return response, fault
+
+    def respond(self, purpose, call, request, index, fault):
+        if purpose == "listing":
+            return Response(200, listing(call, self.rates))
+        if purpose == "count":
+            return Response(
+                200, token_count(replace(call, body=call.body.get("generateContentRequest", call.body)))
+            )
+        if problem := objection(call, self.strict):
+            plain = Response(400, problem, {"Content-Type": "text/plain"})
+            return plain if problem == COPILOT_CAP else error(self.provider, 400, problem)
         if isinstance(fault, Response):
             return fault
         if fault in FAILURES:
@@ -122,27 +165,48 @@ class StandIn:
             upstream = self.cache.upstream(call, index)
             tokens, store = self.cache.look_up(call, upstream)
         self.stopping.wait(self.latency)
-        body = reply(call, tokens, upstream, fault, self)
+        answer = compose(call, fault, self)
+        body = reply(call, answer, tokens, upstream, fault, self)
         # Stored before the reply leaves, or the client's next request could overtake the write.
         with self.lock:
             store()
-        request.usage = body.get("usage")
-        return Response(200, body)
+        request.reply_id = body.get("id") or body["responseId"]
+        request.usage = body.get("usage") or body.get("usageMetadata")
+        request.cost = (
+            gateway_charge(body) if self.provider in GATEWAYS else cost(call, tokens, answer, self.rates)
+        )
+        request.answer, request.tokens = answer, tokens
+        headers = {"request-id" if self.provider == "anthropic" else "x-request-id": new_id("req_")}
+        if not call.streamed:
+            return None if fault == "cut-stream" else Response(200, body, headers)
+        sent = events(call, body)
+        return (
+            Stream(sent[: len(sent) // 2], False, headers)
+            if fault == "cut-stream"
+            else Stream(sent, True, headers)
+        )
 
-    def reject(self, call, path):
+    def refuse(self, call):
         if call.api is None:
-            return error(self.provider, 404, f"No route for {path}")
+            return error(self.provider, 404, f"No route for {call.path}")
         sent = call.headers.get("authorization", "").removeprefix("Bearer ")
         if call.api == "messages":
             sent = call.headers.get("x-api-key", sent)
+        if call.api == "gemini":
+            sent = (
+                call.headers.get("x-goog-api-key") or parse_qs(urlsplit(call.path).query).get("key", [""])[0]
+            )
         if sent != self.key and self.provider != "local":
             return error(self.provider, 401, f"Incorrect API key provided: {sent}")
         if self.workspace and call.headers.get("anthropic-workspace-id") != self.workspace:
             return error(self.provider, 400, "anthropic-workspace-id is required for this key")
-        problem = objection(call)
-        if problem == COPILOT_CAP:
-            return Response(400, problem, {"Content-Type": "text/plain"})
-        return error(self.provider, 400, problem) if problem else None
+        return None
+
+
+def gateway_charge(body):
+    if "copilot_usage" in body:
+        return Decimal(body["copilot_usage"]["total_nano_aiu"]) / NANO_AIU_PER_USD
+    return Decimal(str(body["usage"]["cost"])) if "usage" in body else None
 
 
 class Server(ThreadingHTTPServer):
@@ -182,32 +246,54 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         standin = self.server.standin
         try:
-            body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+            body = json.loads(self.read_body())
         except ValueError:
             body = None
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
-        index, fault = standin.receive(request)
-        response = standin.respond(request, index, fault)
+        response, fault = standin.serve(request)
         if response is None:
             self.close_connection = True
             return
         request.status = response.status
-        self.send(response, TRICKLED_BYTES if fault == "trickle" else 0)
+        if isinstance(response, Stream):
+            self.stream(response)
+        else:
+            self.send(response, TRICKLED_BYTES if fault == "trickle" else 0)
 
     def do_GET(self):
         self.do_POST()
 
-    def send(self, response, slow_bytes):
-        payload = (response.body if isinstance(response.body, str) else json.dumps(response.body)).encode()
-        headers = {"Content-Type": "application/json", "Content-Length": len(payload)} | response.headers
+    def read_body(self):
+        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.headers.get("Transfer-Encoding") == "chunked":
+            while size := int(self.rfile.readline(), 16):
+                data += self.rfile.read(size + 2)[:-2]
+            self.rfile.readline()
+        return gzip.decompress(data) if self.headers.get("Content-Encoding") == "gzip" else data
+
+    def send_head(self, response, headers):
         self.send_response(response.status)
-        for name, value in headers.items():
+        for name, value in (headers | response.headers).items():
             self.send_header(name, value)
         self.end_headers()
+
+    def send(self, response, slow_bytes):
+        payload = (response.body if isinstance(response.body, str) else json.dumps(response.body)).encode()
+        self.send_head(response, {"Content-Type": "application/json", "Content-Length": len(payload)})
         for position in range(slow_bytes):
             self.wfile.write(payload[position : position + 1])
             self.server.standin.stopping.wait(0.1)
         self.wfile.write(payload[slow_bytes:])
+
+    def stream(self, response):
+        self.send_head(response, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        for number, event in enumerate(map(str.encode, response.events)):
+            self.server.standin.before_event(number)
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(event), event))
+        if response.whole:
+            self.wfile.write(b"0\r\n\r\n")
+        else:
+            self.close_connection = True
 
     def log_message(self, *_):
         pass

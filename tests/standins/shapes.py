@@ -1,7 +1,8 @@
 """The fields each route takes.
 
 A dict is an object with no other keys ("!" marks a required one), a list a non-empty array, a set an
-enumeration and a tuple a choice. Streaming, images and tool results are left out, and so refused.
+enumeration and a tuple a choice. Images and tool results are left out, and so refused, unless the server is
+not `strict`.
 """
 
 NUMBER = (int, float)
@@ -12,7 +13,7 @@ ROLES = {"system", "user", "assistant"}
 CACHE_CONTROL = {"type!": {"ephemeral"}, "ttl": {"5m", "1h"}}
 SCHEMA = {"name!": str, "schema!": dict, "strict": bool, "description": str}
 PLAIN_FORMAT = {"type!": {"text", "json_object"}}
-COMMON = {"model!": str, "stream": {False}, "tools": [dict], "tool_choice": (str, dict)}
+COMMON = {"model!": str, "stream": bool, "tools": [dict], "tool_choice": (str, dict)}
 SAMPLING = {"temperature": NUMBER, "top_p": NUMBER}
 OPENAI = {
     "metadata": dict,
@@ -78,10 +79,20 @@ def chat(fields, *, roles=ROLES, on_message=(), on_part=()):
         "reasoning_effort": EFFORT,
         "response_format": ({"type!": {"json_schema"}, "json_schema!": SCHEMA}, PLAIN_FORMAT),
         "stop": (str, [str]),
+        "stream_options": {"include_usage": bool},
         **fields,
     }
 
 
+GEMINI_CONTENT = {"role": {"user", "model"}, "parts!": [{"text!": str}]}
+GEMINI = {
+    "contents!": [GEMINI_CONTENT],
+    "systemInstruction": GEMINI_CONTENT,
+    "generationConfig": dict,
+    "safetySettings": [dict],
+    "toolConfig": dict,
+    "tools": [dict],
+}
 BOTH_CAPS = {"max_tokens": int, "max_completion_tokens": int}
 TUNING = {"seed": int, "frequency_penalty": NUMBER, "presence_penalty": NUMBER}
 OPENROUTER = {
@@ -111,6 +122,7 @@ SHAPES = {
         roles=ROLES | {"developer"},
         on_part=CHAT_BREAKPOINT | {"cache_control": CACHE_CONTROL},
     ),
+    ("gemini", "gemini"): GEMINI,
     ("gemini", "chat"): chat(BOTH_CAPS | {"extra_body": dict}),
     # DeepSeek itself ignores max_completion_tokens; refusing it exposes a call that would run uncapped.
     ("deepseek", "chat"): chat(
@@ -123,6 +135,15 @@ SHAPES = {
     ),
     ("local", "chat"): chat(BOTH_CAPS | TUNING | {"cache_prompt": bool, "repeat_penalty": NUMBER}),
 }
+
+
+def missing(body, shape):
+    """Name a required field that the body lacks, or return None."""
+    if not isinstance(body, dict):
+        return f"body: unexpected {type(body).__name__}"
+    return next(
+        (f"body.{name[:-1]}: required" for name in shape if name[-1] == "!" and name[:-1] not in body), None
+    )
 
 
 def mismatch(value, shape, where="body"):

@@ -102,12 +102,17 @@ def test_three_roles_read_and_write_by_the_providers_rules(provider, options, bo
 
 
 @pytest.mark.parametrize(
-    "change",
-    [{"model": "claude-sonnet-4-6"}, {"output_config": {"effort": "low"}}, {"tools": [{"name": "t"}]}],
+    ("change", "added"),
+    [
+        ({"model": "claude-sonnet-4-6"}, 0),
+        ({"output_config": {"effort": "low"}}, 0),
+        ({"tools": [{"name": "t"}]}, 4),
+    ],
 )
-def test_other_settings_have_another_cache(change):
+def test_other_settings_have_another_cache(change, added):
     with StandIn("anthropic") as server:
-        assert [ask(server, claude(), "a"), ask(server, claude() | change, "b")] == [(0, PREFIX)] * 2
+        assert ask(server, claude(), "a") == (0, PREFIX)
+        assert ask(server, claude() | change, "b") == (0, PREFIX + added)
 
 
 def test_an_entry_is_unreadable_until_its_writer_is_answered():
