@@ -10,9 +10,11 @@ run: .venv/.run
 test: .venv/.test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4
 
-test-live: .venv/.test .venv/.live
+# BOTS=latest runs the newest release of each real bot, in place of the pinned one.
+test-live: .venv/.test .venv/.live $(BIN)/uv
 	$(BIN)/python -m tests.real.llama
-	$(BIN)/python -m pytest -m live
+	$(BIN)/python -m tests.real.install
+	$(BIN)/python -m pytest -m live $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -25,6 +27,9 @@ bench: .venv/.bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
 
 .venv/.run: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
