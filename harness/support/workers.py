@@ -111,7 +111,8 @@ def _feed(
         for index, task in tasks:
             pickle.dump(task, worker.tasks, pickle.HIGHEST_PROTOCOL)
             worker.tasks.flush()
-            done.put((index, *pickle.load(worker.results)))
+            ok, value = pickle.load(worker.results)
+            done.put((index, ok, value))
     except (OSError, EOFError, pickle.UnpicklingError):
         lost = "A worker process was killed, perhaps for lack of memory. Try again, or give it less input."
         done.put((-1, False, HarnessError(lost)))
