@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from harness.support.text import printable
+
 SIMULATED = "Simulated: nothing was sent."
 
 
@@ -23,6 +25,16 @@ class Bullets(NamedTuple):
     items: Sequence[str]
 
 
+class Command(NamedTuple):
+    """For a shell, after the Text that introduces it. It is never wrapped, so that it can be copied."""
+
+    parts: Sequence[str]  # each starts a line
+
+    @property
+    def lines(self) -> list[str]:
+        return " \\\n  ".join(map(printable, self.parts)).split("\n")
+
+
 class Table(NamedTuple):
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -35,7 +47,7 @@ class Chart(NamedTuple):
     draw: Callable[[], str]  # SVG, drawn only where it is shown
 
 
-Block = Title | Heading | Text | Bullets | Table | Chart
+Block = Title | Heading | Text | Bullets | Command | Table | Chart
 
 
 class Report(NamedTuple):

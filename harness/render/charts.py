@@ -72,6 +72,14 @@ def log_scale(title: str, values: Sequence[float], label: Callable[[float], str]
     return Scale(title, label, log=True, ticks=ticks if len(ticks) <= 7 else ticks[::2])
 
 
+def round_ticks(low: float, high: float) -> list[float]:
+    """At most six, 1, 2 or 5 times a power of ten apart, from `low` or under to `high` or over."""
+    high = high if high > low else low + 1
+    power = 10.0 ** floor(log10((high - low) / 5))
+    step = next(n * power for n in (1, 2, 5, 10, 20) if ceil(high / n / power) - floor(low / n / power) <= 5)
+    return [round(n * step, 12) for n in range(floor(low / step), ceil(high / step) + 1)]
+
+
 def money(value: float) -> str:
     return dollars(decimal(round(value, 12)))
 
@@ -114,10 +122,11 @@ def _rows(
     drop = (
         _LINE if any(len(row.name + row.figures) > _LETTERS for row in rows) else 0
     )  # to a line of their own
-    chart = _chart("XY", title, 70 + len(rows) * (_ROW + drop), legend)
+    chart = new_chart("XY", title, 70 + len(rows) * (_ROW + drop), legend)
     ends = [0, *(end for row in rows for end in (row.mid, *row.ends))]
     chart.config(show_y_labels=False, show_dots=False, stroke=False, show_x_guides=True)
-    chart.config(x_value_formatter=tick, xrange=(min(ends), max(ends) or 1))
+    chart.x_labels = ticks = round_ticks(min(ends), max(ends))
+    chart.config(x_value_formatter=tick, xrange=(ticks[0], ticks[-1]))
     for name in legend or [""]:
         chart.add(name, [(0, 0)])
 
@@ -125,46 +134,61 @@ def _rows(
         for index, row in enumerate(rows):
             top = chart.view.height * index / len(rows)
             group = chart.svg.node(chart.nodes["plot"], class_=f"row {row.mark}")
-            left, right = chart.view.x(min(ends)), chart.view.width
+            left, right = chart.view.x(ticks[0]), chart.view.width
             chart.svg.node(group, "text", x=left, y=top + 16).text = row.name
             chart.svg.node(group, "text", class_="figure", x=right, y=top + 16 + drop).text = row.figures
             draw(chart, group, index, top + 30 + drop)
         return root
 
-    return _svg(chart.add_xml_filter(add_rows))
+    return to_svg(chart.add_xml_filter(add_rows))
 
 
-def daily(title: str, amounts: Mapping[str, float]) -> str:
-    """Dollars for each day, empty days included. Past half a year, for each week or longer."""
+def daily(title: str, amounts: Mapping[str, float], marked: str | None = None) -> str:
+    """Dollars for each day, empty days included. Past half a year, for each week or longer.
+
+    A line stands at the start of the `marked` day.
+    """
     days = {date.fromisoformat(day): amount for day, amount in amounts.items()}
     first, span = min(days), (max(days) - min(days)).days + 1
     step = 1 if span <= _COLUMNS else 7 * ceil(span / _COLUMNS / 7)
     columns = [0.0] * ceil(span / step)
     for day, amount in days.items():
         columns[(day - first).days // step] += amount
-    chart = _chart("Bar", title if step == 1 else f"{title} (in sums of {step} days)", 320, [])
+    chart = new_chart("Bar", title if step == 1 else f"{title} (in sums of {step} days)", 320, [])
     chart.config(value_formatter=tick, show_minor_x_labels=False)
     chart.x_labels = [str(first + timedelta(step * index)) for index in range(len(columns))]
     chart.x_labels_major = chart.x_labels[:: 1 if len(columns) <= 4 else 7 * ceil(len(columns) / 28)]
     chart.add("spend", columns)
-    return _svg(chart)
+    ticks = round_ticks(0, max(columns) * (1.12 if marked else 1))  # the mark's label needs room
+    chart.y_labels, chart.range = ticks, (0, ticks[-1])
+
+    def add_mark(root: Any) -> Any:
+        share = (date.fromisoformat(marked or "") - first).days / step / len(columns)
+        x, group = chart.view.x(share), chart.svg.node(chart.nodes["plot"], class_="mark")
+        chart.svg.node(group, "line", x1=x, x2=x, y1=0, y2=chart.view.height)
+        side, offset = ("end", -6) if share > 0.5 else ("start", 6)
+        chart.svg.node(group, "text", x=x + offset, y=18, class_=side).text = f"changed on {marked}"
+        return root
+
+    return to_svg(chart.add_xml_filter(add_mark) if marked else chart)
 
 
 def plot(title: str, x: Scale, y: Scale, series: Points, *, dots: float = 0, lines: bool = True) -> str:
-    chart = _chart("XY", title, 380, list(series))
+    chart = new_chart("XY", title, 380, list(series))
     chart.config(
         x_title=x.title, y_title=y.title, stroke=lines, show_dots=dots > 0, dots_size=dots, show_x_guides=True
     )
     chart.config(x_value_formatter=x.label, value_formatter=y.label)
     chart.x_labels, chart.y_labels = x.labels(), y.labels()
     if not y.ticks:
-        chart.range = 0, max((b for points in series.values() for _, b in points), default=0) * 1.05 or 1
+        chart.y_labels = round_ticks(0, max((b for points in series.values() for _, b in points), default=0))
+        chart.range = 0, chart.y_labels[-1]
     for name, points in series.items():
         chart.add(shorten(printable(name), _LETTERS - 10), [(x.place(a), y.place(b)) for a, b in points])
-    return _svg(chart)
+    return to_svg(chart)
 
 
-def _chart(kind: str, title: str, height: int, legend: Sequence[str]) -> Any:
+def new_chart(kind: str, title: str, height: int, legend: Sequence[str]) -> Any:
     """`height` is without the title and the legend, which take the lines that they need."""
     import pygal
     from pygal.style import Style
@@ -206,7 +230,7 @@ def _chart(kind: str, title: str, height: int, legend: Sequence[str]) -> Any:
     )
 
 
-def _svg(chart: Any) -> str:
+def to_svg(chart: Any) -> str:
     # Without its script, pygal's hover data is dead weight.
     return re.sub(
         r"<script.*?</script>|<!--.*?-->|<desc.*?</desc>", "", chart.render(is_unicode=True), flags=re.DOTALL

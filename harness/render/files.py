@@ -10,12 +10,13 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from importlib.resources import files
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import msgspec
 
 from harness.core.money import exact
-from harness.render.blocks import Block, Bullets, Chart, Heading, Report, Table, Text, Title
+from harness.render.blocks import Block, Bullets, Chart, Command, Heading, Report, Table, Text, Title
 from harness.support.text import printable
 
 # An underscore inside a word is no emphasis, and the last two cases would open a block.
@@ -82,6 +83,8 @@ def markdown(blocks: Iterable[Block], stem: str) -> str:
                 parts.append(f"**{_escape(text)}**" if tone in ("strong", "alarm") else _escape(text))
             case Bullets(items):
                 parts.append("\n".join(f"- {_escape(item)}" for item in items))
+            case Command():
+                parts.append(indent("\n".join(block.lines), "    "))  # no text can end an indented block
             case Table(columns, rows, left):
                 rule = line("---" if index < left else "---:" for index in range(len(columns)))
                 parts.append(

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from harness.render.blocks import Block, Bullets, Chart, Heading, Table, Text, Title
+from harness.render.blocks import Block, Bullets, Chart, Command, Heading, Table, Text, Title
 from harness.support.text import printable
 
 SCREEN_LINES, SCREEN_COLUMNS = 30, 80
@@ -22,13 +22,15 @@ def wrapped(text: str, width: int, first: str = "") -> list[str]:
     )
 
 
-def spaced(blocks: Iterable[Block]) -> Iterator[tuple[bool, Title | Heading | Text | Bullets | Table]]:
+def spaced(
+    blocks: Iterable[Block],
+) -> Iterator[tuple[bool, Title | Heading | Text | Bullets | Command | Table]]:
     """The blocks that a terminal shows, each with whether a blank line comes before it."""
     apart = False
     for block in blocks:
         if isinstance(block, Chart) or (isinstance(block, Bullets) and not block.items):
             continue
-        yield apart, block
+        yield apart and not isinstance(block, Command), block
         apart = not isinstance(block, Heading)
 
 
@@ -39,6 +41,8 @@ def screen_height(blocks: Iterable[Block]) -> int:
         lines += apart
         if isinstance(block, Table):
             lines += 2 + len(block.rows)
+        elif isinstance(block, Command):
+            lines += len(block.parts)
         elif isinstance(block, Bullets):
             lines += sum(len(wrapped(item, SCREEN_COLUMNS, BULLET)) for item in block.items)
         else:

@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as Grid
 
-from harness.render.blocks import Block, Bullets, Heading, Text, Title
+from harness.render.blocks import Block, Bullets, Command, Heading, Text, Title
 from harness.render.screen import BULLET, SCREEN_LINES, spaced, wrapped
 from harness.support.text import defuse, printable
 
@@ -39,6 +39,8 @@ def render(blocks: Iterable[Block]) -> str:
         elif isinstance(block, Bullets):
             for item in block.items:
                 say(item, first=BULLET)
+        elif isinstance(block, Command):
+            console.print("\n".join(f"  {line}" for line in block.lines), soft_wrap=True)
         else:
             grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
             for index, name in enumerate(block.columns):

@@ -1,12 +1,14 @@
 """What a person sees: one screen, one recommendation, and charts."""
 
 import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from harness.render import charts
-from harness.render.blocks import Bullets, Chart, Heading, Table, Text, Title
+from harness.render.blocks import Bullets, Chart, Command, Heading, Report, Table, Text, Title
+from harness.render.files import save
 from harness.render.screen import screen_height
 from harness.render.terminal import render
 from tests.support import ROOT, write
@@ -90,3 +92,20 @@ def test_a_range_is_one_mark_drawn_to_scale_with_its_values():
 )
 def test_an_axis_has_no_needless_zeros(value, text):
     assert charts.tick(value) == text
+
+
+def test_a_command_can_be_copied_from_every_format():
+    blocks = [Text("Run:"), Command(["echo " + "a " * 60, "'<b>\n`b`'"])]
+    assert render(blocks).splitlines()[1:] == ["  echo " + "a " * 60 + " \\", "    '<b>\\n`b`'"]
+    assert screen_height(blocks) == 3
+    save(Report({}, [], page=blocks), "r", Path(), everything=True)
+    assert Path("r.md").read_text().endswith(" \\\n      '<b>\\n`b`'\n")
+    assert "\\\n  &#39;&lt;b&gt;\\n`b`&#39;\n</pre>" in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "ticks"),
+    [(0, 136.6, [0, 50, 100, 150]), (-1, 4, [-1, 0, 1, 2, 3, 4]), (0, 0.031, [0, 0.01, 0.02, 0.03, 0.04])],
+)
+def test_an_axis_has_round_ticks(low, high, ticks):
+    assert charts.round_ticks(low, high) == ticks
