@@ -18,10 +18,8 @@ from harness.logs.read import NO_MODEL, Log
 from harness.prices.book import age_warning
 from harness.spend.change import Comparison
 from harness.spend.periods import (
-    Month,
     comparison_of,
     last_week_of,
-    month_of,
 )
 from harness.spend.pricing import Pricer
 from harness.spend.subtotals import Reason, ReportedTokens, Subtotal, Unresolved
@@ -66,7 +64,6 @@ class Audit(Struct, frozen=True, kw_only=True):
     period: Period = Period()
     latest: datetime | None = None
     last_week: Subtotal = field(default_factory=Subtotal)
-    month: Month | None = None
     comparison: Comparison | None = None
     min_hit_rate: float | None = None
     assume_no_writes: bool = False
@@ -145,7 +142,6 @@ def audit_log(
         period=log.period,
         latest=datetime.fromtimestamp(spend.latest, UTC) if spend.latest else None,
         last_week=last_week_of(spend, days),
-        month=month_of(spend, days),
         comparison=comparison,
         min_hit_rate=min_hit_rate,
         assume_no_writes=assume_no_writes,

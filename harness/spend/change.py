@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import product
-from math import comb
+from math import comb, exp, sqrt
 from typing import NamedTuple
 
 from msgspec import field
@@ -19,6 +19,8 @@ from msgspec import field
 from harness.billing.price import Tariff
 from harness.core.money import ZERO
 from harness.core.usage import TokenSum
+from harness.spend.subtotals import Subtotal
+from harness.support.stats import mean_interval
 
 CAUSES = ("calls", "prompt_size", "output_size", "cache", "model", "rates")
 _OUTPUT = 4  # its place among the buckets of a TokenSum
@@ -85,11 +87,51 @@ class DaySpan(NamedTuple):
     whole: Mix
 
 
+class ReviewCosts(NamedTuple):
+    """The mean cost of a review on each side of a change."""
+
+    before: Decimal
+    after: Decimal
+    reviews: tuple[int, int]
+    complete: bool  # False: some costs are unknown, so these are the least that the means can be
+    saved: tuple[float, float] | None  # the 95% interval of the share saved. None: too few reviews
+
+    @property
+    def beyond_chance(self) -> bool | None:
+        return self.saved and not self.saved[0] <= 0 <= self.saved[1]
+
+
+def review_costs(before: Sequence[Subtotal], after: Sequence[Subtotal]) -> ReviewCosts | None:
+    """None unless both sides have a review.
+
+    Costs have a long tail, so the first few reviews after a change mostly look cheaper and more alike than
+    they are. The interval is therefore for the ratio of the means, with a relative spread from both sides.
+    """
+    if not before or not after:
+        return None
+    sides, count, saved = (before, after), len(before) + len(after), None
+    old, new = means = [round(sum((line.low for line in side), ZERO) / len(side), _PLACES) for side in sides]
+    if old and new and count > 3:
+        shares = [float(line.low / mean) for side, mean in zip(sides, means, strict=True) for line in side]
+        pooled = mean_interval(shares)
+        of_one = ((pooled.high or 1) - pooled.mean) * sqrt(count * (count - 1) / (count - 2))
+        error, ratio = exp(of_one * sqrt(1 / len(before) + 1 / len(after))), float(new / old)
+        saved = round(1 - ratio * error, 6), round(1 - ratio / error, 6)
+    complete = not any(line.unresolved for side in sides for line in side)
+    return ReviewCosts(old, new, (len(before), len(after)), complete, saved)
+
+
 class Comparison(NamedTuple):
     before: DaySpan
-    after: DaySpan
+    after: DaySpan  # as many days
     causes: dict[str, Decimal]
     began: int | None  # the day on which the main cause set in
+    day: int | None = None  # of the change that the user asked about
+    per_review: ReviewCosts | None = None
+
+    @property
+    def has_same_weekdays(self) -> bool:
+        return (self.after.days.start - self.before.days.start) % 7 == 0
 
     @property
     def change(self) -> Decimal:
@@ -120,10 +162,9 @@ class _Factors(NamedTuple):
         return self.calls * each
 
 
-def compare(mixes: Mapping[tuple[int, str], Mix], first: int, last: int) -> Comparison | None:
-    """The days from `first` to `last`, against as many before. None if either has no priced call."""
-    after = _day_span(mixes, range(first, last + 1))
-    before = _day_span(mixes, range(first - len(after.days), first))
+def compare(mixes: Mapping[tuple[int, str], Mix], earlier: range, later: range) -> Comparison | None:
+    """Two periods of as many days. None if either has no priced call."""
+    before, after = _day_span(mixes, earlier), _day_span(mixes, later)
     if not before.whole.calls or not after.whole.calls:
         return None
     known = [before.models, after.models]
@@ -199,11 +240,11 @@ def _onset(
     by_day: dict[int, dict[tuple[int, str], Mix]] = defaultdict(dict)
     for key, mix in mixes.items():
         by_day[key[0]][key] = mix
-    compared = range(before.days.start, after.days.stop)
-    days = {day: _day_span(by_day[day], range(day, day + 1)) for day in sorted(by_day) if day in compared}
+    compared, shift = [*before.days, *after.days], after.days.start - before.days.start
+    days = {day: _day_span(by_day[day], range(day, day + 1)) for day in compared if day in by_day}
     calls = {day: days[day].whole.calls if day in days else 0 for day in compared}
-    if cause == "calls" and len(after.days) % 7 == 0:
-        fits = _steps_by_weekday(calls, after.days)
+    if cause == "calls" and shift % 7 == 0:
+        fits = _steps_by_weekday(calls, after.days, shift)
     elif cause == "calls":
         fits = _steps_in_level(calls, dict.fromkeys(calls, 1))
     else:
@@ -216,11 +257,11 @@ def _onset(
     return (max if rose else min)(fits, key=lambda day: fits[day])
 
 
-def _steps_by_weekday(calls: Mapping[int, int], later: range) -> dict[int, float]:
+def _steps_by_weekday(calls: Mapping[int, int], later: range, shift: int) -> dict[int, float]:
     """Each day is set against its like in the earlier period, so that a weekend is no step."""
     excess, fits = 0, {}
     for day in reversed(later):
-        excess += calls[day] - calls[day - len(later)]
+        excess += calls[day] - calls[day - shift]
         fits[day] = excess * abs(excess) / (later.stop - day)
     return fits
 

@@ -11,9 +11,9 @@ from harness.commands.advise.adviser import LogAdviser, Tried
 from harness.commands.advise.levers import in_scope
 from harness.commands.advise.log_replay import LogReplay
 from harness.commands.advise.misses import CauseTotal, CostlyMiss, find_misses
+from harness.commands.advise.month import current_bill
 from harness.commands.advise.savings import ReplayFit, Savings
 from harness.core.errors import HarnessError, suggestion
-from harness.core.money import ZERO
 from harness.levers.saving import Advice, LeverPlan, ranked
 from harness.levers.table import Lever, read_levers
 from harness.logs.period import When
@@ -22,15 +22,15 @@ from harness.prices.book import Book, load_book
 from harness.spend.bill import Audit, audit_log
 from harness.spend.chains import Conversation
 from harness.spend.conversations import conversations
-from harness.spend.periods import UNDATED_SHARE
+from harness.spend.current import CurrentBot, current_bot
 from harness.support.progress import Progress, quiet
 from harness.support.text import one_or_many, plural, shorten
-from harness.support.times import DAY
 
 
 class Advised(Struct, frozen=True, kw_only=True):
     audit: Audit  # the bill, as `audit` gives it
-    days: float | None  # from its first call to its last
+    bot: CurrentBot  # the part of the log that the advice is about
+    bill: Decimal  # of that part, or the least that it can be
     months: Decimal | None  # how many its bill would pay for, at the pace of its last whole weeks
     per_month: Decimal | None  # the least that the whole bill comes to
     calls: int  # that were replayed
@@ -46,9 +46,8 @@ class Advised(Struct, frozen=True, kw_only=True):
     notes: list[str]
 
     @property
-    def bill(self) -> Decimal:
-        """The total, or the least that it can be."""
-        return self.audit.totals.low or ZERO
+    def days(self) -> float | None:
+        return self.bot.days
 
     @property
     def exit_code(self) -> int:
@@ -90,12 +89,13 @@ def advise(
 
 def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
     audit = audit_log(log, (), compare_from=None, min_hit_rate=None, assume_no_writes=False, compared=False)
-    found = conversations(log)
+    bot = current_bot(conversations(log), log.period)
+    found = bot.conversations
     replay = LogReplay(found, {lever.scope for lever in asked if lever.scope})
     for lever in asked:
         _check(lever, replay, log.book)
-    days = _days(found)
-    months = (audit.totals.low or ZERO) / audit.month.low if audit.month and audit.month.low else None
+    bill = current_bill(audit, bot, replay.cost)
+    months = bill.months
     savings = Savings(replay, log.book, months)
     adviser = LogAdviser(savings)
     levers = list(adviser.candidates())
@@ -104,9 +104,10 @@ def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
     causes, misses = find_misses(replay, adviser.forgone(levers))
     return Advised(
         audit=audit,
-        days=days,
+        bot=bot,
+        bill=bill.total,
         months=months,
-        per_month=savings.a_month(audit.totals.low or ZERO) if replay.conversations else None,
+        per_month=savings.a_month(bill.total) if replay.conversations else None,
         calls=sum(len(conversation.turns) for conversation in replay.conversations),
         unknown_outputs=adviser.placeholders.total(),
         replay=savings.fit,
@@ -130,12 +131,6 @@ def _check(lever: Lever, replay: LogReplay, book: Book) -> None:
             f"--try {lever}: no priced call has that agent, role or model."
             f"{suggestion(lever.scope or '', names)} Choose from: {shorten(', '.join(names), 300)}."
         )
-
-
-def _days(found: Sequence[Conversation]) -> float | None:
-    times = [turn.time for conversation in found for turn in conversation.turns]
-    dated = [time for time in times if time]
-    return (max(dated) - min(dated)) / DAY if len(dated) > (1 - UNDATED_SHARE) * len(times) else None
 
 
 def _limits(found: Sequence[Conversation], replay: LogReplay) -> Iterator[str]:

@@ -30,9 +30,10 @@ give its range.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence, Set
+from decimal import Decimal
 from itertools import pairwise
 
-from harness.commands.advise.counts import CountsByRates, as_logged, by_rates, no_sums
+from harness.commands.advise.counts import CountsByRates, as_logged, bills, by_rates, no_sums
 from harness.commands.advise.effects import LeverEffect, no_effect
 from harness.commands.advise.replay_pass import Outlook, ReplayPass
 from harness.commands.advise.runs_of_turns import TurnRun, priced_conversations, runs_of_turns
@@ -59,6 +60,11 @@ class LogReplay:
             for name, _ in conversation.shared:
                 holders[conversation.turns[0].model.name, name].add(conversation.role)
         self._links = {frozenset(roles) for roles in holders.values() if len(roles) > 1}
+
+    @property
+    def cost(self) -> Decimal:
+        """Of the logged tokens."""
+        return bills(self.observed, [None] * len(self.groups))[None].cost
 
     def sharing_with(self, roles: Roles) -> set[str | None]:
         """These roles, and all that shared prefixes link them to."""
