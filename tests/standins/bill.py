@@ -45,6 +45,7 @@ RATES = {
     "gemini-4-hydrogen": Rates("1.5", "0.075", "7.5"),
     "gemini-3.8-flash": Rates("1.5", "0.15", "7.5"),
     "gemini-3.5-flash-lite": Rates("0.3", "0.03", "2.5"),
+    "gemini-3-flash-preview": Rates("0.5", "0.05", "3"),
     "gemini-3.1-pro-preview": Rates("2", "0.2", "12", long_prompt=200_000),
 }
 TIERS = {"flex": "0.5", "priority": "2"}  # OpenAI's

@@ -122,7 +122,10 @@ class Cache:
         prompt = Prompt(call)
         # llama.cpp enforces a schema while sampling and keeps it out of the prompt.
         fields = SETTINGS if call.family == "local" else (*SETTINGS, *GENERATION, "response_format")
-        identity = json.dumps([upstream, call.model_id, *map(call.body.get, fields)])
+        settings = {name: call.body.get(name) for name in fields}
+        if thinking := settings.get("thinking"):  # how thinking is shown is no part of the prompt
+            settings["thinking"] = thinking | {"display": None}
+        identity = json.dumps([upstream, call.model_id, settings])
         now = self.options.clock()
         stored = self.entries[identity]
         for entry in [entry for entry, (used, lifetime) in stored.items() if now - used > lifetime]:

@@ -164,6 +164,9 @@ def response(call, answer, tokens, report_cache):
     if "reasoning.encrypted_content" in call.body.get("include", ()):
         thought["encrypted_content"] = SIGNATURE
     output = ([thought] if answer.reasoning else []) + ([said] if parts else [])
+    output += map(tool_item, answer.tools)
+    if any(part.get("type") == "compaction_trigger" for part in call.parts):
+        output = [{"id": new_id("cmp_"), "type": "compaction", "encrypted_content": SIGNATURE}]
     return {
         "id": new_id("resp_"),
         "model": call.model_id,
@@ -172,7 +175,7 @@ def response(call, answer, tokens, report_cache):
         "status": status,
         "error": None,
         "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
-        "output": [*output, *map(tool_item, answer.tools)],
+        "output": output,
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],

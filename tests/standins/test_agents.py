@@ -218,6 +218,13 @@ def test_only_anthropic_takes_the_billing_block_out(provider, read):
     assert reply["usage"]["cache_read_input_tokens"] == read
 
 
+def test_how_thinking_is_shown_does_not_void_the_cache():
+    with StandIn("anthropic") as server:
+        for display in "omitted", "summarized":
+            data_of(server, "/v1/messages", claude(thinking={"type": "adaptive", "display": display}))
+    assert [request.tokens.read for request in server.billed] == [0, PREFIX]
+
+
 def test_counts_and_listings_are_free_and_take_no_fault():
     with StandIn("anthropic", faults=["500"]) as server, anthropic_client(server) as client:
         assert client.messages.count_tokens(**chat("claude-sonnet-5")).input_tokens == 2006
