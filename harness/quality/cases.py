@@ -8,6 +8,7 @@ from functools import cached_property
 import msgspec
 
 from harness.core.diff import Section, Side, lines
+from harness.quality.findings import BotFinding
 from harness.quality.labels import Labels
 
 Place = tuple[str, Side, int]
@@ -29,6 +30,10 @@ class Case:
     @cached_property
     def paths(self) -> set[str]:
         return {section.path for section in self.sections}
+
+    @cached_property
+    def labels_as_findings(self) -> list[BotFinding]:
+        return [label.as_finding for label in self.labels.findings]
 
     @cached_property
     def places(self) -> dict[Place, bool]:

@@ -1,9 +1,8 @@
-"""A golden set on disk, and a file of another bot's findings."""
+"""A golden set on disk."""
 
 import json
 from collections import Counter
 from collections.abc import Collection, Sequence
-from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,10 +12,9 @@ from harness.changes.diff import read_diff
 from harness.core import limits
 from harness.core.errors import HarnessError, suggestion
 from harness.quality.cases import Case, integrity_problems
-from harness.quality.labels import Labels, Reported
+from harness.quality.labels import Labels
 from harness.support.bundled import SCENARIOS
-from harness.support.files import display, read_blocks, read_text
-from harness.support.jsonl import json_rows
+from harness.support.files import read_text
 
 T = TypeVar("T")
 
@@ -38,6 +36,10 @@ class BrokenSet(HarnessError):
         self.problems, self.cases = problems, cases
 
 
+def is_golden_set(folder: Path) -> bool:
+    return not (folder / ".git").exists() and any(folder.glob(f"*/{_DIFF}"))
+
+
 def read_set(folder: Path, only: Sequence[str] = ()) -> GoldenSet:
     """The whole set is checked, even when `only` names some of its cases."""
     folders = sorted({file.parent for name in (_DIFF, _LABELS) for file in folder.glob(f"*/{name}")})
@@ -49,14 +51,14 @@ def read_set(folder: Path, only: Sequence[str] = ()) -> GoldenSet:
     for place in folders:
         try:
             diff = read_diff(place / _DIFF)
-            labels = _decode(read_text(place / _LABELS, limits.CONFIG_BYTES), Labels, str(place / _LABELS))
+            labels = decode(read_text(place / _LABELS, limits.CONFIG_BYTES), Labels, str(place / _LABELS))
             cases.append(Case(labels.id or place.name, place.name, diff.text, diff.sections, labels))
         except HarnessError as error:
             problems.append(str(error))
     if problems := problems + integrity_problems(cases):
         raise BrokenSet(problems, [place.name for place in folders])
     for name in only:
-        _require_case(name, [case.id for case in cases], "--case")
+        require_case(name, [case.id for case in cases], "--case")
     version = (
         read_text(folder / "VERSION", limits.CONFIG_BYTES).strip() if (folder / "VERSION").is_file() else None
     )
@@ -73,33 +75,14 @@ def sign(golden: GoldenSet, person: str) -> None:
         draft.replace(path)
 
 
-def read_findings(path: str | Path, cases: Collection[str]) -> list[Reported]:
-    rows = []
-    for line, text in json_rows(read_blocks(path), display(path)):
-        place = f"{display(path)}:{line}"
-        row = _decode(text, Reported, place)
-        _require_case(row.case, cases, place)
-        side = (row.side or "new").strip().lower()
-        if (row.file is None) != (row.line is None) or side not in ("new", "old"):
-            raise HarnessError(
-                f"{place}: a finding needs both `file` and `line`, and its `side` is new or old."
-            )
-        if isinstance(row.cost, Decimal) and not (row.cost.is_finite() and 0 <= row.cost < 10**12):
-            raise HarnessError(f"{place}: `cost` must be dollars, from 0 up. Write null if it is unknown.")
-        rows.append(msgspec.structs.replace(row, side=side))
-        if len(rows) > limits.ROWS:
-            raise HarnessError(f"{place}: over the limit of {limits.ROWS:,} findings. Split the file.")
-    return rows
-
-
-def _require_case(name: str, cases: Collection[str], place: str) -> None:
+def require_case(name: str, cases: Collection[str], place: str) -> None:
     if name not in cases:
         raise HarnessError(
             f"{place}: the set has no case {name!r}.{suggestion(name, cases) or ' Use its folder name.'}"
         )
 
 
-def _decode(text: str, shape: type[T], place: str) -> T:
+def decode(text: str, shape: type[T], place: str) -> T:
     try:
         return msgspec.convert(json.loads(text), shape, strict=False)
     except json.JSONDecodeError as error:
@@ -113,7 +96,7 @@ def _index_problems(index: Path) -> list[str]:
     if not index.is_file():
         return []
     try:
-        entries = _decode(read_text(index, limits.CONFIG_BYTES), list[dict[str, Any]], str(index))
+        entries = decode(read_text(index, limits.CONFIG_BYTES), list[dict[str, Any]], str(index))
     except HarnessError as error:
         return [str(error)]
     ids = Counter(str(entry["id"]) for entry in entries if "id" in entry)

@@ -1,11 +1,12 @@
-"""A golden case's labels, and another bot's findings."""
+"""A golden case's labels."""
 
-from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import Meta, Struct
 
 from harness.core.diff import Side
+from harness.quality.findings import BotFinding
+from harness.quality.words import words_of
 from harness.wire.answer import Verdict
 
 LineNumber = Annotated[int, Meta(ge=0, le=10**9)]
@@ -20,6 +21,17 @@ class Label(Struct, frozen=True):
     note: str = ""
     labelled_by: str = ""
 
+    @property
+    def as_finding(self) -> BotFinding:
+        return BotFinding(
+            text=self.note,
+            file=self.file,
+            line=self.line_start,
+            last_line=self.line_end,
+            side=self.side,
+            words=words_of(self.note),
+        )
+
 
 class Labels(Struct, frozen=True):
     findings: list[Label]
@@ -29,16 +41,3 @@ class Labels(Struct, frozen=True):
     signed_by: str | None = None
     signed_digest: str | None = None
     source: dict[str, Any] = {}
-
-
-class Reported(Struct, frozen=True):
-    """A row with no file says only that the case was reviewed, and perhaps at what cost."""
-
-    case: str
-    file: str | None = None
-    line: LineNumber | None = None
-    side: str | None = None
-    issue: str | None = None
-    mode: str | None = None
-    cost: Decimal | UnsetType | None = UNSET  # None: unknown; left out: another row may give it
-    verdict: Verdict | None = None

@@ -1,13 +1,14 @@
-"""Deterministic scoring by location: same file, same side, lines within a tolerance."""
+"""Scoring findings against a case's labels, by their places and their words."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import NamedTuple
 
 from harness.quality.cases import Case, Place
 from harness.quality.citations import citations
+from harness.quality.findings import BotFinding, prepared
 from harness.quality.labels import Label
-from harness.wire.answer import Finding
+from harness.quality.similarity import THRESHOLD, word_overlaps
 
 TRIALS = 1000
 
@@ -21,76 +22,114 @@ class Score(NamedTuple):
     found_visible: int
     findings: int
     right: int  # findings that match a label
+    outside: int  # findings that name no file of the change
     missed: list[tuple[Label, Place | None]]  # each with the nearest finding in its file
     hidden: list[Label]  # that the digest does not cite
 
 
-def places(case: Case, findings: Iterable[Finding]) -> list[Place]:
-    """Findings with the same file, side, line and text are one. A diff's own `a/` or `b/` is dropped."""
-
-    def path(file: str) -> str:
-        return file[2:] if file not in case.paths and file[:2] in ("a/", "b/", "./") else file
-
-    return [
-        key[:3] for key in dict.fromkeys((path(f.file), f.side, f.line, f.issue.strip()) for f in findings)
-    ]
+def lines_within(tolerance: int | None) -> int:
+    return 1 if tolerance is None else tolerance
 
 
-def _near(label: Label, place: Place, tolerance: int) -> bool:
+def distinct(case: Case, findings: Iterable[BotFinding]) -> list[BotFinding]:
+    """Ready to be scored. Findings with the same file, side, line and text are one."""
+    return list(
+        {(f.file, f.side, f.line, f.text.strip()): f for f in prepared(findings, case.paths)}.values()
+    )
+
+
+def _place(finding: BotFinding) -> Place | None:
+    return (finding.file, finding.side, finding.line) if finding.file and finding.line is not None else None
+
+
+def _near(label: Label, place: Place | None, tolerance: int) -> bool:
     return (
-        place[:2] == (label.file, label.side)
+        place is not None
+        and place[:2] == (label.file, label.side)
         and label.line_start - tolerance <= place[2] <= label.line_end + tolerance
     )
 
 
-def pair(labels: Sequence[Label], found: Iterable[Place], tolerance: int) -> set[int]:
-    """The labels in a largest one-to-one pairing.
+def candidates(case: Case, found: Sequence[BotFinding], tolerance: int | None) -> list[list[int]]:
+    """For each finding, the labels that it matches, the most alike first.
 
-    Labels are ranges and findings are points, so giving each finding, from the lowest line up, the
-    free label that ends soonest cannot be bettered.
+    With a `tolerance`, only the place counts. Otherwise so do the words, unless the finding names a line
+    that the change does not show: a reader who is sent there will not see the defect.
     """
-    paired: set[int] = set()
-    for place in sorted(found):
-        free = [
-            (label.line_end, index)
+    labels, matches = case.labels.findings, []
+    lines = lines_within(tolerance)
+    for finding, overlaps in zip(found, word_overlaps(found, case.labels_as_findings), strict=True):
+        place = _place(finding)
+        by_words = tolerance is None and (place is None or place in case.places)
+        matched = [
+            index
             for index, label in enumerate(labels)
-            if index not in paired and _near(label, place, tolerance)
+            if _near(label, place, lines) or (by_words and overlaps[index] >= THRESHOLD)
         ]
-        if free:
-            paired.add(min(free)[1])
-    return paired
+        matches.append(sorted(matched, key=overlaps.__getitem__, reverse=True))
+    return matches
 
 
-def score(case: Case, found: Sequence[Place], tolerance: int, digest: str | None = None) -> Score:
+def largest_pairing(choices: Sequence[Sequence[int]]) -> dict[int, int]:
+    """From labels to findings, one to one. `choices` has the labels that each finding may take."""
+    owners: dict[int, int] = {}
+    taken: dict[int, int] = {}
+    for newcomer in range(len(choices)):
+        # Search for a chain of findings that can each move to another label, and that ends at a free one.
+        wanted_by: dict[int, int] = {}
+        queue, free = [newcomer], None
+        for finding in queue:
+            reached = [label for label in choices[finding] if label not in wanted_by]
+            wanted_by |= dict.fromkeys(reached, finding)
+            if (free := next((label for label in reached if label not in owners), None)) is not None:
+                break
+            queue += [owners[label] for label in reached]
+        while free is not None:
+            mover = owners[free] = wanted_by[free]
+            taken[mover], free = free, taken.get(mover)
+    return owners
+
+
+def score(case: Case, found: Sequence[BotFinding], tolerance: int | None, digest: str | None = None) -> Score:
     """With a `digest`, the reviewers saw only the places that it cites."""
     labels = case.labels.findings
-    shown = labels if digest is None else _cited(case, digest, tolerance)
-    paired, paired_shown = pair(labels, found, tolerance), pair(shown, found, tolerance)
-    missed = [(label, _nearest(label, found)) for index, label in enumerate(labels) if index not in paired]
-    hidden = [label for label in labels if label not in shown]
-    if not case.by_bug:
-        return Score(
-            len(labels), len(paired), len(shown), len(paired_shown), len(found), len(paired), missed, hidden
-        )
-    right = sum(any(_near(label, place, tolerance) for label in labels) for place in found)
-    bugs, caught, visible, caught_visible = (
-        int(bool(some)) for some in (labels, paired, shown, paired_shown)
+    lines = lines_within(tolerance)
+    shown = labels if digest is None else _cited(case, digest, lines)
+    matches = candidates(case, found, tolerance)
+    paired = largest_pairing(matches)
+    paired_shown = largest_pairing([[n for n in matched if labels[n] in shown] for matched in matches])
+    places = [place for finding in found if (place := _place(finding))]
+    missed = [(label, _nearest(label, places)) for index, label in enumerate(labels) if index not in paired]
+
+    def count(some: Sized) -> int:
+        return min(len(some), 1) if case.by_bug else len(some)
+
+    return Score(
+        labels=count(labels),
+        found=count(paired),
+        visible=count(shown),
+        found_visible=count(paired_shown),
+        findings=len(found),
+        right=sum(map(bool, matches)) if case.by_bug else len(paired),
+        outside=sum(finding.file not in case.paths for finding in found),
+        missed=[] if case.by_bug and paired else missed,
+        hidden=[label for label in labels if label not in shown],
     )
-    return Score(bugs, caught, visible, caught_visible, len(found), right, [] if paired else missed, hidden)
 
 
-def random_found(case: Case, comments: int, tolerance: int, trials: int = TRIALS) -> float:
+def random_found(case: Case, comments: int, tolerance: int | None, trials: int = TRIALS) -> float:
     """What pointing at that many distinct changed lines finds, as the mean of seeded trials."""
     changed = [place for place, is_changed in case.places.items() if is_changed]
-    labels = case.labels.findings
-    lucky = {place for place in changed if any(_near(label, place, tolerance) for label in labels)}
+    labels, lines = case.labels.findings, lines_within(tolerance)
+    near = {place: [n for n, label in enumerate(labels) if _near(label, place, lines)] for place in changed}
+    lucky = {place for place in changed if near[place]}
     if not comments or not lucky:
         return 0
     draw, total = random.Random(case.id), 0
     trials = 1 if comments >= len(changed) else trials
     for _ in range(trials):
         if hits := lucky.intersection(draw.sample(changed, min(comments, len(changed)))):
-            total += 1 if case.by_bug or len(hits) == 1 else len(pair(labels, hits, tolerance))
+            total += 1 if case.by_bug or len(hits) == 1 else len(largest_pairing([near[hit] for hit in hits]))
     return total / trials
 
 

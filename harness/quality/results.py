@@ -33,6 +33,7 @@ class Quality(Struct, frozen=True):
     recall_interval: Interval | None = None
     recall_visible: float | None = None
     precision: float | None = None
+    outside: int | None = None  # findings that name no file of their change
     random_recall: float | None = None
     verdicts_allowed: int | None = None
     verdicts_expected: int | None = None
@@ -76,6 +77,7 @@ def quality(results: Sequence[CaseResult]) -> Quality:
         recall_interval=interval,
         recall_visible=ratio(total("found_visible"), "visible"),
         precision=ratio(total("right"), "findings"),
+        outside=total("outside"),
         random_recall=ratio(sum(result.chance for result, _ in scored), "labels"),
         verdicts_allowed=sum(verdict in allowed for verdict, allowed in judged) if judged else None,
         verdicts_expected=len(judged) or None,

@@ -15,8 +15,9 @@ from harness.ledger.resume import require_same_run
 from harness.ledger.store import find_run, open_run
 from harness.live.gate import Live
 from harness.live.session import record_run
-from harness.quality.golden import BUNDLED, read_findings, read_set
+from harness.quality.golden import BUNDLED, read_set
 from harness.quality.golden import sign as sign_cases
+from harness.quality.saved import read_saved
 from harness.scenario.today import today_of
 from harness.support.progress import Progress, quiet
 from harness.support.text import one_or_many
@@ -33,7 +34,7 @@ def bench(
     mode: str = DEFAULT_MODES,
     series: str = "warm",
     only: Sequence[str] = (),
-    tolerance: int = 1,
+    tolerance: int | None = None,
     findings: str | Path | None = None,
     resume: str | Path | None = None,
     out: str | Path = "runs",
@@ -41,7 +42,7 @@ def bench(
 ) -> Bench:
     """Run the modes over a golden set, the bundled one by default, or score another bot's `findings`."""
     models, only = one_or_many(models), one_or_many(only)
-    if tolerance < 0:
+    if tolerance is not None and tolerance < 0:
         raise HarnessError("--tolerance must be 0 or more lines.")
     golden = read_set(Path(cases or BUNDLED), only)
     if findings is not None:
@@ -50,7 +51,7 @@ def bench(
                 "--findings scores a file and sends nothing. Drop --approve-transmission and --resume."
             )
         known = read_set(golden.folder).cases if only else golden.cases
-        return score_file(golden, read_findings(findings, {case.id for case in known}), tolerance)
+        return score_file(golden, read_saved(findings, {case.id for case in known}), tolerance)
 
     modes, schedule = pick("mode", mode, MODES), choose("series", series, {name: name for name in SERIES})
     folder = None if resume is None else find_run(resume, Path(out))

@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 
 from harness.commands.bench.scores import Bench, Entrant
-from harness.core.money import decimal, dollars
+from harness.core.money import dollars
 from harness.quality.golden import BUNDLED, BrokenSet
 from harness.quality.labels import Label
+from harness.quality.match import lines_within
 from harness.quality.results import CaseResult, gaps, quality
 from harness.render import charts
 from harness.render.blocks import Block, Bullets, Chart, Report, Table, Text, Title, section
@@ -23,7 +24,11 @@ _FEWEST_CASES = 5  # below this an interval's zero width says nothing
 
 
 def bench_report(result: Bench) -> Report:
-    top: list[Block] = [Title(f"{notice(result.basis)} Cost and review quality."), Text(_about(result))]
+    top: list[Block] = [
+        Title(f"Cost and review quality on {_set_name(result)}"),
+        Text(notice(result.basis), "faint"),
+        Text(_about(result)),
+    ]
     tables = [block for by_bug in (False, True) for block in _table(result, by_bug)] + _against_today(result)
     notes = result.notes + ([f"Prices: {result.ledger.header.prices}."] if result.ledger else [])
     if result.basis != "simulated" or not result.ledger:
@@ -40,28 +45,36 @@ def bench_report(result: Bench) -> Report:
     return Report(_data(result), summary, page=[*body, *assumptions_section(ledger.lead, roles)])
 
 
+def _set_name(result: Bench) -> str:
+    return "the bundled set" if result.golden.folder == BUNDLED else result.golden.folder.resolve().name
+
+
 def _about(result: Bench) -> str:
     cases = result.golden.cases
     pending = sum(not case.signed for case in cases)
     by_model = sum(
         any(label.labelled_by == "model-labelled" for label in case.labels.findings) for case in cases
     )
-    name = "the bundled set" if result.golden.folder == BUNDLED else result.golden.folder.resolve().name
-    version = f", version {result.golden.version}" if result.golden.version else ""
-    about = f"{plural(len(cases), 'case')} in {name}{version}: the set is sound. "
-    about += (
-        f"{pending:,} pending, since no person has signed them as they are; {len(cases) - pending:,} signed."
+    version = f" (version {result.golden.version})" if result.golden.version else ""
+    about = f"The set has {plural(len(cases), 'case')}{version}, of which a person has checked and signed"
+    about += f" {len(cases) - pending:,}." + (
+        f" The other {pending:,} are pending." if 0 < pending < len(cases) else ""
     )
     return about + (f" The defects of {by_model:,} are model-labelled." if by_model else "")
 
 
 def _scored_report(result: Bench, top: list[Block], tables: list[Block], notes: list[str]) -> Report:
+    near = plural(lines_within(result.tolerance), "line")
+    words = ", or if it says the same in other words" if result.tolerance is None else ""
     notes += [
-        f"A finding matches a label in the same file and side within {plural(result.tolerance, 'line')}, one"
-        " to one. Precision is a lower bound, since labels are incomplete. Visible: the labels whose place"
-        " the reviewers were shown. Random: the recall of pointing at as many changed lines."
+        f"A finding matches a label if it is within {near} of it{words}. Each matches at most one.",
+        "Recall is the share of the labels that were found. Visible is the same for the labels whose place"
+        " the reviewers were shown. Random is the recall of pointing at as many changed lines by chance.",
+        "Precision is the share of the findings that match a label. It is a lower bound, since labels are"
+        " incomplete.",
     ]
-    comparisons = section("Paired over cases, with 95% intervals", Bullets(_comparisons(result)))
+    top = [*top[:2], Text(_verdict(result), "strong"), *top[2:]]
+    outside = Bullets(_outside(result))
     failed = [
         f"{_name(result, entrant)} on {r.case.id}:"
         f" {'; '.join([*r.failures] + ['not attempted in full'] * (not r.attempted))}"
@@ -79,12 +92,12 @@ def _scored_report(result: Bench, top: list[Block], tables: list[Block], notes: 
     counts = [f"The digest dropped {plural(len(dropped), 'label')}; --verbose lists them."] if dropped else []
     failures = section("Failed or not attempted", Bullets(failed))
     few = section("Failed or not attempted", Bullets(first_few(failed, 4)))
-    summary = [*top, *tables, *comparisons, *few, Bullets(counts + notes)]
+    summary = [*top, *tables, outside, *few, Bullets(counts + notes)]
     page = [
         *top,
         *_chart(result),
         *tables,
-        *comparisons,
+        outside,
         *failures,
         *detail,
         *section("Method", Bullets(notes)),
@@ -166,7 +179,7 @@ def _table(result: Bench, by_bug: bool) -> list[Block]:
                 "visible": percent(q.recall_visible),
                 "random": percent(q.random_recall),
             }
-            cells |= {"prec.": percent(q.precision)}
+            cells |= {"precision": percent(q.precision)}
             cells |= {
                 "verdicts": (
                     "N/A" if q.verdicts_expected is None else f"{q.verdicts_allowed}/{q.verdicts_expected}"
@@ -210,24 +223,44 @@ def _pairs(result: Bench) -> list[tuple[str, str, Interval | None, Interval | No
     return pairs
 
 
-def _comparisons(result: Bench) -> list[str]:
-    def show(gap: Interval, unit: Any) -> str:
-        return str(unit(gap.mean)) + ("" if gap.low is None else f" ({unit(gap.low)} to {unit(gap.high)})")
+def _verdict(result: Bench) -> str:
+    """One sentence, about the design that finds the most and the cheapest that is not clearly worse."""
+    by_bug = _all_by_bug(result)
+    scored = [(e, q) for e in result.entrants if (q := quality(_group(e, by_bug))).recall_all is not None]
+    if not scored:
+        return "No labelled change was reviewed in full, so there is nothing to score."
+    best, most = max(scored, key=lambda each: (each[1].recall_all, -(each[1].cost or 0)))
+    found = f"{most.found:,} of {plural(most.labels, 'labelled defect')}"
+    if len(scored) == 1:
+        return f"The bot finds {found}" + ("." if most.cost is None else f", for {dollars(most.cost)}.")
 
-    lines = []
-    for one, other, recall, cost, clear in _pairs(result):
-        if recall is None:
-            lines.append(f"{one} against {other}: no labelled case was reviewed whole by both.")
-            continue
-        dearer = (
-            f"; cost for a case {show(cost, lambda usd: dollars(decimal(round(usd, 6))))}" if cost else ""
-        )
-        verdict = "" if clear else ", too small to call"
-        lines.append(
-            f"{one} against {other}: recall {show(recall, lambda share: f'{share * 100:+.0f}')}"
-            f" points{verdict}{dearer}."
-        )
-    return lines
+    def clearly_worse(entrant: Entrant) -> bool:
+        cases, recall, _ = gaps(_group(entrant, by_bug), _group(best, by_bug))
+        return _is_clear(recall, cases)
+
+    leads = f"{_name(result, best)} finds the most, {found}"
+    rivals = [(e, q) for e, q in scored if e is not best and not clearly_worse(e)]
+    if not rivals:
+        return f"{leads}, and every other design clearly finds fewer."
+    cheaper = [(e, q) for e, q in rivals if e.whole and q.cost is not None and q.cost < (most.cost or 0)]
+    if not cheaper:
+        runner_up, second = max(rivals, key=lambda each: each[1].found or 0)
+        name = _name(result, runner_up)
+        return f"{leads}, but these cases cannot tell it from {name}, which finds {second.found:,}."
+    cheapest, least = min(cheaper, key=lambda each: each[1].cost or 0)
+    return (
+        f"{leads} for {dollars(most.cost)}, but these cases cannot tell it from {_name(result, cheapest)},"
+        f" which finds {least.found:,} for {dollars(least.cost)}."
+    )
+
+
+def _outside(result: Bench) -> list[str]:
+    counts = [(e, sum(r.score.outside for r in e.results if r.score)) for e in result.entrants]
+    return [
+        f"{_name(result, entrant)}: {plural(count, 'finding')} named no file of the change under review."
+        for entrant, count in counts
+        if count
+    ]
 
 
 def _chart(result: Bench) -> list[Block]:
@@ -260,6 +293,7 @@ def _case_data(result: CaseResult) -> dict[str, Any]:
         "verdict": result.verdict,
         "labels": score and score.labels,
         "found": score and score.found,
+        "outside": score and score.outside,
         "unmatched": score and [{"label": label, "nearest": near} for label, near in score.missed],
         "dropped_by_digest": score and score.hidden,
     }
@@ -273,7 +307,9 @@ def _data(result: Bench) -> dict[str, Any]:
         "prices": result.ledger and result.ledger.header.prices,
         "currency": "USD",
         "version": result.golden.version,
-        "tolerance": result.tolerance,
+        "tolerance": lines_within(result.tolerance),
+        "matched_by_words": result.tolerance is None,
+        "verdict": None if result.basis == "simulated" else _verdict(result),
         "pending": sum(not case.signed for case in result.golden.cases),
         "today": today_data(result.today),
         "results": [

@@ -5,7 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from msgspec import UNSET, Struct
+from msgspec import Struct
 
 from harness.billing.expected import expected_if_known
 from harness.billing.totals import Totals
@@ -15,13 +15,14 @@ from harness.core.money import sum_if_known
 from harness.ledger.reading import Ledger
 from harness.ledger.reviews import Review, reviews_of, totals_of
 from harness.quality.cases import Case
+from harness.quality.findings import BotFinding
 from harness.quality.golden import GoldenSet
-from harness.quality.labels import Reported
-from harness.quality.match import places, random_found, score
+from harness.quality.match import distinct, random_found, score
 from harness.quality.results import CaseResult, quality
+from harness.quality.saved import SavedReview, SavedReviews
 from harness.summary.notes import price_notes
 from harness.summary.today import TodayCost, today_cost
-from harness.wire.answer import Finding, read_review
+from harness.wire.answer import read_review
 
 
 class Entrant(Struct, frozen=True):
@@ -44,7 +45,7 @@ class Entrant(Struct, frozen=True):
 class Bench(Struct, frozen=True):
     basis: Basis
     golden: GoldenSet
-    tolerance: int
+    tolerance: int | None  # None: the default, with which words match too
     entrants: list[Entrant]
     run_dir: Path | None = None
     ledger: Ledger | None = None
@@ -63,7 +64,7 @@ class Bench(Struct, frozen=True):
         return 3 if troubled or (self.totals and self.totals.coverage != "complete") else 0
 
 
-def score_run(golden: GoldenSet, tolerance: int, folder: Path, ledger: Ledger) -> Bench:
+def score_run(golden: GoldenSet, tolerance: int | None, folder: Path, ledger: Ledger) -> Bench:
     """The ledger's changes are the set's cases, once for each setup."""
     header, count = ledger.header, len(golden.cases)
     reviews = {(review.design, review.plan.change % count): review for review in reviews_of(ledger)}
@@ -86,7 +87,7 @@ def score_run(golden: GoldenSet, tolerance: int, folder: Path, ledger: Ledger) -
     return Bench(header.basis, golden, tolerance, entrants, folder, ledger, totals_of(ledger), today, notes)
 
 
-def _case_result(ledger: Ledger, case: Case, review: Review | None, tolerance: int) -> CaseResult:
+def _case_result(ledger: Ledger, case: Case, review: Review | None, tolerance: int | None) -> CaseResult:
     live = ledger.header.basis == "live"
     if review is None:  # the bot skips all its files, and so finds nothing at no cost
         return (
@@ -112,7 +113,11 @@ def _case_result(ledger: Ledger, case: Case, review: Review | None, tolerance: i
     verdicts = {answer.verdict for answer in answers}
     return _result(
         case,
-        [finding for answer in answers for finding in answer.findings],
+        [
+            BotFinding(text=f.issue, file=f.file, line=f.line, side=f.side)
+            for a in answers
+            for f in a.findings
+        ],
         tolerance,
         review.digest,
         cost=sum_if_known([entry.call.cost.usd for entry in review.entries]),
@@ -122,38 +127,23 @@ def _case_result(ledger: Ledger, case: Case, review: Review | None, tolerance: i
 
 
 def _result(
-    case: Case, found: Sequence[Finding], tolerance: int, digest: str | None, **more: Any
+    case: Case, findings: Sequence[BotFinding], tolerance: int | None, digest: str | None, **more: Any
 ) -> CaseResult:
-    at = places(case, found)
+    found = distinct(case, findings)
     return CaseResult(
-        case, score(case, at, tolerance, digest), chance=random_found(case, len(at), tolerance), **more
+        case, score(case, found, tolerance, digest), chance=random_found(case, len(found), tolerance), **more
     )
 
 
-def score_file(golden: GoldenSet, rows: list[Reported], tolerance: int) -> Bench:
-    modes: dict[str, dict[str, list[Reported]]] = {}
-    for row in rows:
-        modes.setdefault(row.mode or "findings", {}).setdefault(row.case, []).append(row)
+def score_file(golden: GoldenSet, modes: dict[str | None, SavedReviews], tolerance: int | None) -> Bench:
     entrants = []
-    for mode, by_case in (modes or {"findings": {}}).items():
-        results = []
-        for case in golden.cases:
-            own = by_case.get(case.id, [])
-            found = [
-                Finding(r.file, r.line or 0, "old" if r.side == "old" else "new", "", r.issue or "")
-                for r in own
-                if r.file
-            ]
-            costs = [row.cost for row in own if row.cost is not UNSET]
-            verdict = max(
-                (row.verdict for row in own if row.verdict), default=None
-            )  # a request for changes prevails
-            results.append(
-                _result(
-                    case, found, tolerance, None, cost=sum_if_known(costs) if costs else None, verdict=verdict
-                )
-            )
-        entrants.append(Entrant(mode, None, results))
+    for mode, by_case in (modes or {None: {}}).items():
+        reviews = [(case, by_case.get(case.id, SavedReview())) for case in golden.cases]
+        results = [
+            _result(case, review.findings, tolerance, None, cost=review.cost, verdict=review.verdict)
+            for case, review in reviews
+        ]
+        entrants.append(Entrant(mode or "findings", None, results))
     note = (
         "A case with no row counts as reviewed with no finding, at an unknown cost. All labels count as"
         " visible."

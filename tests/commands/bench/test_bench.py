@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from harness.bot.prompts import ROLES
 from harness.quality.citations import citations
 from harness.quality.golden import BUNDLED, read_set
-from harness.quality.labels import Label
-from harness.quality.match import pair, random_found
+from harness.quality.match import largest_pairing, random_found
 from tests.standins import StandIn
 from tests.support import diff_text, jsonl, process, write
 
@@ -83,29 +82,58 @@ def test_the_random_baseline_agrees_with_the_published_one(shared, comments, by_
     assert 100 * found[1] / 13 == pytest.approx(by_bug, abs=1.5)
 
 
-@given(
-    st.lists(st.tuples(st.integers(1, 12), st.integers(0, 4)), max_size=5),
-    st.lists(st.integers(1, 14), max_size=5),
-    st.integers(0, 2),
+@given(st.lists(st.lists(st.integers(0, 4), unique=True), max_size=5))
+def test_the_pairing_is_the_largest(choices):
+    largest = max(sum(map(list.__contains__, choices, order)) for order in permutations(range(5)))
+    owners = largest_pairing(choices)
+    assert len(set(owners.values())) == len(owners) == largest
+    assert all(label in choices[finding] for label, finding in owners.items())
+
+
+REWORDED = "Nothing checks that the refund belongs to its owner"
+
+
+@pytest.mark.parametrize(
+    ("row", "flags", "found", "outside"),
+    [
+        pytest.param({"file": "src/kept.py", "line": 6}, [], 1, 0, id="place"),
+        pytest.param({"file": "/home/runner/shop/src/kept.py", "line": 5}, [], 1, 0, id="absolute"),
+        pytest.param({"file": "C:\\ci\\src\\kept.py", "line": 5}, [], 1, 0, id="windows"),
+        pytest.param({"file": "vendor/src/kept.py", "line": 5}, [], 0, 1, id="another-file"),
+        pytest.param({"file": "src/lost.py", "line": 20, "issue": REWORDED}, [], 1, 0, id="words"),
+        pytest.param({"issue": REWORDED}, [], 1, 1, id="no-place"),
+        pytest.param(
+            {"file": "src/kept.py", "line": 20, "issue": "The loop is slow"}, [], 0, 0, id="neither"
+        ),
+        pytest.param({"file": "src/kept.py", "line": 400, "issue": REWORDED}, [], 0, 0, id="line-not-shown"),
+        pytest.param(
+            {"file": "src/kept.py", "line": 20, "issue": REWORDED}, ["--tolerance", 1], 0, 0, id="tolerance"
+        ),
+    ],
 )
-def test_the_pairing_is_the_largest(spans, lines, tolerance):
-    padded = lines + [None] * (len(spans) - len(lines))
-    largest = max(
-        sum(
-            line is not None and start - tolerance <= line <= start + length + tolerance
-            for (start, length), line in zip(spans, order, strict=True)
-        )
-        for order in permutations(padded, len(spans))
-    )
-    labels = [Label("f", start, start + length) for start, length in spans]
-    assert (
-        len(
-            pair(
-                labels, [("f", "new", line) for line in lines] + [("f", "old", 3), ("g", "new", 3)], tolerance
-            )
-        )
-        == largest
-    )
+def test_a_finding_matches_by_place_or_by_words(cli, row, flags, found, outside):
+    case("a", label("src/kept.py", 5) | {"note": "The refund has no owner check."})
+    arguments = "bench", "set", "--findings", jsonl("found.jsonl", [{"case": "a", **row}]), *flags
+    (result,) = cli(*arguments, "--json").json["results"]
+    assert (result["found"], result["outside"]) == (found, outside)
+    assert ("1 finding named no file of the change" in cli(*arguments).said) == bool(outside)
+
+
+@pytest.mark.parametrize(
+    ("cheap_finds", "verdict"),
+    [
+        (0, "big finds the most, 6 of 6 labelled defects, and every other design clearly finds fewer."),
+        (5, "for $6.00, but these cases cannot tell it from small, which finds 5 for $1.50."),
+    ],
+)
+def test_the_verdict_is_one_sentence(cli, cheap_finds, verdict):
+    rows = []
+    for n in range(6):
+        case(f"c{n}", label("src/kept.py", 5), lines=30 + n)
+        row = {"case": f"c{n}", "file": "src/kept.py"}
+        rows += [row | {"mode": "big", "line": 5, "cost": 1}]
+        rows += [row | {"mode": "small", "line": 5 if n < cheap_finds else 20, "cost": 0.25}]
+    assert verdict in cli("bench", "set", "--findings", jsonl("found.jsonl", rows)).said
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""What would a cheaper variant of my own bot lose?"""
