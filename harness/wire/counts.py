@@ -175,3 +175,17 @@ def _holds_count(key: str, value: Any) -> bool:
     if isinstance(value, list):
         return any(_holds_count(key, item) for item in value)
     return isinstance(value, int | float) and value != 0 and key.lower().endswith(_COUNT_SUFFIXES)
+
+
+def with_terms_of(usage: Usage, sent: Usage) -> Usage:
+    """A framework's counts, with what only the provider's own usage says of their price."""
+    return structs.replace(
+        usage,
+        tier=usage.tier or sent.tier,
+        region=usage.region or sent.region,
+        web_searches=sent.web_searches,
+        file_searches=sent.file_searches,
+        charged=sent.charged,
+        charged_upstream=sent.charged_upstream,
+        unpriced=usage.unpriced or sent.unpriced,
+    )

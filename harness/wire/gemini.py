@@ -39,13 +39,18 @@ def _read(counts: _Counts) -> Usage:
         return Usage(output=output or None)
     prompt += counts.tool_use_prompt_token_count
     usage = tokens(prompt, counts.cached_content_token_count, 0, None, output, thoughts, inclusive=True)
-    traffic = _TRAFFIC.get(counts.traffic_type, counts.traffic_type)
-    if tier := tier_name(str(counts.service_tier or traffic or "").lower().removeprefix("on_demand_")):
+    if tier := tier_of(counts.service_tier, counts.traffic_type):
         usage = structs.replace(usage, tier=tier)
     heard = any(part.modality in _AUDIO for part in counts.prompt_tokens_details)
     if heard or any(part.modality in _AUDIO + _IMAGE for part in counts.candidates_tokens_details):
         return structs.replace(usage, unpriced=MEDIA)
     return usage
+
+
+def tier_of(service_tier: str | None, traffic_type: str | int | None) -> str | None:
+    """Gemini's API gives the one, and Vertex the other."""
+    traffic = _TRAFFIC.get(traffic_type, traffic_type)
+    return tier_name(str(service_tier or traffic or "").lower().removeprefix("on_demand_"))
 
 
 read_usage = usage_reader(_Counts, _read)

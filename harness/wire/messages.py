@@ -93,12 +93,14 @@ class SideCall(Struct, frozen=True):
     usage: Usage
 
 
+def has_side_calls(raw: bytes) -> bool:
+    """Or several turns of its own. The top level and a lone iteration say the same."""
+    return raw.count(b'"output_tokens"') > 2
+
+
 def side_calls(raw: bytes | msgspec.Raw) -> list[SideCall]:
-    # The top level and a lone iteration say the same.
-    return _side_calls(raw) if bytes(raw).count(b'"output_tokens"') > 2 else []
-
-
-def _side_calls(raw: bytes | msgspec.Raw) -> list[SideCall]:
+    if not has_side_calls(bytes(raw)):
+        return []
     found: list[SideCall] = []
 
     def collect(counts: _Counts) -> Usage:

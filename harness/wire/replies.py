@@ -8,7 +8,7 @@ from msgspec import UNSET, Raw, Struct, UnsetType, structs
 
 from harness.core.call import Failure, Outcome
 from harness.core.usage import Usage
-from harness.wire import chat, converse, gemini, messages, responses
+from harness.wire import chat, converse, gemini, messages, responses, vercel
 from harness.wire.copilot import CopilotUsage
 from harness.wire.counts import tier_name
 
@@ -36,6 +36,7 @@ _ENDINGS: dict[str | None, Ending] = {
 
 # A usage object is read by the first API that has one of its keys. Bots often log it with no reply around it.
 _APIS: list[tuple[bytes, Callable[[bytes], Usage]]] = [
+    (b'"inputTokenDetails"', lambda raw: vercel.read_usage(raw, read_usage)),
     (b'"prompt_tokens"', chat.read_usage),
     (b'"input_tokens_details"', responses.read_usage),
     (b'"input_tokens"', messages.read_usage),
