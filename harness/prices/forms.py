@@ -1,6 +1,7 @@
 """The forms in which clouds, gateways and tools write a model's name."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 # What LiteLLM, OpenTelemetry, OpenCode and others call each seller, where that is not our word for it.
@@ -58,6 +59,14 @@ def seller(word: str) -> str:
 
 def undated(name: str) -> str:
     return _DATE.sub("", name)
+
+
+@lru_cache(4096)
+def plain_name(name: str) -> str:
+    """What a model's names have in common, whoever sells it and whichever snapshot it is."""
+    name = name.lower().removesuffix(WIDE).rpartition("/")[2]
+    cloud = _at_bedrock(name) or _at_vertex(name)
+    return undated(cloud.model if cloud and cloud.model else name).replace(".", "-")
 
 
 def hosted(name: str, seller: str | None) -> Hosted | None:
