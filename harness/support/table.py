@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from harness.core import limits
@@ -45,22 +45,35 @@ def read_rows(text: str, name: str, required: Sequence[str]) -> Iterator[tuple[i
         raise HarnessError(
             f"{name}: has no header with the columns {', '.join(required)}. Add one at the top."
         )
-    if twice := [column for column in required if header.names.count(column) > 1]:
+    for line, cells in table_cells([text], header, name, required):
+        if line > limits.ROWS + header.line:
+            raise HarnessError(f"{name}: over the limit of {limits.ROWS:,} rows. Split it.")
+        yield line, dict(zip(header.names, map(str.strip, cells), strict=True))
+
+
+def table_cells(
+    blocks: Iterable[str], header: TableHeader, name: str, required: Sequence[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """The same from blocks of whole lines, as one cell for each column. A cell may end with spaces."""
+    names, width = header.names, len(header.names)
+    if twice := [column for column in required if names.count(column) > 1]:
         raise HarnessError(f"{name}:{header.line}: has two {twice[0]!r} columns. Keep one.")
-    lines = islice(io.StringIO(text, newline=None), header.line, None)
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
+    lines = chain.from_iterable(io.StringIO(block, newline=None) for block in blocks)
+    reader = csv.reader(islice(lines, header.line, None), delimiter=header.separator, skipinitialspace=True)
     try:
-        for row in reader:
-            line, cells = header.line + reader.line_num, [cell.strip() for cell in row]
-            if reader.line_num > limits.ROWS:
-                raise HarnessError(f"{name}: over the limit of {limits.ROWS:,} rows. Split it.")
-            if any(cells[len(header.names) :]):
-                raise HarnessError(
-                    f"{name}:{line}: has more cells than the header. Quote a value that holds"
-                    f" {header.separator!r}."
-                )
-            if any(cells) and [cell.lower() for cell in cells] != header.names:
-                yield line, dict.fromkeys(header.names, "") | dict(zip(header.names, cells, strict=False))
+        for cells in reader:
+            if len(cells) != width:
+                if any(map(str.strip, cells[width:])):
+                    raise HarnessError(
+                        f"{name}:{header.line + reader.line_num}: has more cells than the header. Quote a"
+                        f" value that holds {header.separator!r}."
+                    )
+                cells = cells[:width] + [""] * (width - len(cells))
+            if cells[0].strip().lower() in ("", names[0]):
+                plain = [cell.strip().lower() for cell in cells]
+                if plain == names or not any(plain):
+                    continue
+            yield header.line + reader.line_num, cells
     except csv.Error as error:
         raise HarnessError(f"{name}:{header.line + reader.line_num}: {error}. Check its quotes.") from error
 

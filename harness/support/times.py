@@ -4,10 +4,15 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 _NUMBER = re.compile(r"\d{9,19}(?:[.,]\d+)?")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2\d{2,4}\b")
+_DAY_AND_CLOCK = re.compile(
+    r"(\d{1,4}[./-]\d\d?[./-]\d{1,4}),? ([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?"
+    r"(?: ?([aApP])[mM])?"
+)
 _HTTP_DATE = re.compile(r"\w{3}, \d\d \w{3} \d{4} \d\d:\d\d:\d\d GMT")
 _LAST = 32_503_680_000  # the year 3000: a larger number is in milliseconds or finer
 DAY = 86_400
@@ -25,6 +30,10 @@ def day_comes_first(texts: Iterable[str]) -> bool | None:
             if int(match[3]) > 12:
                 return False
     return None
+
+
+def may_be_either_order(text: str) -> bool:
+    return bool(_DAY_AND_MONTH.match(text)) and day_comes_first([text]) is None
 
 
 def read_time(value: Any, day_first: bool | None = None) -> float:
@@ -57,12 +66,21 @@ def _read_date(text: str, day_first: bool | None) -> float:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
+        if plain := _DAY_AND_CLOCK.fullmatch(text):  # a column has few days, and the general parser is slow
+            hours, minutes, seconds = int(plain[2]), int(plain[3]), float(plain[4] or 0)
+            hours = hours % 12 + 12 * (plain[5] in "pP") if plain[5] and hours <= 12 else hours
+            return _read_day(plain[1], day_first) + 3600 * hours + 60 * minutes + seconds
         http = _HTTP_DATE.fullmatch(text)  # common in logs, and the general parser is slow
         moment = _read_http_date(text) if http else _read_spelling(text, day_first)
     seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     if seconds >= _LAST:
         raise ValueError("is not a time between 1970 and 3000")
     return seconds
+
+
+@lru_cache(4096)
+def _read_day(text: str, day_first: bool | None) -> float:
+    return _read_spelling(text, day_first).replace(tzinfo=UTC).timestamp()
 
 
 def _read_http_date(text: str) -> datetime:
