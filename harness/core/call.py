@@ -1,4 +1,4 @@
-"""One request to a model and what came of it. Simulations, live runs and logs all give this record."""
+"""One request to a model and what came of it. Simulations and live runs both give this record."""
 
 from datetime import UTC, datetime
 from typing import Literal
@@ -23,14 +23,14 @@ class Expectation(Struct, frozen=True, omit_defaults=True):
     idle_seconds: float = 0.0  # since the start of the last call that used the prefix
 
 
-class Call(Struct, array_like=True, omit_defaults=True, gc=False):
-    """None means that the record does not say. What logs give comes first, so that a call packs small."""
+class Call(Struct, gc=False):
+    """None means that the record does not say."""
 
     model: str | None = None  # as its source names it
     usage: Usage | None = None
     outcome: Outcome | None = None
     at: float | None = None  # seconds since 1970; None when undated or simulated
-    review: str | None = None  # all the calls for one push of one change; in a log, its session or trace
+    review: str | None = None  # all the calls for one push of one change
     agent: str | None = None  # one conversation of that review
     role: str | None = None  # what the agent is for; several agents may have one role
     unbilled: bool = False  # never sent, or rejected in a way that the provider documents as free

@@ -7,7 +7,7 @@ from msgspec import Struct
 _CHARGE_TOLERANCE = Decimal("1e-9")  # providers send their charges as binary floats
 
 
-class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
+class Usage(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """Each token is in one bucket. None means not reported; 0 means reported as zero."""
 
     prompt: int | None = None  # includes reads and writes

@@ -20,7 +20,7 @@ from harness.scenario.build import Builder
 from harness.scenario.file import read_scenario
 from harness.scenario.measured import mean_band
 from harness.spend.chains import Conversation, Turn
-from harness.spend.conversations import Turns
+from harness.spend.conversations import conversations
 from harness.support.files import display
 from harness.support.text import plural, printable, shorten
 
@@ -64,19 +64,13 @@ def fit(log: Log, paths: Sequence[str | Path]) -> Fit:
 
 def _read(log: Log) -> tuple[list[Conversation], dict[str, int]]:
     """Its conversations, and how many there are of each thing that may have cost money besides."""
-    turns, uncounted, searches = Turns(log), 0, 0
-    for entry in log:
-        turns.add(entry)
-        if (usage := entry.call.usage) is None or usage.prompt is None:
+    uncounted = searches = 0
+    for call in log:
+        if call.usage is None or call.usage.prompt is None:
             uncounted += 1
         else:
-            searches += usage.web_searches + usage.file_searches
-    return turns.chained(), {
-        "uncounted call": uncounted,
-        "search fee": searches,
-        "unreadable row": len(log.gaps),
-        "absent sub-agent": len(log.absent_agents),
-    }
+            searches += call.usage.web_searches + call.usage.file_searches
+    return conversations(log), {"uncounted call": uncounted, "search fee": searches, "gap": len(log.gaps)}
 
 
 def _require_agents(log: Log, source: str, agents: Sequence[Agent], unpriced: Sequence[Turn]) -> None:
@@ -90,7 +84,7 @@ def _require_agents(log: Log, source: str, agents: Sequence[Agent], unpriced: Se
         raise HarnessError(f"{source}: no call has a price to fit to. {_why_unpriced(unpriced[0])}")
     if log.gaps:
         gap = log.gaps[0]
-        raise HarnessError(f"{gap.file}{f':{gap.line}' if gap.line else ''}: {gap.why}.")
+        raise HarnessError(f"{gap.file}{f':{gap.line}' if gap.line else ''}: {gap.told}.")
     raise HarnessError(
         f"{source}: holds no call with its tokens. Name a bot's logs; `harness audit` reads them."
     )

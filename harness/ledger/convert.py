@@ -11,6 +11,7 @@ from harness.billing.price import tariff
 from harness.bot.stages import Role
 from harness.core.assumptions import Assumptions, BandEnd, exactly
 from harness.core.call import Call
+from harness.core.usage import Usage
 from harness.ledger.schema import StoredCall, StoredLoad, StoredOffer, StoredRole
 from harness.prices.offers import Offer
 from harness.prices.providers import Provider, providers
@@ -31,16 +32,15 @@ def stored_call(call: Call, lane: int) -> StoredCall:
 
 
 def call_of(stored: StoredCall, role: Role) -> Call:
-    fields = structs.asdict(stored) | {
-        "at": stored.at and stored.at.timestamp(),
-        "agent": stored.agent or stored.role,
-        "stage": role.stage,
-        "model": role.offer.model.name,
-    }
-    # A call is laid out as an array, which takes its fields in order. One that no ledger stores keeps its
-    # default.
-    values = structs.asdict(Call()) | fields
-    return msgspec.convert([values[name] for name in Call.__struct_fields__], Call, from_attributes=True)
+    return recast(
+        stored,
+        Call,
+        usage=Usage(**structs.asdict(stored.usage)) if stored.usage else None,
+        at=stored.at and stored.at.timestamp(),
+        agent=stored.agent or stored.role,
+        stage=role.stage,
+        model=role.offer.model.name,
+    )
 
 
 def offer_of(stored: StoredOffer) -> Offer:

@@ -1,14 +1,13 @@
-"""A CSV of attempts, `task,attempt,verdict,cost`, with an optional `currency`. A task is a call's review."""
+"""A CSV of attempts, `task,attempt,verdict,cost`, with an optional `currency`."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.core import limits
-from harness.core.call import Call, Outcome
+from harness.core.call import Outcome
 from harness.core.errors import HarnessError, choose
 from harness.core.money import Cost
-from harness.logs.entry import Entry
 from harness.support.files import read_text
 from harness.support.table import read_number, read_rows
 
@@ -18,8 +17,22 @@ _VERDICTS: dict[str, Outcome] = {"pass": "pass", "fail": "fail", "unknown": "unk
 _SIGNS = {"$": "", "\u00a5": "", "\u20ac": "EUR", "\u00a3": "GBP", "\u20a9": "KRW"}
 
 
+class AttemptRow(NamedTuple):
+    task: str
+    attempt: int
+    outcome: Outcome
+    cost: Cost
+    groups: tuple[str | None, ...]
+    file: str
+    line: int
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
 class Attempts(NamedTuple):
-    entries: list[Entry]
+    rows: list[AttemptRow]
     money: dict[tuple[str, str], str]  # each currency and sign, with the place where it first stands
     columns: list[str]
 
@@ -47,11 +60,9 @@ def read_attempts(text: str, name: str, by: Sequence[str]) -> Attempts:
             raise HarnessError(f"{place}: {column} {cells[column]!r} {error}.{advice}") from error
         except HarnessError as error:
             raise HarnessError(f"{place}: {error}") from error
-        call = Call(
-            outcome=outcome, review=cells["task"], attempt=attempt, cost=cost or Cost(why="its cost is empty")
-        )
         groups = tuple(cells.get(field.lower()) for field in by)
-        table.entries.append(Entry(call, "attempts", line, groups=groups, file=name))
+        cost = cost or Cost(why="its cost is empty")
+        table.rows.append(AttemptRow(cells["task"], attempt, outcome, cost, groups, name, line))
         table.money.setdefault((cells.get("currency", "").upper(), sign), place)
         table.columns[:] = cells
     return table
@@ -70,23 +81,23 @@ def one_currency(tables: Sequence[Attempts]) -> str | None:
     return currency or None
 
 
-def check_attempts(entries: Sequence[Entry], tasks: Collection[str] | None) -> None:
-    last: dict[str | None, Entry] = {}
-    for entry in sorted(entries, key=lambda entry: entry.call.attempt):
-        call, before = entry.call, last.get(entry.call.review)
-        named = f"{entry.place}: attempt {call.attempt} of task {call.review!r}"
-        if tasks is not None and call.review not in tasks:
+def check_attempts(rows: Sequence[AttemptRow], tasks: Collection[str] | None) -> None:
+    last: dict[str, AttemptRow] = {}
+    for row in sorted(rows, key=lambda row: row.attempt):
+        before = last.get(row.task)
+        named = f"{row.place}: attempt {row.attempt} of task {row.task!r}"
+        if tasks is not None and row.task not in tasks:
             raise HarnessError(
-                f"{entry.place}: task {call.review!r} is not listed in --tasks. Add it there, or correct it."
+                f"{row.place}: task {row.task!r} is not listed in --tasks. Add it there, or correct it."
             )
-        if before and before.call.attempt == call.attempt:
+        if before and before.attempt == row.attempt:
             raise HarnessError(f"{named} is a duplicate of {before.place}. Remove or renumber one.")
-        if (due := before.call.attempt + 1 if before else 1) != call.attempt:
+        if (due := before.attempt + 1 if before else 1) != row.attempt:
             raise HarnessError(
                 f"{named} is there, but attempt {due} is missing. Add it, with an empty cost if unknown."
             )
-        if before and before.call.outcome == "pass":
+        if before and before.outcome == "pass":
             raise HarnessError(
                 f"{named} comes after a pass ({before.place}). Give the new work a task of its own."
             )
-        last[call.review] = entry
+        last[row.task] = row

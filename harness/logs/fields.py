@@ -1,14 +1,13 @@
 """The user's own names for parts of a row: `--field NAME=PATH` and `--by PATH`."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from harness.core.errors import HarnessError, choose
-from harness.logs.entry import Entry
+from harness.logs.call import LoggedCall
 from harness.support.text import shorten
 
 COUNTS = ("prompt", "fresh", "read", "write", "write_long", "output")
@@ -16,17 +15,8 @@ LABELS = ("model", "review", "agent", "role", "provider")  # these also apply to
 FIELDS = (*COUNTS, *LABELS, "time", "id", "tier", "charge")
 INPUT_RULE = "prompt= if the input count includes cached tokens, or fresh= if it does not"
 OWN = ("review", "agent", "role")  # where a reader finds these, `--by` does not look for a key of the name
+_LABEL = 200  # characters
 _WRAPPERS = ("response", "message", "payload", "info")
-# Words that give a key away, best first. A name that is tried earlier takes its key from the later ones.
-_HINTS = {
-    "write": "write creat",
-    "read": "read cache hit",
-    "prompt": "prompt input in sent",
-    "output": "completion out answer generated received",
-    "model": "model llm engine",
-    "time": "timestamp date when ts at time",
-}
-_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 
 
 def read_fields(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
@@ -77,55 +67,18 @@ def _follow(node: Any, path: str) -> Any:
     return _follow(node.get(key), rest) if dot else None
 
 
-def own_value(entry: Entry, name: str) -> str | None:
+def own_value(call: LoggedCall, name: str, file: str) -> str | None:
     """What `--by` can name besides the keys of a row."""
-    if name in ("format", "file", "provider"):
-        return label(getattr(entry, name))
     if name in ("session", "thread", "trace", "conversation"):
-        return entry.call.review
-    return label(getattr(entry.call, name)) if name in (*OWN, "outcome") else None
+        return call.review
+    if name == "file":
+        return label(file)
+    return label(getattr(call, name)) if name in (*OWN, "outcome", "format", "provider") else None
 
 
 def label(value: Any) -> str | None:
     if value is None:
         return None
-    return shorten(value if isinstance(value, str) else msgspec.json.encode(value).decode(), 200)
-
-
-def suggest_fields(row: Mapping[str, Any]) -> str:
-    """A mapping to start from, going by the names of one row's keys."""
-    leaves = dict(_leaves(row, ""))
-    found: dict[str, str] = {}
-    for name, hints in _HINTS.items():
-        paths = [
-            path for path, value in leaves.items() if name == "time" or _is_count(value) == (name in COUNTS)
-        ]
-        for hint in hints.split():
-            pattern = re.compile(f"(?<![a-z]){hint}(?![a-z])" if len(hint) < 3 else hint)
-            fitting = (
-                p for p in paths if pattern.search(_HUMP.sub("_", p).lower()) and p not in found.values()
-            )
-            if path := next(fitting, None):
-                found.setdefault(name, path)
-    wanted = {"model": "KEY", "prompt": "KEY", "output": "KEY"} | found
-    return " ".join(f"--field {name}={_quoted(path)}" for name, path in wanted.items())
-
-
-def _quoted(path: str) -> str:
-    from shlex import quote
-
-    return quote(shorten(path, 80))
-
-
-def _is_count(value: Any) -> bool:
-    return type(value) is int or (
-        isinstance(value, str) and bool(re.fullmatch(r"\d+(?:[,.\s]\d{3})*", value))
-    )
-
-
-def _leaves(node: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for key, value in node.items():
-        if isinstance(value, dict) and prefix.count(".") < 4:
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+    if type(value) is str and len(value) <= _LABEL:
+        return value
+    return shorten(value if isinstance(value, str) else msgspec.json.encode(value).decode(), _LABEL)

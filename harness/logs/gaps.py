@@ -1,13 +1,16 @@
 """What a file holds that may have cost money, and is not a call that can be read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from harness.logs.fields import INPUT_RULE
-from harness.logs.files import Source
-from harness.logs.rows import PartContents
+from msgspec import Struct
 
+from harness.logs.attempts import Attempts
+from harness.logs.fields import INPUT_RULE
+from harness.logs.files import FilePart
+
+OTHER_OUTPUT = "it is not JSON. If it is a program's other output, remove it"
 _NEITHER = (
     "its format is unknown: it is neither JSON nor a CSV with a header. If it holds indented JSON among a"
     " program's other output, keep only the JSON"
@@ -18,29 +21,100 @@ class Gap(NamedTuple):
     file: str
     line: int | None
     why: str
+    calls: int | None = None  # about how many it stands for; None: nothing says
+    add: str | None = None  # the file that would close it
+
+    @property
+    def told(self) -> str:
+        return f"{self.why}. Add {self.add}" if self.add else self.why
 
 
-def lines_before(file_parts: Sequence[PartContents]) -> list[int]:
+class Page(NamedTuple):
+    """One page of an API's listing."""
+
+    line: int
+    listing: tuple[object, ...]  # equal for the pages of one
+    number: int | None  # None where a cursor leads to the next
+    pages: int | None
+    rows: int
+    is_last: bool
+
+
+class PartContents(Struct):
+    """What a part of a file held besides calls. Its lines count from its own start."""
+
+    file_part: FilePart
+    lines: int = 0
+    formats: set[str] = set()
+    damaged: list[tuple[int, str, int]] = []  # with the cause, and about how many calls it tells of
+    unreadable: str | None = None  # why the rest of it, or all, could not be read
+    unknown: int = 0  # calls in rows that count tokens in a way that no reader knows
+    skipped: int = 0
+    first_unknown: tuple[int, str] | None = None  # its line, and a mapping to start from
+    pages: list[Page] = []
+    ledgers: list[list[tuple[int, str]]] = []
+    attempts: Attempts | None = None
+
+
+def lines_before(parts: Sequence[PartContents]) -> list[int]:
     """For each part of a file, and then for its end."""
-    return list(accumulate((contents.lines for contents in file_parts), initial=0))
+    return list(accumulate((contents.lines for contents in parts), initial=0))
 
 
-def is_log(source: Source, file_parts: Sequence[PartContents]) -> bool:
+def is_log(parts: Sequence[PartContents]) -> bool:
     """A folder also holds settings, notes and the like."""
-    torn = source.name.endswith(".jsonl") and any(contents.damaged for contents in file_parts)
-    return source.named or torn or any(contents.known or contents.unknown for contents in file_parts)
+    source = parts[0].file_part.source
+    return source.named or any(
+        contents.formats
+        or contents.unknown
+        or contents.unreadable
+        or any(calls or source.name.endswith(".jsonl") for _, _, calls in contents.damaged)
+        for contents in parts
+    )
 
 
-def find_gaps(source: Source, file_parts: Sequence[PartContents]) -> list[Gap]:
+def find_gaps(parts: Sequence[PartContents]) -> list[Gap]:
     """Each damaged line, but an unknown format only once."""
-    placed = list(zip(lines_before(file_parts), file_parts, strict=False))
-    damaged = [Gap(source.name, before + line, why) for before, rest in placed for line, why in rest.damaged]
-    known = any(contents.known for contents in file_parts)
+    name = parts[0].file_part.source.name
+    placed = list(zip(lines_before(parts), parts, strict=False))
+    known = any(contents.formats for contents in parts)
+    damaged = [
+        Gap(name, before + line, why, calls or int(why != OTHER_OUTPUT))
+        for before, rest in placed
+        for line, why, calls in rest.damaged
+    ]
+    cut = [Gap(name, None, contents.unreadable) for contents in parts if contents.unreadable]
     for before, contents in sorted(placed, key=lambda pair: not pair[1].unknown):
         if contents.first_unknown and (contents.unknown or not known):
             line, fields = contents.first_unknown
             why = f"its format is unknown. Map it, starting from: {fields} (use {INPUT_RULE})"
-            return [Gap(source.name, before + line, why), *damaged]
+            return [
+                Gap(name, before + line, why, sum(rest.unknown for rest in parts) or None),
+                *damaged,
+                *cut,
+            ]
     if len(damaged) > 1 and not known:
-        return [Gap(source.name, None, _NEITHER)]
-    return damaged
+        told = sum(calls for contents in parts for _, _, calls in contents.damaged)
+        return [Gap(name, None, _NEITHER, told or None), *cut]
+    return damaged + cut
+
+
+def missing_pages(pages: Sequence[tuple[str, Page]]) -> Iterator[Gap]:
+    """`pages` are all those of the log, each with its file."""
+    listings: dict[object, list[tuple[str, Page]]] = {}
+    for file, page in pages:
+        listings.setdefault(page.listing, []).append((file, page))
+    for held in listings.values():
+        file, page = max(held, key=lambda pair: pair[1].rows)
+        numbers = {page.number for _, page in held}
+        if page.pages and len(numbers) < page.pages:
+            why = (
+                f"it is one page of {page.pages:,}, of which the logs hold {len(numbers):,}. Export the rest"
+            )
+            yield Gap(file, page.line, why, (page.pages - len(numbers)) * page.rows)
+        elif not page.pages and not any(page.is_last for _, page in held):
+            yield Gap(
+                file,
+                page.line,
+                "it is a page that says more follow, and no file holds the last. Export the rest",
+            )

@@ -1,167 +1,355 @@
-"""What readers find in a stretch of a log, with each call once."""
+"""Each call once, whoever logged it. Nothing here depends on the order of the files.
 
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+Rows with one id are copies of a call. So are calls that have no reply id to tell them apart, if they are in
+different files and agree in model, counts and time. Copies pool what each knows: a gateway's row may have
+the region, and the bot's the review.
+"""
 
-import msgspec
-from msgspec import Raw, Struct
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 
-from harness.core import limits
-from harness.core.call import Outcome
-from harness.core.errors import HarnessError
-from harness.logs.entry import Entry
-from harness.logs.fields import LABELS, OWN, label, lookup
-from harness.logs.files import FilePart
-from harness.support.times import log_time
+from msgspec import Raw, Struct, msgpack, structs
 
-# A later row may correct any earlier one, so every call is kept until the end, packed small: with how final
-# its counts are, and with the number of its part, which gives its file and first line.
-Packed = tuple[int, int, Entry]
-_pack = msgspec.msgpack.Encoder().encode
-_peek = msgspec.msgpack.Decoder(tuple[int, int, Raw]).decode
-unpack = msgspec.msgpack.Decoder(Packed).decode
-_CHECK_EVERY = 10_000
-_HAS_USAGE, _ENDED = 1 << 50, 1 << 51
+from harness.core.usage import Usage
+from harness.logs.batch import NO_ID, Batch, pack_one, unpack_one
+from harness.logs.call import SUB_AGENT, LoggedCall, finality
+from harness.logs.collector import Collected
+from harness.prices.facts import Model
+from harness.prices.forms import plain_name
 
-SourceRow = bytes | Raw | Mapping[str, Any]  # the row that a call came from, for the user's fields
+TWIN_SECONDS = 10  # between two clocks, or two layers of one stack
+_ANSWER_SECONDS = 600  # one log may time the request, and another the reply
+_NEIGHBOURS = 8
+_UNITS = ("review", "session", "thread", "conversation", "run", "trace", "")  # best first
+_MAY_REPEAT = "it has the counts of a call in another file, and no id or time says whether they are one call"
 
-
-def too_many_calls(name: str) -> HarnessError:
-    return HarnessError(f"{name}: over the limit of {limits.LOG_CALLS:,} calls. Split the log.")
+_Place = tuple[int, int]  # a batch, and a call in it
+_Copy = tuple[_Place, LoggedCall]
+FindModel = Callable[[str | None, str | None], Model | None]
 
 
-class OrderMatters(Exception):
-    """A row depends on those before it, so its file cannot be read in parts."""
+class _Sizes(Struct, array_like=True, gc=False):
+    """The start of a packed Usage."""
+
+    prompt: int | None = None
+    fresh: Raw = Raw()
+    read: Raw = Raw()
+    write: Raw = Raw()
+    write_long: Raw = Raw()
+    output: int | None = None
 
 
-class ReadOptions(NamedTuple):
-    fields: Mapping[str, str]
-    by: Sequence[str]
-    seen: set[int]  # fingerprints of rows; each worker fills its own copy, from one batch to the next
+class _Opening(Struct, array_like=True, gc=False):
+    """The start of a packed LoggedCall."""
+
+    usage: _Sizes | None = None
 
 
-class CollectedCalls(Struct):
-    """What a worker hands back. Those of several add up."""
-
-    calls: dict[int, bytes] = {}  # by identity
-    sums: dict[int, bytes] = {}
-    counts: Counter[str] = msgspec.field(default_factory=Counter)  # of rows: merged, skipped and so on
-    formats: dict[str, str] = {}  # each with its word for what stands in for a review
-    fields: set[str] = set()  # of the user's paths, those that some row has
-    agents: dict[str, tuple[str | None, float | None]] = {}  # that a row tells of: each one's role and time
-    agents_seen: set[str] = set()  # those with calls of their own
-    compactions: set[float | None] = set()  # when a history was summarised by a call that was not logged
-    latest: float = 0.0
-
-    @property
-    def size(self) -> int:
-        return len(self.calls) + len(self.sums)
-
-    def absorb(self, other: "CollectedCalls") -> None:
-        for ours, theirs in ((self.calls, other.calls), (self.sums, other.sums)):
-            for key in ours.keys() & theirs.keys():
-                self.counts["merged"] += 1
-                if _peek(ours[key])[0] >= _peek(theirs[key])[0]:
-                    del theirs[key]
-            ours.update(theirs)
-        self.counts.update(other.counts)
-        self.formats |= other.formats
-        self.fields |= other.fields
-        self.agents |= other.agents
-        self.agents_seen |= other.agents_seen
-        self.compactions |= other.compactions
-        self.latest = max(self.latest, other.latest)
+_openings = msgpack.Decoder(list[_Opening]).decode
 
 
-class Collector:
-    """Takes the calls of one part of a file."""
+def best_units(units: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Each format, with its best word for what stands in for a review."""
+    return dict(sorted(units, key=lambda pair: (pair[0], -_UNITS.index(pair[1]))))
 
-    def __init__(self, collected: CollectedCalls, file_part: FilePart, options: ReadOptions) -> None:
-        fields, by, seen = options
-        # A part may yet be thrown away, and its file read whole.
-        self.seen = set() if file_part.span else seen
-        self.collected, self.fields, self.by, self.line = collected, fields, by, 0
-        self.entries = 0
-        self._file_part, self._name, self._whole = (
-            file_part.number,
-            file_part.source.name,
-            file_part.span is None,
+
+class Merger:
+    def __init__(self, collected: Collected, find: FindModel, file_of: Mapping[int, str]) -> None:
+        """`file_of` has the file of each part."""
+        self._collected, self._find, self._file_of = collected, find, file_of
+        self._units = {format: _UNITS.index(unit) for format, unit in best_units(collected.units).items()}
+        self.kin: set[frozenset[str]] = set()  # sessions that share calls, as a fork and its parent do
+
+    def merge(self) -> None:
+        collected = self._collected
+        self._settle([batch.ids for batch in collected.batches], self._same_id)
+        formats, files = len(self._units), len(set(self._file_of.values()))
+        anonymous = any(no_id for _, no_id in collected.unidentified)
+        if (anonymous and (files > 1 or collected.counts["copied"])) or (
+            collected.unidentified and formats > 1
+        ):
+            self._settle([self._size_keys(batch) for batch in collected.batches], self._same_counts)
+
+    def _size_keys(self, batch: Batch) -> list[int]:
+        if self._collected.counts["placeholders"]:  # then equal calls may differ in their output
+            return [(one.usage and one.usage.prompt) or -1 for one in _openings(batch.packed)]
+        return [
+            hash((one.usage.prompt or 0, one.usage.output or 0)) if one.usage else -1
+            for one in _openings(batch.packed)
+        ]
+
+    def _settle(
+        self, keys: Sequence[Sequence[int]], sets: Callable[[list[_Copy]], Iterable[list[_Copy]]]
+    ) -> None:
+        """Of the calls that share a key, `sets` gives those that are one call, or that it has changed."""
+        batches, changes = self._collected.batches, defaultdict[int, dict[int, bytes | None]](dict)
+        for alike in _sharing_a_key(batches, keys):
+            for copies in sets(alike):
+                (batch, place), *others = sorted(place for place, _ in copies)
+                changes[batch][place] = pack_one(self._pooled([call for _, call in copies]))
+                for batch, place in others:
+                    changes[batch][place] = None
+                self._collected.counts["merged"] += len(others)
+        while changes:
+            batch, changed = changes.popitem()
+            batches[batch] = batches[batch].amended(changed)
+
+    def _same_id(self, alike: list[_Copy]) -> Iterator[list[_Copy]]:
+        for copies in _grouped(alike, lambda call: call.id):
+            by_format = [self._calls_in(rows) for rows in _grouped(copies, lambda call: call.format)]
+            if all(len(calls) == 1 for calls in by_format):
+                found = [copies]
+            else:
+                across: dict[Hashable, list[_Copy]] = defaultdict(list)
+                for calls in by_format:
+                    for key, rows in calls.items():
+                        across[key] += rows
+                found = list(across.values())
+            yield from (rows for rows in found if len(rows) > 1)
+
+    def _calls_in(self, rows: list[_Copy]) -> dict[Hashable, list[_Copy]]:
+        """One format's rows with one id. A snapshot may lack the usage, or divide its prompt differently."""
+        if len(rows) == 1 or rows[0][1].id_kind != "reply":
+            return {self._identity(rows[0][1]): rows}
+        calls: dict[Hashable, list[_Copy]] = {}
+        ended: dict[int | None, Hashable] = {}  # by prompt
+        for place, call in sorted(rows, key=lambda row: (*finality(row[1]), _read(row[1])), reverse=True):
+            key, prompt = self._identity(call), call.usage and call.usage.prompt
+            if not prompt:
+                key = next(iter(calls), key)
+            elif call.early_output is None:
+                ended.setdefault(prompt, key)
+            elif key not in calls:
+                key = ended.get(prompt, key)
+            calls.setdefault(key, []).append((place, call))
+        return calls
+
+    def _identity(self, call: LoggedCall) -> Hashable:
+        return call.model and plain_name(call.model), call.usage and call.usage.prompt, _read(call)
+
+    def _same_counts(self, alike: list[_Copy]) -> Iterator[list[_Copy]]:
+        """One to one, the nearest in time first. A call that may or may not be a copy is marked."""
+        if len({self._origin(call) for _, call in alike}) < 2:
+            return
+        alike.sort(key=lambda copy: (copy[1].time or 0, self._preference(copy[1])))
+        calls = [call for _, call in alike]
+        sets = [[place] for place in range(len(calls))]  # by place, those taken to be one call with it
+        for sure, one, other in self._pairs(calls):
+            ours, theirs = sets[one], sets[other]
+            if ours is not theirs and all(self._may_repeat(calls[a], calls[b]) for a in ours for b in theirs):
+                for place in (
+                    () if sure else max(ours, theirs, key=lambda own: self._preference(calls[own[0]]))
+                ):
+                    calls[place].doubt = _MAY_REPEAT
+                ours += theirs
+                for place in theirs:
+                    sets[place] = ours
+        for places in {id(places): places for places in sets}.values():
+            yield from ([alike[place]] for place in places if calls[place].doubt)
+            if len(certain := [alike[place] for place in places if not calls[place].doubt]) > 1:
+                yield certain
+
+    def _pairs(self, calls: Sequence[LoggedCall]) -> list[tuple[bool, int, int]]:
+        """Those that may be one call, with whether they surely are. `calls` are in order of time."""
+        pairs = []
+        for one, other in _neighbours(calls, [self._origin(call) for call in calls]):
+            first, second = calls[one], calls[other]
+            if self._may_repeat(first, second):
+                apart = second.time - first.time if first.time and second.time else None
+                timely = apart is not None and apart <= TWIN_SECONDS + (first.seconds or 0)
+                if timely or apart is None or (first.format != second.format and first.seconds is None):
+                    pairs.append((not (timely and _agree(first, second)), apart or 0, one, other))
+        return [(not unsure, one, other) for unsure, _, one, other in sorted(pairs)]
+
+    def _origin(self, call: LoggedCall) -> Hashable:
+        return self._file_of[call.part], call.format, call.copied and call.summed_in
+
+    def _may_repeat(self, one: LoggedCall, other: LoggedCall) -> bool:
+        ours, theirs = one.usage or Usage(), other.usage or Usage()
+        if self._origin(one) == self._origin(other) or ours.prompt != theirs.prompt:
+            return False
+        if not _equal_if_known(ours.output, theirs.output) or not self._same_model(one, other):
+            return False
+        if one.format != other.format:
+            own_ids = not all(call.id and call.id_kind != "row" for call in (one, other))
+            return own_ids and bool(ours.prompt) and self._file_of[one.part] != self._file_of[other.part]
+        labelled_alike = (one.review, one.agent, one.role) == (other.review, other.agent, other.role)
+        return (
+            not (one.id and other.id)
+            and _agree(one, other)
+            and (labelled_alike or one.copied or other.copied)
         )
-        self._overrides = {name: path for name, path in fields.items() if name in (*LABELS, "time")}
-        self.needs_records = bool(by or self._overrides)
-        self._unended: dict[Hashable, tuple[int, int | None, Outcome | None]] = {}  # key, prompt and outcome
 
-    def needs_order(self) -> None:
-        if not self._whole:
-            raise OrderMatters
+    def _same_model(self, one: LoggedCall, other: LoggedCall) -> bool:
+        """A row that names none may be of any."""
+        if one.model is None or other.model is None or plain_name(one.model) == plain_name(other.model):
+            return True
+        model = self._find(one.model, None)
+        return model is not None and model == self._find(other.model, None)
 
-    def add(self, entry: Entry, record: SourceRow, reply: Hashable = None, *, unique: bool = False) -> None:
-        """`reply` is the reply's id. Unless it is known to be `unique`, the model and prompt must agree too:
-        some relays give every reply the same id.
-        """
-        call, usage = entry.call, entry.call.usage
-        ended = usage is not None and entry.early_output is None
-        if reply is None:
-            key = hash((self._file_part, self.entries))
-        elif unique:
-            key = hash(reply)
-        else:
-            prompt, read = (usage.prompt, usage.read) if usage else (None, None)
-            key = hash((reply, call.model and call.model.rpartition("/")[2], prompt, read))
-            if earlier := self._unended.pop(reply, None):
-                call.outcome = call.outcome or earlier[2]
-                # An early snapshot may lack the usage, or divide the prompt differently.
-                replaced = earlier[0] != key and (not earlier[1] or (ended and earlier[1] == prompt))
-                if replaced and earlier[0] in self.collected.calls:
-                    del self.collected.calls[earlier[0]]
-                    self.collected.counts["merged"] += 1
-            if not ended:
-                self._unended[reply] = key, prompt, call.outcome
-        output = (usage.output or entry.early_output or 0) if usage else 0
-        self._keep(
-            self.collected.calls, key, _ENDED * ended + _HAS_USAGE * bool(usage) + output, entry, record
+    def _preference(self, call: LoggedCall) -> tuple[object, ...]:
+        """Least for the copy whose labels stand: a fork or a resumed session ends after its parent."""
+        return (
+            self._units[call.format] if call.review else len(_UNITS),
+            call.agent is None,
+            call.copied,
+            call.format,
+            self._collected.review_ends.get(call.review, 0),
+            call.review or "",
+            call.agent in (None, SUB_AGENT),
+            call.agent or "",
+            call.time or float("inf"),
         )
 
-    def add_sum(self, entry: Entry, record: SourceRow, identity: Hashable) -> None:
-        """Of several sums with one identity, the largest stands."""
-        usage = entry.call.usage
-        size = (usage.prompt or 0) + (usage.output or 0) if usage else 0
-        self._keep(self.collected.sums, hash(identity), size, entry, record)
-
-    def _keep(self, kept: dict[int, bytes], key: int, rank: int, entry: Entry, record: SourceRow) -> None:
-        collected = self.collected
-        self.entries += 1
-        if self.entries % _CHECK_EVERY == 0 and collected.size > limits.LOG_CALLS:
-            raise too_many_calls(self._name)
-        if key in kept:
-            collected.counts["merged"] += 1
-            if _peek(kept[key])[0] >= rank:
-                return
-        entry.line = entry.line or self.line
-        if self.needs_records:
-            self._apply_fields(entry, record)
-        if (time := entry.call.at or entry.near) and time > collected.latest:
-            collected.latest = time
-        # Copied, since the encoder leaves spare bytes in its result.
-        kept[key] = bytes(memoryview(_pack((rank, self._file_part, entry))))
-
-    def _apply_fields(self, entry: Entry, record: SourceRow) -> None:
-        own = ("model", "day", *(name for name in OWN if name in self.by and getattr(entry.call, name)))
-        if not self._overrides and all(name in own for name in self.by):
-            return  # the row need not be decoded
-        row = record if isinstance(record, Mapping) else msgspec.json.decode(record)
-        for name, path in self._overrides.items():
-            if (value := lookup(row, path)) is not None:
-                self.collected.fields.add(path)
-            if name == "time":
-                entry.call.at = entry.call.at if entry.format == "mapped" else log_time(value)
-            elif name == "provider":
-                entry.provider = label(value)
-            elif value is not None or name != "model":
-                setattr(entry.call, name, label(value))
-        if "agent" in self._overrides and "role" not in self._overrides:
-            entry.call.role = None  # the producer's own word would hide the user's in the split by agent
-        entry.groups = tuple(
-            None if path in own or path in self._overrides else label(lookup(row, path)) for path in self.by
+    def _pooled(self, copies: list[LoggedCall]) -> LoggedCall:
+        if len(copies) == 1:
+            return copies[0]
+        copies.sort(key=self._preference)
+        call, final = copies[0], max(copies, key=_detail)
+        named = max(copies, key=self._naming)
+        scopes = {copy.format: copy.summed_in for copy in reversed(copies)}
+        if kin := {copy.review for copy in copies if copy.format == call.format and copy.review} - {
+            call.review
+        }:
+            self.kin.add(frozenset((*kin, call.review or "")))
+        filled = {
+            name: next((value for copy in copies if (value := getattr(copy, name)) is not None), None)
+            for name in ("review", "agent", "role", "at", "near", "miss", "stated")
+        }
+        placed = final if (final.format, final.review) == (call.format, call.review) else call
+        return structs.replace(
+            call,
+            **filled,
+            part=placed.part,
+            line=placed.line,
+            usage=final.usage and _with_terms(final.usage, [copy.usage for copy in copies if copy.usage]),
+            early_output=final.early_output,
+            unbilled=final.unbilled,
+            outcome=final.outcome or next(filter(None, (copy.outcome for copy in copies)), None),
+            model=named.model,
+            provider=named.provider,
+            id=next(filter(None, (copy.id for copy in sorted(copies, key=_has_own_id))), None),
+            id_kind=min(copies, key=_has_own_id).id_kind,
+            scopes=tuple(sorted({scope for own in scopes.values() for scope in own}))
+            if len(scopes) > 1
+            else call.scopes,
+            groups=tuple(
+                next(filter(None, values), None)
+                for values in zip(*filter(None, (copy.groups for copy in copies)), strict=True)
+            ),
         )
+
+    def _naming(self, call: LoggedCall) -> tuple[bool, bool, bool]:
+        """Greatest for the name that says most of the price: a cloud's id has the region."""
+        model = self._find(call.model, call.provider)
+        return model is not None, bool(model and model.host), call.model is not None
+
+
+def _sharing_a_key(batches: Sequence[Batch], keys: Sequence[Sequence[int]]) -> Iterator[list[_Copy]]:
+    """Calls stay packed until the last of those with their key is reached."""
+    seen: set[int] = set()
+    repeated: set[int] = set()
+    for own in keys:
+        distinct = set(own)
+        repeated |= distinct & seen
+        if len(distinct) < len(own):
+            repeated.update(key for key, count in Counter(own).items() if count > 1)
+        seen |= distinct
+    del seen
+    repeated.discard(NO_ID)
+    due = Counter(key for own in (keys if repeated else ()) for key in filter(repeated.__contains__, own))
+    del repeated
+    waiting: dict[int, list[tuple[int, int, Raw]]] = defaultdict(list)
+    for number, own in enumerate(keys if due else ()):
+        places = list(compress(range(len(own)), map(due.__contains__, own)))
+        rows = batches[number].rows() if places else []
+        for place in places:
+            (copies := waiting[key := own[place]]).append((number, place, rows[place]))
+            if len(copies) == due[key]:
+                yield [((batch, at), unpack_one(row)) for batch, at, row in waiting.pop(key)]
+
+
+def _neighbours(calls: Sequence[LoggedCall], origins: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
+    """Pairs of places, of different origins, that are near in time or of which one has none.
+
+    The nth call of an origin is set beside the few around the nth of another, so that a great many calls
+    which are all alike take no more than linear time.
+    """
+    by_origin: dict[Hashable, list[int]] = defaultdict(list)
+    for place, origin in enumerate(origins):
+        by_origin[origin].append(place)
+    pairs: set[tuple[int, int]] = set()
+    lists = list(by_origin.values())
+    for number, ours in enumerate(lists):
+        for theirs in lists[number + 1 : number + 1 + _NEIGHBOURS]:
+            pairs.update((min(pair), max(pair)) for pair in zip(ours, theirs, strict=False))
+    for place in range(len(calls)):
+        pairs.update((place, other) for other in range(place + 1, min(place + 1 + _NEIGHBOURS, len(calls))))
+    for one, other in pairs:
+        early, late = calls[one].time, calls[other].time
+        if not early or not late or late - early <= _ANSWER_SECONDS + (calls[one].seconds or 0):
+            yield one, other
+
+
+def _grouped(copies: list[_Copy], key: Callable[[LoggedCall], Hashable]) -> Iterable[list[_Copy]]:
+    groups: dict[Hashable, list[_Copy]] = defaultdict(list)
+    for copy in copies:
+        groups[key(copy[1])].append(copy)
+    return groups.values()
+
+
+def _read(call: LoggedCall) -> int:
+    return (call.usage and call.usage.read) or 0
+
+
+def _has_own_id(call: LoggedCall) -> tuple[bool, bool]:
+    return not call.id, call.id_kind == "row"
+
+
+def _equal_if_known(one: int | None, other: int | None) -> bool:
+    return one is None or other is None or one == other
+
+
+def _agree(one: LoggedCall, other: LoggedCall) -> bool:
+    """On how the prompt divides."""
+    ours, theirs = one.usage or Usage(), other.usage or Usage()
+    return _equal_if_known(ours.read, theirs.read) and _equal_if_known(ours.written, theirs.written)
+
+
+def _detail(call: LoggedCall) -> tuple[object, ...]:
+    """Greatest for the copy whose counts stand. A layer that is blind to the cache gives it zeros."""
+    usage, (counted, ended, output) = call.usage or Usage(), finality(call)
+    cached = bool(usage.read or usage.written)
+    known = 3 - (usage.read, usage.write, usage.write_long).count(None)
+    return (
+        counted,
+        ended,
+        cached,
+        output,
+        usage.write_long or 0,
+        known,
+        usage.prompt or 0,
+        call.usage is not None,
+    )
+
+
+def _with_terms(usage: Usage, copies: Sequence[Usage]) -> Usage:
+    """With all that any copy says of the price."""
+    if all(copy == usage for copy in copies):
+        return usage
+    said = {
+        name: value
+        for name in (
+            "tier",
+            "region",
+            "web_searches",
+            "file_searches",
+            "charged",
+            "charged_upstream",
+            "reasoning",
+        )
+        if not getattr(usage, name)
+        and (value := next(filter(None, (getattr(copy, name) for copy in copies)), None))
+    }
+    return structs.replace(usage, **said)

@@ -1,59 +1,74 @@
 """A bot's logs, as they are, read into calls. `read_log` is the way in."""
 
 import os
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, groupby, islice
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import groupby
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import structs
 
 from harness.core import limits
-from harness.core.errors import HarnessError, suggestion
+from harness.core.errors import HarnessError
 from harness.logs.attempts import Attempts
-from harness.logs.entry import Entry
+from harness.logs.batch import Batch
+from harness.logs.call import LoggedCall
+from harness.logs.collector import Collected, Mention, ReadOptions
+from harness.logs.completion import Completion
 from harness.logs.fields import COUNTS, maps_counts, read_fields
-from harness.logs.files import Source, find_sources
-from harness.logs.gaps import Gap, find_gaps, is_log, lines_before
-from harness.logs.merge import CollectedCalls, ReadOptions, unpack
+from harness.logs.files import MEMBERS, find_sources
+from harness.logs.gaps import Gap, Page, PartContents, find_gaps, is_log, lines_before, missing_pages
+from harness.logs.merge import Merger, best_units
+from harness.logs.models import Listings
 from harness.logs.period import Period, When, read_period
 from harness.logs.readers.ledger import Run, read_run
-from harness.logs.rows import PartContents
-from harness.logs.sums import Sums
+from harness.logs.running import Increments
+from harness.logs.sums import WITH_SUB_AGENTS, Reconciled, Scopes, largest, scopes_of
 from harness.logs.workers import read_sources
 from harness.prices.book import Book
-from harness.prices.facts import Model
-from harness.prices.providers import providers
 from harness.support.bundled import SAMPLE_LOG
 from harness.support.jsonl import too_many_lines
 from harness.support.progress import Progress, quiet
+from harness.support.workers import cores, spread, start_cost
 
-NO_MODEL = "no model"
-_SUGGESTIONS = 20  # each searches the whole book
+R = TypeVar("R")
+
+_WORTH_WORKERS = 30_000  # calls
+_SUB_AGENT_CALLS = 12  # the median of recorded reviewers
+_SHARE_CALLS = 200_000  # the most that a worker takes at once
+
+# By the number of a part of a file: the file, and the lines before the part.
+Places = dict[int, tuple[str, int]]
 
 
 class Log:
-    """Iterate over it, as often as you like, for its entries: each call once, in the order first seen."""
+    """Iterate over it, as often as you like, for its calls, each once."""
 
     def __init__(
         self, book: Book, model: str | None, fields: Mapping[str, str], by: Sequence[str], reprice: bool
     ) -> None:
         self.book, self.fields, self.by, self._reprice = book, fields, by, reprice
-        self.collected = CollectedCalls()
+        self.collected = Collected()
         self.gaps: list[Gap] = []
         self.files: list[str] = []
-        self.attempts: list[Attempts] = []  # CSVs with costs and no tokens; not among the entries
+        self.attempts: list[Attempts] = []  # CSVs with costs and no tokens; not among the calls
         self.ignored: list[str] = []  # files in folders that hold no calls
         self.made_up = 0  # of its files, those that are the bundled sample
         self.period = Period()
+        self.places: Places = {}
+        self.stated_sums: list[LoggedCall] = []  # whole sums that carry their producer's own cost
+        self.unlogged: list[Mention] = []  # that no row and no sum holds
         self._default = model
+        self._listings = Listings(book, model, unmapped_read=maps_counts(fields) and "read" not in fields)
         self._runs: dict[Hashable, tuple[str, Run]] = {}
-        self._places: dict[int, tuple[str, int]] = {}  # of each part: its file, and the lines before it
-        self._models: dict[tuple[str | None, str | None], tuple[Model, bool]] = {}
-        self._sums = Sums(lambda: iter(()), ())
+        self._pages: list[tuple[str, Page]] = []
+        self._last_calls: list[LoggedCall] = []  # what only sums hold, and the calls of ledgers
+        self._completion: Completion
 
     @property
     def formats(self) -> list[str]:
-        return list(self.collected.formats)
+        return list(best_units(self.collected.units))
 
     @property
     def runs(self) -> list[tuple[str, Run]]:
@@ -63,34 +78,48 @@ class Log:
     @property
     def unit(self) -> str:
         """What reports call a review: the producer's own word, until the user maps one."""
-        units = set(self.collected.formats.values()) - {""}
-        return "review" if "review" in self.fields else units.pop() if len(units) == 1 else "session"
+        units = set(best_units(self.collected.units).values()) - {""}
+        if "review" in self.fields or units == {"review", "trace"}:
+            return "review"
+        return units.pop() if len(units) == 1 else "session"
 
-    def __iter__(self) -> Iterator[Entry]:
-        """Only those in the period, and those with no time, which may be."""
-        return self.part(0, 1)
+    def __iter__(self) -> Iterator[LoggedCall]:
+        for batch in self.collected.batches:
+            yield from self._completion.completed(batch.calls())
+        yield from self._last_calls
 
-    def part(self, index: int, parts: int) -> Iterator[Entry]:
-        """One of several runs of entries, which workers can take side by side."""
-        calls = self.collected.calls.values()
-        logged = self._unpacked(islice(calls, len(calls) * index // parts, len(calls) * (index + 1) // parts))
-        last = index == parts - 1
-        entries = (
-            chain(self._completed(chain(logged, self._sums)), self._recorded())
-            if last
-            else self._completed(logged)
-        )
-        return (e for e in entries if self.period.may_hold(e.time)) if self.period.is_bounded else entries
+    def map(self, work: Callable[[Iterable[list[LoggedCall]]], R], *, finely: bool = False) -> Iterator[R]:
+        """`work` on one share of the calls after another, on every core. It must be picklable.
+
+        A share comes as several lists, so that few calls are unpacked at once. `finely`: as only one.
+        """
+        calls, batches = self.collected.size, self.collected.batches
+        many = calls > _WORTH_WORKERS * start_cost()
+        size = 1 if finely else min(calls // (2 * cores()), _SHARE_CALLS) if many else calls
+        shares: list[list[Batch]] = []
+        held = size
+        for batch in batches:
+            if held >= size:
+                shares.append([])
+                held = 0
+            shares[-1].append(batch)
+            held += len(batch.ids)
+        yield from spread(partial(_on_share, work, self._completion), shares, worth_it=many, picklable=True)
+        yield work([self._last_calls])
+
+    def place(self, call: LoggedCall | Mention) -> tuple[str, int]:
+        file, before = self.places[call.part]
+        return file, before + call.line
 
     @property
     def unused_model(self) -> str | None:
         """The model given for rows that name none, if there is no such row."""
-        return None if self._default and any(entry.call.model is None for entry in self) else self._default
+        return None if any(model is None for model, _ in self.collected.models) else self._default
 
     @property
     def has_calls(self) -> bool:
         """Other than those of ledgers."""
-        return bool(self.collected.calls or self.collected.sums)
+        return bool(self.collected.size or self.collected.snapshots)
 
     @property
     def books(self) -> list[str]:
@@ -98,99 +127,131 @@ class Log:
         own = [] if self._reprice else [run.prices for _, run in self.runs]
         return list(dict.fromkeys([self.book.version, *own] if self.has_calls or not own else own))
 
-    @property
-    def absent_agents(self) -> set[str]:
-        """Sub-agents that a transcript tells of, and whose own calls are in none of the files."""
-        told = {agent for agent, (_, at) in self.collected.agents.items() if self.period.may_hold(at)}
-        return told - self.collected.agents_seen
-
-    @property
-    def absent_compactions(self) -> int:
-        return sum(map(self.period.may_hold, self.collected.compactions))
-
     def whole_runs(self) -> list[tuple[str, Run]]:
         """The ledgers that lie wholly in the period, so that a task with no attempt is truly missing."""
-        return [
-            pair for pair in self.runs if all(self.period.may_hold(made.call.at) for made in pair[1].calls)
-        ]
+        return [pair for pair in self.runs if all(self.period.may_hold(call.at) for call in pair[1].calls)]
 
-    def _unpacked(self, packed: Iterable[bytes]) -> Iterator[Entry]:
-        for _, file_part, entry in map(unpack, packed):
-            entry.file, before = self._places[file_part]
-            entry.line += before
-            yield entry
-
-    def _completed(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        roles = {agent: role for agent, (role, _) in self.collected.agents.items()}
-        sums = self._sums if self.collected.sums else None
-        for entry in entries:
-            call = entry.call
-            if sums:
-                sums.cover(entry)
-            if call.role == "sub-agent":
-                call.role = roles.get(call.agent or "") or call.role
-            key = call.model, entry.provider
-            entry.model, omits_zero_read = self._models.get(key) or self._find(*key)
-            if omits_zero_read and call.usage and call.usage.read is None and call.usage.prompt:
-                call.usage = structs.replace(call.usage, read=0)
-            yield entry
-
-    def _find(self, name: str | None, provider: str | None) -> tuple[Model, bool]:
-        book, named = self.book, name or self._default
-        if named is None:
-            model = Model(NO_MODEL, note="it names no model; pass --model")
-        elif (found := book.find(named, provider if name else None)) is None:
-            seller = f" at {provider}" if provider and book.find(named) else ""
-            why = f"price book {book.version} has no model {named!r}{seller}; add it with --prices."
-            near = suggestion(named, book.names) if len(self._models) < _SUGGESTIONS and not seller else ""
-            model = Model(named, note=(why + near).rstrip("."))
-        else:
-            model = found
-        maker = providers().get(model.maker)
-        unmapped = maps_counts(self.fields) and "read" not in self.fields  # then the log never shows one
-        self._models[name, provider] = model, bool(maker and maker.omits_zero_read and not unmapped)
-        return self._models[name, provider]
-
-    def _recorded(self) -> Iterator[Entry]:
-        for file, run in self.runs:
-            for made in run.calls:
-                groups = tuple(made.fields.get(name) or None for name in self.by)
-                yield Entry(
-                    made.call, "ledger", made.line, groups=groups, file=file, model=made.model, run=made
-                )
-
-    def take(self, source: Source, file_parts: list[PartContents]) -> None:
+    def take(self, parts: list[PartContents]) -> None:
         """Place a file's parts, and account for all in it that is not a call."""
-        name, (*starts, lines) = source.name, lines_before(file_parts)
+        source, (*starts, lines) = parts[0].file_part.source, lines_before(parts)
         if lines > limits.LOG_LINES:
-            raise too_many_lines(name)
-        if not is_log(source, file_parts):
-            self.ignored.append(name)
+            raise too_many_lines(source.name)
+        for before, contents in zip(starts, parts, strict=True):
+            self.places[contents.file_part.number] = source.name, before
+        if not is_log(parts):
+            self.ignored.append(source.name)
             return
-        self.gaps += find_gaps(source, file_parts)
-        for before, contents in zip(starts, file_parts, strict=True):
-            self._places[contents.file_part.number] = name, before
+        self.files.append(source.name)
+        self.gaps += find_gaps(parts)
+        for before, contents in zip(starts, parts, strict=True):
             self.collected.counts["skipped"] += contents.skipped
+            self._pages += [(source.name, page._replace(line=before + page.line)) for page in contents.pages]
             if contents.attempts:
                 self.attempts.append(contents.attempts)
             for ledger in contents.ledgers:
-                run = read_run(ledger, name, self.book if self._reprice else None)
-                self._runs.setdefault(run.identity, (name, run))
+                book = self.book if self._reprice else None
+                run = read_run(ledger, source.name, book, contents.file_part.number, self.by)
+                self._runs.setdefault(run.identity, (source.name, run))
 
     def close(self, since: When | None, until: When | None) -> None:
-        found = self.collected
-        self._sums = Sums(lambda: self._unpacked(found.sums.values()), self._unpacked(found.calls.values()))
-        for _, run in self.runs:
-            found.latest = max([found.latest, *(made.call.at or 0 for made in run.calls)])
-        self.period = read_period(since, until, found.latest)
+        collected = self.collected
+        merger = Merger(
+            collected, self._listings.find, {part: file for part, (file, _) in self.places.items()}
+        )
+        merger.merge()
+        sums = self._sums()
+        recorded = [call for _, run in self.runs for call in run.calls]
+        times = [*collected.review_ends.values(), *(call.time or 0 for call in (*sums, *recorded))]
+        self.period = read_period(since, until, max(times, default=0))
+        roots = {child: _root(child, collected.parents) for child in collected.parents}
+        scopes = scopes_of(sums, merger.kin, roots)
+        many = collected.size > _WORTH_WORKERS * start_cost()
+        amounts = spread(scopes.amounts, collected.batches if sums else [], worth_it=many, picklable=True)
+        reconciled = Reconciled(sums, scopes, amounts)
+        self._complete(sums, scopes, reconciled, {} if "review" in self.fields else roots)
+        self._last_calls += [call for call in recorded if self.period.may_hold(call.at)]
+        self._find_absent(sums, scopes)
+        self.gaps += missing_pages(self._pages)
+        self._check_fields()
+
+    def _sums(self) -> list[LoggedCall]:
+        collected = self.collected
+        sums, increments = largest(collected.sums), Increments(collected.snapshots)
+        collected.counts["merged"] += len(collected.sums) - len(sums) + increments.repeats
+        # A rollout has every call of its thread. The total of a fork has its parent's too.
+        sums = [
+            one
+            for one in sums
+            if one.format != "codex-exec" or collected.agents_seen.isdisjoint(one.summed_in)
+        ]
+        sums += increments.sums()
+        collected.counts["totals with no lifetime"] += increments.without_lifetime
+        return sums
+
+    def _complete(
+        self, sums: list[LoggedCall], scopes: Scopes, reconciled: Reconciled, roots: dict[str, str]
+    ) -> None:
+        collected = self.collected
+        collected.models |= {(one.model, one.provider) for one in reconciled.rest}
+        billed = set(reconciled.holders.values())
+        names = {
+            *collected.models,
+            *((one.model, one.provider) for one in sums),
+            *((name, provider) for name in billed for _, provider in collected.models),
+        }
+        listings = {name: self._listings.listing(*name) for name in sorted(names, key=str)}
+        self._completion = Completion(
+            listings,
+            roots,
+            collected.roles,
+            scopes,
+            reconciled.holders,
+            self.period,
+            maps_counts(self.fields),
+        )
+        self._last_calls = self._completion.completed(
+            [structs.replace(one, stated=None) for one in reconciled.rest]
+        )
+        self.stated_sums = self._completion.completed([one for one in sums if one.stated])
+
+    def _find_absent(self, sums: Sequence[LoggedCall], scopes: Scopes) -> None:
+        """What the logs tell of, and neither they nor a sum holds."""
+        collected = self.collected
+        whole = {scope for one in sums if one.format in WITH_SUB_AGENTS for scope in one.summed_in}
+
+        def is_absent(told: Mention) -> bool:
+            summed = told.scope in whole and (told.at or 0) < scopes.ends[told.scope or ""]
+            return self.period.may_hold(told.at) and not summed
+
+        for agent, told in sorted(collected.sub_agents.items()):
+            if agent not in collected.agents_seen and is_absent(told):
+                why = "it starts a sub-agent whose calls are in none of the files"
+                self.gaps.append(Gap(*self.place(told), why, told.calls or _SUB_AGENT_CALLS, told.source))
+        self.unlogged = list(filter(is_absent, collected.unlogged.values()))
+
+    def _check_fields(self) -> None:
         for name, path in self.fields.items():
             parts = path.split("+") if name in COUNTS else [path]
-            missing = [part for part in parts if part not in found.fields]
-            if missing and (found.formats or self.gaps):
+            missing = [part for part in parts if part not in self.collected.fields]
+            if missing and (self.collected.units or self.gaps):
                 raise HarnessError(
                     f"--field {name}={path}: no row has {missing[0]!r}. Name a key of the rows, with dots"
                     " for nested ones."
                 )
+
+
+def _on_share(
+    work: Callable[[Iterable[list[LoggedCall]]], R], completion: Completion, share: list[Batch]
+) -> R:
+    return work(completion.completed(batch.calls()) for batch in share)
+
+
+def _root(session: str, parents: Mapping[str, str]) -> str:
+    for _ in parents:  # a damaged log may go round in a circle
+        if session not in parents:
+            break
+        session = parents[session]
+    return session
 
 
 def read_log(
@@ -207,18 +268,22 @@ def read_log(
 ) -> Log:
     """Read files, folders or `-`, in any mixture of formats.
 
-    `model` is for rows that name none, `fields` is the user's mapping, and each entry's `groups` holds its
+    `model` is for rows that name none, `fields` is the user's mapping, and each call's `groups` holds its
     values of the paths in `by`.
     """
     if model is not None:
         book.model(model)
     read_period(since, until, 0)  # a mistake is better found before a gigabyte is read
     log = Log(book, model, read_fields(fields), by, reprice_ledgers)
-    sources = find_sources([str(paths)] if isinstance(paths, str | os.PathLike) else paths)
+    sources = find_sources([str(paths)] if isinstance(paths, str | os.PathLike) else list(paths))
     log.collected, contents = read_sources(sources, ReadOptions(log.fields, by, set()), progress)
-    log.files = [source.name for source in sources]
     log.made_up = sum(Path(source.path).name == SAMPLE_LOG.name for source in sources)
-    for source, file_parts in groupby(contents, key=lambda rest: rest.file_part.source):
-        log.take(source, list(file_parts))
+    for _, parts in groupby(contents, key=_file_of):
+        log.take(list(parts))
     log.close(since, until)
     return log
+
+
+def _file_of(contents: PartContents) -> object:
+    """An archive may hold two members of one name."""
+    return contents.file_part.source, contents.file_part.number % MEMBERS

@@ -1,114 +1,98 @@
-"""Reading one file, or a stretch of one: each row goes to the reader of its format."""
+"""Reading one file, or a part of one: each row goes to the reader of its format."""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
 
 from harness.core import limits
 from harness.core.errors import HarnessError
-from harness.logs.attempts import Attempts, read_attempts
-from harness.logs.fields import maps_counts, suggest_fields
-from harness.logs.files import FilePart
-from harness.logs.merge import CollectedCalls, Collector, ReadOptions
+from harness.logs import tables
+from harness.logs.attempts import read_attempts
+from harness.logs.collector import Collector
+from harness.logs.evidence import calls_in_text
+from harness.logs.fields import maps_counts
+from harness.logs.files import has_log_name
+from harness.logs.gaps import OTHER_OUTPUT, PartContents
 from harness.logs.readers import ledger
-from harness.logs.readers.base import Format, Reader
+from harness.logs.readers.base import Format, Reader, UnknownKind
 from harness.logs.readers.formats import FORMATS, MAPPED, REPLIES
 from harness.logs.readers.mapped import Mapped
-from harness.logs.tables import mapped_rows, survey
+from harness.logs.suggest import SAMPLE_ROWS, suggest_fields
+from harness.logs.wrappers import Keys, counts_own_tokens, held_rows, page_of, read_keys, texts_of_rows
+from harness.support.files import join_blocks
 from harness.support.jsonl import split_rows
+from harness.support.table import any_header
 from harness.support.text import decode, shorten
-from harness.support.times import day_comes_first
 
 _NOT_JSON = "it is not a readable JSON object, and may be cut off"
-_OTHER_OUTPUT = "it is not JSON. If it is a program's other output, remove it"
+_PART_OF_A_ROW = "it holds counts of tokens in text that is not one whole row of JSON"
 _OF_JSON = re.compile(rb'[{}\[\]"]')
 # A logger's or a CI runner's words before a row. The tail of a torn row would have a quote among them.
 _LOG_PREFIX = re.compile(rb'^[^{}"]{1,300}(?=\{")|^\d{4}-\d\d-\d\dT[\d:.]+Z ')
-_keys = msgspec.json.Decoder(dict[str, Raw]).decode
-_items = msgspec.json.Decoder(list[Raw]).decode
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
-# A count of tokens that were used, as against a limit on them. A quote inside a text is escaped, and fails.
-_COUNTS = re.compile(
-    rb'"(?!max|budget)[\w. -]{0,40}(?:tok|usage)[\w. -]{0,40}"\s*:\s*(?:"?\d|\{\s*")'
-    rb'|"(?:in|input|prompt)"\s*:\s*\d',
-    re.IGNORECASE,
-)
 # A usage that is empty, or has a key of some API.
 _API_USAGE = re.compile(rb'"(?:prompt|input|output|completion)_tokens"|"inputTokens"|TokenCount"|^(?!\{\s*")')
 _STREAM_FIELDS = (b"event:", b"id:", b"retry:", b":")
-_LISTS = ("data", "messages", "observations")  # where an API's page, or a saved state, keeps its rows
 _WRAPPERS = ("response", "message")
 _REQUEST, _ANSWER = {"messages", "input"}, {"choices", "error", "status", "output", "response", "usage"}
 _SHAPES_KEPT = 1000
 
 
-class PartContents(Struct):
-    """What a part held besides calls. Its lines count from its own start."""
-
-    file_part: FilePart
-    lines: int = 0
-    known: bool = False  # some row was of a known format
-    damaged: list[tuple[int, str]] = []  # with the cause
-    unknown: int = 0  # rows that count tokens in a way that no reader knows
-    skipped: int = 0
-    first_unknown: tuple[int, str] | None = None  # its line, and a mapping to start from
-    ledgers: list[list[tuple[int, str]]] = []
-    attempts: Attempts | None = None
-
-
 class RowReader:
-    def __init__(self, file_part: FilePart, found: CollectedCalls, options: ReadOptions) -> None:
-        self._name, self._contents = file_part.source.name, PartContents(file_part)
-        self.maps_counts = maps_counts(options.fields)
-        self._collector = Collector(found, file_part, options)
-        self._mapped = Mapped(MAPPED, self._collector) if self.maps_counts else None
+    def __init__(self, contents: PartContents, collector: Collector) -> None:
+        part = contents.file_part
+        collector.begin(part.source.name, part.number, whole=part.span is None)
+        self._source, self._contents, self._collector = part.source, contents, collector
+        self.maps_counts = maps_counts(collector.fields)
+        self._mapped = Mapped(MAPPED, collector) if self.maps_counts else None
         self._readers: dict[str, Reader] = {}
         self._formats: dict[tuple[Any, ...], Format | None] = {}
         self._skim: Callable[[bytes], bool] | None = None
+        self._samples: list[dict[str, Any]] = []  # of rows that no reader knows
+        self._first_sample = 0  # its line
 
-    def read_json(self, rows: Iterable[tuple[int, bytes]]) -> PartContents:
+    def read_json(self, rows: Iterable[tuple[int, bytes]]) -> None:
         collector = self._collector
-        for collector.line, text in islice(rows, limits.LOG_LINES + 1):  # the Log refuses the excess
-            try:
-                if self._skim and self._skim(text):
-                    continue
-            except _UNREADABLE:
-                pass  # the slow way will say why
-            self._read_line(text)
+        try:
+            for collector.line, text in islice(rows, limits.LOG_LINES + 1):  # the Log refuses the excess
+                try:
+                    if self._skim and self._skim(text):
+                        continue
+                except _UNREADABLE:
+                    pass  # the slow way will say why
+                self._read_line(text)
+        finally:  # a file that breaks off keeps what was read of it
+            self._close()
+
+    def read_table(self, first: str, blocks: Iterable[str]) -> None:
+        """`blocks` begin with `first`."""
+        contents, source = self._contents, self._source
+        if self._mapped and (header := tables.input_header(first, self._mapped)):
+            tables.read_mapped(header, blocks, self._mapped, contents)
+        elif self._mapped and source.named:
+            column = self._mapped.input_paths[0].lower()
+            raise HarnessError(f"{source.name}: has no column {column!r}. Correct --field, or add a header.")
+        elif source.named and (header := any_header(first)) and "verdict" in header.names:
+            # It says which column is missing.
+            contents.attempts = read_attempts(
+                join_blocks(blocks, source.name), source.name, self._collector.by
+            )
+        else:
+            tables.survey(first, blocks, contents)
+
+    def _close(self) -> None:
+        self._contents.lines = self._collector.line
         for reader in self._readers.values():
             try:
                 reader.close()
             except msgspec.ValidationError as error:
                 self._malformed(reader.format, error)
-        self._contents.lines = collector.line
-        return self._contents
-
-    def read_table(self, text: str) -> PartContents:
-        collector, contents = self._collector, self._contents
-        if self._mapped is None:
-            table = survey(text)
-            if "verdict" in table.header.names and contents.file_part.source.named:
-                contents.attempts = read_attempts(
-                    text, self._name, collector.by
-                )  # says which column it lacks
-            contents.first_unknown = table.header.line, table.fields
-            contents.unknown, contents.skipped = (table.rows, 0) if table.counts_tokens else (0, table.rows)
-            return contents
-        rows = partial(mapped_rows, text, self._name, collector.fields, collector.by)
-        if time := collector.fields.get("time"):
-            self._mapped.day_first = day_comes_first(row.get(time, "") for _, row in rows())
-        for collector.line, row in rows():
-            try:
-                contents.skipped += not self._read_mapped(row)
-            except msgspec.ValidationError as error:
-                raise HarnessError(f"{self._name}:{collector.line}: {error}. Correct it.") from error
-        return contents
+        if self._samples:
+            self._contents.first_unknown = self._first_sample, suggest_fields(self._samples)
 
     def _read_line(self, text: bytes) -> None:
         if text[:1] != b"{":
@@ -118,26 +102,24 @@ class RowReader:
             if not text or text == b"[DONE]" or text.startswith(_STREAM_FIELDS):
                 return
         if not self._read_object(text) and not all(row and self._read_object(row) for row in _mended(text)):
-            self._damaged(_NOT_JSON if _OF_JSON.search(text) else _OTHER_OUTPUT, text)
+            self._damaged(_NOT_JSON if _OF_JSON.search(text) else OTHER_OUTPUT, text)
 
     def _read_object(self, text: bytes) -> bool:
         """False if it is not one JSON object."""
         try:
-            keys = _keys(text)
+            keys = read_keys(text)
             if ledger.KEY in keys and self._read_ledger(text):
                 return True
-            if self._mapped and self._read_mapped_json(text):
+            if self._mapped and self._read_mapped(self._mapped, text):
                 return True
             format = self._format(keys)
-            if format is None or format is REPLIES:
+            if format is None or format is REPLIES or not self._read_as(format, text):
                 self._read_unclaimed(text, keys, format)
-            else:
-                self._read_as(format, text)
         except _UNREADABLE:
             return False
         return True
 
-    def _format(self, keys: dict[str, Raw]) -> Format | None:
+    def _format(self, keys: Keys) -> Format | None:
         kind = bytes(keys.get("type", b""))
         shape = kind, *keys
         if shape not in self._formats:
@@ -147,68 +129,117 @@ class RowReader:
             self._formats[shape] = next((f for f in (*FORMATS, REPLIES) if f.claims(word, keys.keys())), None)
         return self._formats[shape]
 
-    def _read_unclaimed(self, text: bytes, keys: dict[str, Raw], format: Format | None) -> None:
-        """A bare reply, a bot's own row around one, a list of rows, or no call at all."""
-        reply = keys
-        if "usage" not in keys and (wrapped := self._wrapped(keys)):
-            reply, format = wrapped
-        if format is not None and format is not REPLIES:
-            # The bot's own keys, such as its time and the fields to group by, go along with the reply.
-            outer = {key: raw for key, raw in keys.items() if key not in (*_WRAPPERS, "type", "id", "data")}
-            self._read_as(format, msgspec.json.encode(outer | reply))
-        elif _API_USAGE.search(reply["usage"]) if "usage" in reply else "choices" in reply:
-            self._read_as(REPLIES, text, skim=reply is keys)
-        elif "basis" in keys and "notice" in keys:
-            pass  # one of our own reports
-        elif _COUNTS.search(text):
-            if not self._read_lists(keys):
-                self._pass_over(text, counts=True)
-        elif format is None or (keys.keys() & _REQUEST and not keys.keys() & _ANSWER):
-            self._pass_over(text, counts=False)
+    def _read_unclaimed(self, text: bytes, keys: Keys, format: Format | None) -> None:
+        """A bare reply, a bot's own row around one, a holder of rows, or no call at all."""
+        reply, format = self._wrapped(keys) or (keys, format if format is REPLIES else None)
+        if format is not None and format is not REPLIES and self._read_as(format, _with_labels(reply, keys)):
+            return
+        if "usage" in reply:
+            is_reply = _API_USAGE.search(reply["usage"]) and not self._is_new_kind(keys, text)
         else:
-            self._read_as(REPLIES, text)  # a call with no usage
+            is_reply = "choices" in reply
+        is_our_report = "basis" in keys and "notice" in keys
+        if is_reply:
+            self._read_as(REPLIES, text, skim=reply is keys)
+        elif is_our_report or self._read_held(keys):
+            return
+        elif counts_own_tokens(keys, text):
+            self._pass_over(text, counts=True)
+        elif format is REPLIES and self._may_be_a_call(keys, text):
+            self._read_as(REPLIES, text)  # with no usage
+        else:
+            self._pass_over(text, counts=False)
 
-    def _wrapped(self, keys: dict[str, Raw]) -> tuple[dict[str, Raw], Format] | None:
-        for name in _WRAPPERS:
+    def _wrapped(self, keys: Keys) -> tuple[Keys, Format] | None:
+        for name in ("usage",) if "usage" in keys else _WRAPPERS:
             if name in keys and bytes(keys[name])[:1] == b"{":
-                inner = _keys(keys[name])
-                if format := self._format(inner):
+                inner = read_keys(keys[name])
+                if (format := self._format(inner)) and (name != "usage" or format.is_a_usage):
                     return inner, format
         return None
 
-    def _read_lists(self, keys: dict[str, Raw]) -> bool:
-        lists = [keys[name] for name in _LISTS if name in keys and bytes(keys[name])[:1] == b"["]
-        lists = [raw for raw in lists if _COUNTS.search(raw)]
-        for raw in lists:
-            for item in _items(raw):
-                self._read_line(bytes(item))
-        return bool(lists)
+    def _is_new_kind(self, keys: Keys, text: bytes) -> bool:
+        """Of a program that marks each of its rows with a type, and with no count of tokens."""
+        typed = "type" in keys and any(reader.format.typed for reader in self._readers.values())
+        return (
+            typed
+            and bytes(keys["type"]) not in (b'"message"', b'"error"')
+            and not counts_own_tokens(keys, text)
+        )
 
-    def _read_as(self, format: Format, text: bytes, *, skim: bool = True) -> None:
-        reader = self._readers.get(format.name)
-        if reader is None:
+    def _may_be_a_call(self, keys: Keys, text: bytes) -> bool:
+        """A request names a model too, and so do a program's settings."""
+        if keys.keys() & _ANSWER:
+            return not self._is_new_kind(keys, text)
+        name = self._source.name
+        settings = (
+            not self._source.named
+            and (name.endswith(".json") or not has_log_name(name))
+            and not self._readers
+        )
+        return not (keys.keys() & _REQUEST or settings or self._is_new_kind(keys, text))
+
+    def _read_held(self, keys: Keys) -> bool:
+        """False if it holds no rows."""
+        rows = held_rows(keys)
+        for row in rows:
+            if row[:1] == b'"':
+                self._read_text({}, msgspec.json.decode(row).strip().encode())
+            else:
+                self._read_line(row)
+        if (
+            rows
+            and (page := page_of(keys, self._collector.line, len(rows)))
+            and (page.pages or not page.is_last or not self._contents.pages)
+        ):
+            self._contents.pages.append(page)
+        texts = [(name, text) for name, text in texts_of_rows(keys) if self._holds_a_row(text)]
+        for name, text in texts:
+            self._read_text({key: raw for key, raw in keys.items() if key != name}, text)
+        return bool(rows or texts)
+
+    def _holds_a_row(self, text: bytes) -> bool:
+        try:
+            keys = read_keys(text)
+        except _UNREADABLE:
+            return bool(calls_in_text(text))
+        return (
+            self._format(keys) is not None or self._wrapped(keys) is not None or counts_own_tokens(keys, text)
+        )
+
+    def _read_text(self, outer: Keys, text: bytes) -> None:
+        try:
+            self._read_line(_with_labels(read_keys(text), outer))
+        except _UNREADABLE:
+            self._damaged(_PART_OF_A_ROW, text)
+
+    def _read_as(self, format: Format, text: bytes, *, skim: bool = True) -> bool:
+        """False for a kind of row that its reader does not know."""
+        if (reader := self._readers.get(format.name)) is None:
             if format.ordered:
                 self._collector.needs_order()
-            reader = self._readers[format.name] = format.reader(format, self._collector)
-            self._contents.known = True
-        # The next row is most likely of the same format.
-        self._skim = None if self._mapped or not skim else getattr(reader, "skim", self._skim)
+            reader = format.reader(format, self._collector)
         try:
             reader.read(text)
+        except UnknownKind:
+            return False
         except msgspec.ValidationError as error:
             self._malformed(format, error)
+        self._readers[format.name] = reader
+        self._contents.formats.add(format.name)
+        # The next row is most likely of the same format.
+        self._skim = None if self._mapped or not skim else getattr(reader, "skim", self._skim)
+        return True
 
-    def _read_mapped(self, row: Mapping[str, Any]) -> bool:
-        read = self._mapped is not None and self._mapped.read_row(row)
-        self._contents.known |= read
-        return read
-
-    def _read_mapped_json(self, text: bytes) -> bool:
+    def _read_mapped(self, mapped: Mapped, text: bytes) -> bool:
+        """False for a row that the mapping does not fit."""
         try:
-            return self._read_mapped(msgspec.json.decode(text))
+            if not mapped.read_row(msgspec.json.decode(text)):
+                return False
         except msgspec.ValidationError as error:
             self._malformed(MAPPED, error)
-            return True
+        self._contents.formats.add(MAPPED.name)
+        return True
 
     def _read_ledger(self, text: bytes) -> bool:
         ledgers = self._contents.ledgers
@@ -216,7 +247,8 @@ class RowReader:
         if ledger.begins_run(row):
             self._collector.needs_order()
             ledgers.append([])
-            self._contents.known, self._collector.collected.formats["ledger"] = True, "review"
+            self._contents.formats.add("ledger")
+            self._collector.collected.units.add(("ledger", "review"))
         if ledgers and isinstance(row[ledger.KEY], str):
             ledgers[-1].append((self._collector.line, decode(text)))
             return True
@@ -230,19 +262,31 @@ class RowReader:
         if contents.ledgers and text:  # a ledger knows which of its torn lines matter
             contents.ledgers[-1].append((line, decode(text)))
             return
-        contents.damaged.append((line, why))
-        if len(contents.damaged) > limits.UNREADABLE_LINES:
+        calls = calls_in_text(text)
+        if len(contents.damaged) < limits.UNREADABLE_LINES:
+            contents.damaged.append((line, why, calls))
+        elif self._source.named or contents.formats or calls:
             raise HarnessError(
-                f"{self._name}: over the limit of {limits.UNREADABLE_LINES:,} lines that cannot be read."
-                " Keep only the rows of calls."
+                f"{self._source.name}: over the limit of {limits.UNREADABLE_LINES:,} lines that cannot be"
+                " read. Keep only the rows of calls."
             )
 
     def _pass_over(self, text: bytes, *, counts: bool) -> None:
         contents = self._contents
-        if (contents.first_unknown is None and not contents.known) or (counts and not contents.unknown):
-            contents.first_unknown = self._collector.line, suggest_fields(msgspec.json.decode(text))
-        contents.unknown += counts
+        if counts and not contents.unknown:
+            self._samples.clear()
+        wanted = counts or (self._source.named and not (contents.unknown or contents.formats))
+        if wanted and len(self._samples) < SAMPLE_ROWS:
+            self._first_sample = self._first_sample if self._samples else self._collector.line
+            self._samples.append(msgspec.json.decode(text))
+        contents.unknown += counts and max(calls_in_text(text), 1)
         contents.skipped += not counts
+
+
+def _with_labels(row: Keys, outer: Keys) -> bytes:
+    """The keys around a row, such as its time and the fields to group by, go along with it."""
+    own = (*_WRAPPERS, "type", "id", "data", "usage", "error", "status")
+    return msgspec.json.encode({key: raw for key, raw in outer.items() if key not in own} | dict(row))
 
 
 def _mended(text: bytes) -> Iterator[bytes | None]:

@@ -1,42 +1,91 @@
 """A log kept as a CSV. No producer writes one, so it is always read through the user's mapping."""
 
 import csv
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import msgspec
 
 from harness.core.errors import HarnessError
-from harness.logs.fields import suggest_fields
-from harness.support.table import TableHeader, any_header, find_header, read_rows
+from harness.logs.evidence import calls_in_text
+from harness.logs.fields import lookup
+from harness.logs.gaps import PartContents
+from harness.logs.readers.mapped import Mapped
+from harness.logs.suggest import SAMPLE_ROWS, suggest_fields
+from harness.support.table import TableHeader, any_header, find_header, table_cells
+from harness.support.times import day_comes_first, may_be_either_order
 
 _TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
+_COUNT_COLUMN = re.compile(r"[\w. ()-]{0,40}tok[\w. ()-]{0,40}|in|input|prompt")
+
+_Rows = Iterator[tuple[int, list[str]]]
 
 
-class Survey(NamedTuple):
-    header: TableHeader
-    rows: int
-    counts_tokens: bool
-    fields: str  # a mapping to start from
+def survey(first: str, blocks: Iterable[str], contents: PartContents) -> None:
+    """What can be said of a table with no mapping. `blocks` begin with `first`."""
+    header = any_header(first) or TableHeader(1, ",", [])
+    lines = [line[:10_000] for line in first.splitlines()[header.line :][:SAMPLE_ROWS]]
+    samples = [
+        dict(zip(header.names, cells, strict=False))
+        for cells in csv.reader(lines, delimiter=header.separator)
+    ]
+    rows = sum(bool(line.strip(header.separator + " ")) for block in blocks for line in block.splitlines())
+    rows = max(rows - header.line, 0)
+    named = [name for name in header.names if _COUNT_COLUMN.fullmatch(name)]
+    counts = any(sample.get(name, "").strip()[:1].isdigit() for sample in samples for name in named)
+    contents.first_unknown = header.line, suggest_fields(samples)
+    contents.unknown, contents.skipped = (
+        (rows, 0) if counts or calls_in_text(first.replace('""', '"').encode()) else (0, rows)
+    )
 
 
-def survey(text: str) -> Survey:
-    """What can be said of a table with no mapping."""
-    header = any_header(text) or TableHeader(1, ",", [])
-    rows = [line for line in text.splitlines()[header.line :] if line.strip(header.separator + " ")]
-    cells = next(csv.reader([row[:10_000] for row in rows[:1]], delimiter=header.separator), [])
-    counts = any("tok" in name or name in ("in", "input", "prompt") for name in header.names)
-    return Survey(header, len(rows), counts, suggest_fields(dict(zip(header.names, cells, strict=False))))
+def input_header(first: str, mapped: Mapped) -> TableHeader | None:
+    """The line that has the columns of the input count. A path with dots may lead into a cell of JSON."""
+    inputs = [path.lower() for path in mapped.input_paths]
+    return find_header(first, inputs) or find_header(first, [path.partition(".")[0] for path in inputs])
 
 
-def mapped_rows(
-    text: str, name: str, fields: Mapping[str, str], by: Sequence[str]
-) -> Iterator[tuple[int, dict[str, str]]]:
-    """Columns match in any letter case. A path with dots may lead into a cell of JSON."""
-    inputs = (fields.get("prompt") or fields["fresh"]).lower().split("+")
-    header = find_header(text, inputs) or find_header(text, [path.partition(".")[0] for path in inputs])
-    if header is None:
-        raise HarnessError(f"{name}: has no column {inputs[0]!r}. Correct --field, or add a header.")
-    paths = {part for path in (*fields.values(), *by) for part in path.split("+")}
-    typed = [key for path in paths for key in (path, path.partition(".")[0]) if key.lower() in header.names]
-    for line, row in read_rows(text, name, sorted(map(str.lower, typed))):
-        if next(filter(None, row.values()), "").lower().rstrip(":") not in _TOTALS:
-            yield line, row | {key: row[key.lower()] for key in typed}
+def read_mapped(header: TableHeader, blocks: Iterable[str], mapped: Mapped, contents: PartContents) -> None:
+    """Columns match in any letter case."""
+    collector, names = mapped.collector, header.names
+    keys = {key for path in (*mapped.paths, *collector.by) for key in (path, path.partition(".")[0])}
+    columns = {key: names.index(key.lower()) for key in keys if key.lower() in names}
+    nested = [
+        place
+        for place, path in enumerate(mapped.paths)
+        if path not in columns and path.partition(".")[0] in columns
+    ]
+    places = [columns.get(path, len(names)) for path in mapped.paths]
+    collector.collected.fields |= columns.keys() & mapped.paths
+    rows = table_cells(blocks, header, collector.name, sorted(map(str.lower, columns)))
+    if (time := columns.get(collector.fields.get("time", ""))) is not None:
+        rows = _with_date_order(rows, time, mapped)
+    for collector.line, cells in rows:
+        if (cells[0] or next(filter(None, cells))).strip().lower().rstrip(":") in _TOTALS:
+            continue
+        cells.append("")  # stands for each column that it lacks
+        values: list[object] = [cells[place].strip() or None for place in places]
+        row = (
+            {key: cells[place].strip() for key, place in columns.items()} if nested or collector.by else None
+        )
+        for place in nested:
+            values[place] = mapped.found(lookup(row or {}, mapped.paths[place]), mapped.paths[place])
+        try:
+            is_call = mapped.read_values(values, row)
+        except msgspec.ValidationError as error:
+            raise HarnessError(f"{collector.name}:{collector.line}: {error}. Correct it.") from error
+        contents.skipped += not is_call
+    contents.formats.add(mapped.format.name)
+
+
+def _with_date_order(rows: _Rows, column: int, mapped: Mapped) -> _Rows:
+    """Rows wait until some date settles whether 03/04 is in March."""
+    waiting = []
+    for row in rows:
+        waiting.append(row)
+        if (text := row[1][column].strip()) and not may_be_either_order(text):
+            mapped.day_first = day_comes_first([text])
+            if mapped.day_first is not None or len(waiting) == 1:
+                break
+    return chain(waiting, rows)

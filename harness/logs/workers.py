@@ -2,31 +2,33 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain, groupby
+from itertools import groupby
 
 from harness.core import limits
-from harness.logs import attempts
-from harness.logs.files import FilePart, Source, batches
-from harness.logs.merge import CollectedCalls, OrderMatters, ReadOptions, too_many_calls
-from harness.logs.rows import PartContents, RowReader
-from harness.support.files import STDIN, join_blocks, read_blocks
-from harness.support.jsonl import json_rows, plain_lines, starts_plain
+from harness.logs.collector import Collected, Collector, OrderMatters, ReadOptions, too_many_calls
+from harness.logs.files import FilePart, Source, tasks
+from harness.logs.gaps import PartContents
+from harness.logs.opening import read_file_part
+from harness.logs.traces import assemble
 from harness.support.progress import Event, Progress
-from harness.support.table import any_header, find_header
-from harness.support.workers import spread
+from harness.support.workers import spread, start_cost
 
 _WORTH_WORKERS = 8 * limits.MB
+_WORTH_WORKERS_SPANS = 10_000
 
 
-Read = tuple[CollectedCalls, list[PartContents]]
-
-
-def read_sources(sources: Sequence[Source], options: ReadOptions, progress: Progress) -> Read:
-    """All the calls, and what else each part held."""
-    collected, contents = CollectedCalls(), list[PartContents]()
-    work = batches(sources, cut=True)
+def read_sources(
+    sources: Sequence[Source], options: ReadOptions, progress: Progress
+) -> tuple[Collected, list[PartContents]]:
+    """All the calls, and what else each part of a file held."""
+    collected, contents = Collected(), list[PartContents]()
+    work = tasks(sources, cut=True)
     whole = _read_all(work, options, progress, collected, contents)
-    _read_all(batches(whole, cut=False, first=sum(map(len, work))), options, progress, collected, contents)
+    _read_all(tasks(whole, cut=False, first=sum(map(len, work))), options, progress, collected, contents)
+    buckets, collected.spans = [packed for _, packed in sorted(collected.spans.items())], {}
+    many = collected.counts.pop("spans", 0) > _WORTH_WORKERS_SPANS * start_cost()
+    for traces in spread(partial(assemble, collected.exclusive), buckets, worth_it=many, picklable=True):
+        collected.absorb(traces)
     return collected, contents
 
 
@@ -34,16 +36,19 @@ def _read_all(
     work: list[list[FilePart]],
     options: ReadOptions,
     progress: Progress,
-    collected: CollectedCalls,
+    collected: Collected,
     contents: list[PartContents],
 ) -> list[Source]:
     """Returns the files that turned out not to be readable in parts."""
-    sources = {file_part.source for batch in work for file_part in batch}
-    many = sum(source.size for source in sources) > _WORTH_WORKERS and all(s.path != STDIN for s in sources)
-    results = zip(work, spread(partial(_read_batch, options=options), work, worth_it=many), strict=True)
+    sources = {part.source for task in work for part in task}
+    piped = any(source.named and not source.size for source in sources)  # only this process can read a pipe
+    many = sum(source.size for source in sources) > _WORTH_WORKERS * start_cost() and not piped
+    results = zip(
+        work, spread(partial(_read_task, options), work, worth_it=many, picklable=True), strict=True
+    )
     whole, done = [], 0
     for source, group in groupby(results, key=lambda pair: pair[0][0].source):
-        of_file, others, apart = CollectedCalls(), [], True
+        of_file, others, apart = Collected(), [], True
         for _, result in group:
             apart = apart and result is not None
             if result and apart:
@@ -60,28 +65,10 @@ def _read_all(
     return whole
 
 
-def _read_batch(batch: list[FilePart], options: ReadOptions) -> Read | None:
-    collected = CollectedCalls()
+def _read_task(options: ReadOptions, task: list[FilePart]) -> tuple[Collected, list[PartContents]] | None:
+    collector = Collector(options)
     try:
-        return collected, [_read_file_part(file_part, collected, options) for file_part in batch]
+        contents = [held for part in task for held in read_file_part(part, collector)]
     except OrderMatters:
         return None
-
-
-def _read_file_part(file_part: FilePart, collected: CollectedCalls, options: ReadOptions) -> PartContents:
-    reader, source = RowReader(file_part, collected, options), file_part.source
-    if file_part.span or (source.size and starts_plain(source.path)):
-        return reader.read_json(plain_lines(source.path, file_part.span))
-    blocks = read_blocks(source.path)
-    first = next(blocks, "")
-    blocks = chain([first], blocks)
-    named_csv = source.path.lower().endswith((".csv", ".tsv"))
-    if first.strip() and (named_csv or first.lstrip()[0] not in "{["):
-        if not reader.maps_counts and find_header(first, attempts.COLUMNS[:2]):
-            table = attempts.read_attempts(join_blocks(blocks, source.name), source.name, options.by)
-            return PartContents(file_part, known=True, attempts=table)
-        if named_csv or (any_header(first) and '{"' not in first.replace('{""', "")):
-            return reader.read_table(join_blocks(blocks, source.name))
-    return reader.read_json(
-        (line, text.encode(errors="replace")) for line, text in json_rows(blocks, source.name)
-    )
+    return collector.finish(), contents

@@ -1,34 +1,37 @@
 """What a bot's logs come to: the bill, what a review costs, and what the bill rests on."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import partial
 from typing import NamedTuple
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from harness.billing.price import Split
 from harness.billing.totals import Totals
 from harness.core.call import Basis
 from harness.core.errors import HarnessError
-from harness.core.money import ZERO, Cost, dollars
+from harness.core.money import ZERO, Cost
 from harness.logs.attempts import check_attempts, one_currency
+from harness.logs.gaps import Gap
 from harness.logs.period import Period
-from harness.logs.read import NO_MODEL, Log
-from harness.prices.book import age_warning
+from harness.logs.read import Log
+from harness.spend.adding import add_stated, add_up
 from harness.spend.change import Comparison
+from harness.spend.notes import bill_notes
 from harness.spend.periods import (
     comparison_of,
     last_week_of,
 )
 from harness.spend.pricing import Pricer
-from harness.spend.subtotals import Reason, ReportedTokens, Subtotal, Unresolved
-from harness.spend.sums import UNNAMED, Spend, day_name
+from harness.spend.producer import ProducerCost
+from harness.spend.shortfall import Shortfall
+from harness.spend.subtotals import Reason, ReportedTokens, Subtotal, Unresolved, in_order
+from harness.spend.sums import LISTED, UNNAMED, Spend, day_name
 from harness.support.stats import median_and_p95
-from harness.support.text import plural
-from harness.support.workers import cores, spread
 
-_WORTH_A_WORKER = 25_000  # calls
 ENOUGH_CALLS = 100  # for a week's cached share to be worth a warning
 
 
@@ -36,6 +39,15 @@ class PerReview(NamedTuple):
     mean: Decimal
     median: Decimal
     p95: Decimal
+
+
+class Missing(NamedTuple):
+    """Roughly what the bill lacks. The dollars are estimates, and None where nothing gives one."""
+
+    unresolved: Decimal | None = None  # over and above the floor
+    unsized: int = 0  # gaps that this leaves out, since nothing tells their size
+    unlogged: Mapping[str, int] = {}  # calls that their producer never logs, by kind
+    unlogged_cost: Decimal | None = None
 
 
 class Audit(Struct, frozen=True, kw_only=True):
@@ -57,6 +69,8 @@ class Audit(Struct, frozen=True, kw_only=True):
     reviews: dict[str, Subtotal] = {}  # dearest first
     unresolved: list[Unresolved]  # the first thousand
     reasons: dict[str, Reason]
+    missing: Missing = Missing()
+    producer_cost: ProducerCost | None = None  # over the rows that have both their producer's cost and ours
     tokens: ReportedTokens | None = None
     split: Split | None = None  # of the tokens that we priced
     by_charge: Subtotal = field(default_factory=Subtotal)  # calls priced by their provider's own charge
@@ -115,6 +129,8 @@ def audit_log(
     days = sorted(day for day in spend.days if day is not None)
     comparison, caveats = comparison_of(spend, days, compare_from) if compared else (None, [])
     by_day = {day_name(day): spend.days[day] for day in (*reversed(days), None) if day in spend.days}
+    totals, producer_cost = spend.tally.totals(), spend.stated.total()
+    producer_cost.add(spend.charged)
     return Audit(
         basis=_basis(log),
         made_up=bool(log.made_up),
@@ -122,7 +138,7 @@ def audit_log(
         formats=log.formats,
         prices=", ".join(log.books),
         currency="USD",
-        totals=spend.tally.totals(),
+        totals=structs.replace(totals, high=None) if log.unlogged else totals,
         judged=bool(spend.counts["judged"]) or not spend.models,
         counted=not spend.counts["uncounted sums"],
         merged=log.collected.counts["merged"],
@@ -133,8 +149,10 @@ def audit_log(
         agents=_dearest_first(spend.agents) if set(spend.agents) - {None} else {},
         unit=log.unit,
         reviews=_reviews(spend, log),
-        unresolved=sorted(spend.unresolved, key=lambda entry: (entry.file, entry.line or 0)),
-        reasons={why: reason for why, reason in spend.reasons.items() if reason.count},
+        unresolved=sorted(spend.unresolved, key=in_order)[:LISTED],
+        reasons=dict(sorted(spend.reasons.items(), key=lambda pair: in_order(pair[1].places[0]))),
+        missing=_missing(spend, log),
+        producer_cost=producer_cost if producer_cost.calls else None,
         tokens=spend.tokens,
         split=spend.split,
         by_charge=Subtotal(spend.counts["by charge"], known=spend.by_charge),
@@ -145,38 +163,36 @@ def audit_log(
         comparison=comparison,
         min_hit_rate=min_hit_rate,
         assume_no_writes=assume_no_writes,
-        notes=[
-            *_absent(log),
-            *_assumptions(spend, log, assume_no_writes),
-            *_charges(spend),
-            *caveats,
-            *_left_out(log),
-        ],
+        notes=bill_notes(spend, log, caveats, assume_no_writes=assume_no_writes),
+    )
+
+
+def pricer_for(log: Log, assume_no_writes: bool) -> Pricer:
+    return Pricer(assume_no_writes=assume_no_writes, dated=log.period.is_bounded)
+
+
+def _missing(spend: Spend, log: Log) -> Missing:
+    sizes = [told.tokens for told in log.unlogged if told.tokens]
+    prompt, output = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
+    unlogged = Shortfall(len(log.unlogged) - len(sizes), prompt, output)
+    return Missing(
+        unresolved=spend.shortfall.estimate(spend.priced),
+        unsized=spend.shortfall.unsized,
+        unlogged=dict(sorted(Counter(told.source for told in log.unlogged).items())),
+        unlogged_cost=unlogged.estimate(spend.priced),
     )
 
 
 def _spend(log: Log, by: Sequence[str], assume_no_writes: bool) -> Spend:
-    calls = log.collected.size
-    parts = min(calls // _WORTH_A_WORKER + 1, cores())
-
-    def add_up(index: int) -> Spend:
-        part = Spend(
-            by, Pricer(assume_no_writes=assume_no_writes, dated=log.period.is_bounded), after=index * calls
-        )
-        for entry in log.part(index, parts):
-            part.add(entry)
-        part.settle()
-        return part
-
-    spend, *rest = spread(add_up, range(parts))
-    for later in rest:
-        spend.absorb(later)
-    for gap in log.gaps:
-        spend.add_gap(*gap)
+    spend, pricer = Spend(by), pricer_for(log, assume_no_writes)
+    for share in log.map(partial(add_up, by, pricer_for(log, assume_no_writes), log.places)):
+        spend.absorb(share)
+    for one in log.stated_sums:
+        add_stated(spend, pricer, [one])
+    spend.add_gaps(log.gaps)
     for file, run in log.whole_runs():
         spend.tally.expect(run.tasks)
-        for why in run.gaps:
-            spend.add_gap(file, None, why)
+        spend.add_gaps(Gap(file, None, why) for why in run.gaps)
     for name, lines in spend.groups.items():
         if list(lines) == [None] and name not in ("model", "day"):
             raise HarnessError(
@@ -199,7 +215,7 @@ def _basis(log: Log) -> Basis:
 
 
 def _dearest_first(lines: Mapping[str, Subtotal] | Mapping[str | None, Subtotal]) -> dict[str, Subtotal]:
-    ranked = sorted(lines.items(), key=lambda pair: pair[1].low, reverse=True)
+    ranked = sorted(lines.items(), key=lambda pair: (-pair[1].low, pair[0] or ""))
     return {UNNAMED if value is None else value: line for value, line in ranked}
 
 
@@ -212,98 +228,26 @@ def _reviews(spend: Spend, log: Log) -> dict[str, Subtotal]:
     return _dearest_first(lines) if groups else {}
 
 
-def _assumptions(spend: Spend, log: Log, assume_no_writes: bool) -> list[str]:
-    counts, tokens, book, notes = spend.counts, spend.tokens, log.book, []
-    if log.made_up:
-        notes.append("This log is made up: no bot made these calls.")
-    if log.unused_model and spend.models:
-        notes.append(
-            "--model changed nothing, since every row names its model. To price these calls on another, use"
-            f" `harness advise LOGS --try model={log.unused_model}`."
-        )
-    if book.version in log.books and (warning := age_warning(book.version, book.checked)):
-        notes.append(warning)
-    if None in spend.days and spend.days[None].low:
-        undated = plural(spend.days[None].calls, "undated call")
-        notes.append(f"Assumed for {undated}: the book's current rates, at peak hours.")
-    if assume_no_writes:
-        silent = plural(tokens.calls - tokens.with_write, "call")
-        notes.append(f"Assumed, on request: the {silent} with no cache-write count wrote nothing.")
-    if counts["no lifetime"] or log.collected.counts["totals with no lifetime"]:
-        writes = (
-            "writes"
-            if log.collected.counts["totals with no lifetime"]
-            else plural(counts["no lifetime"], "write")
-        )
-        notes.append(f"Assumed for {writes} with no lifetime given: the default lifetime.")
-    if log.collected.counts["no region"] and not any("anthropic." in name for name in spend.models):
-        notes.append(
-            "Assumed for replies from Bedrock, which name no region: the global price. Others cost more."
-        )
-    if exclusive := log.collected.counts["exclusive"]:
-        notes.append(
-            f"The input count of {plural(exclusive, 'span')} is read as leaving cached tokens out, since"
-            " their instrumentation reports more cached tokens than input."
-        )
-    return notes
-
-
-def _charges(spend: Spend) -> list[str]:
-    counts, notes = spend.counts, []
-    if counts["by charge"]:
-        notes.append(
-            f"{dollars(spend.by_charge)} is the provider's own charge, for"
-            f" {plural(counts['by charge'], 'call')} that the book cannot price."
-        )
-    if counts["charged"]:
-        notes.append(
-            f"The provider's own charge on {plural(counts['charged'], 'call')} is"
-            f" {dollars(spend.charged, places=6)}, against our {dollars(spend.computed, places=6)} at list"
-            f" rates. It differs on {counts['charge differs']:,}. Totals use ours."
-        )
-    return notes
-
-
-def _absent(log: Log) -> list[str]:
-    counts = {"sub-agent": len(log.absent_agents), "compaction": log.absent_compactions}
-    absent = " and ".join(plural(count, noun) for noun, count in counts.items() if count)
-    return (
-        [f"Not in the bill: the calls of {absent}, which the logs mention but do not hold."] if absent else []
-    )
-
-
-def _left_out(log: Log) -> list[str]:
-    notes = []
-    if unbilled := log.collected.counts["unbilled"]:
-        notes.append(f"Not counted: {plural(unbilled, 'request')} that no provider billed.")
-    if log.ignored:
-        notes.append(
-            f"Passed over: {plural(len(log.ignored), 'file')} with no calls, such as {log.ignored[0]}."
-        )
-    return notes
-
-
 def audit_attempts(log: Log, tasks: list[str] | None, by: Sequence[str]) -> Audit:
-    entries = [entry for table in log.attempts for entry in table.entries]
+    rows = [row for table in log.attempts for row in table.rows]
     currency = one_currency(log.attempts)
-    check_attempts(entries, None if tasks is None else set(tasks))
+    check_attempts(rows, None if tasks is None else set(tasks))
     columns = dict.fromkeys(column for table in log.attempts for column in table.columns)
     for name in by:
-        if entries and name.lower() not in columns:
+        if rows and name.lower() not in columns:
             raise HarnessError(f"--by {name}: there is no such column. Choose from: {', '.join(columns)}.")
-    spend = Spend(log.by, Pricer())
+    spend = Spend(by)
     spend.tally.expect(tasks or ())
-    for entry in entries:
-        call = entry.call
-        spend.post((NO_MODEL, None, None, None, entry.groups, call.outcome, call.review), call.cost)
-        if call.cost.usd is None:
-            spend.place(entry.file, entry.line, call.cost)
-    attempted = {entry.call.review for entry in entries}
+    for row in rows:
+        spend.tally.add(row.task, row.outcome, row.cost)
+        for name, value in zip(by, row.groups, strict=True):
+            spend.groups[name][value].add(Subtotal.of(row.cost))
+        if row.cost.usd is None:
+            spend.add_unresolved(row.file, row.line, row.cost)
+    attempted = {row.task for row in rows}
     for task in tasks or ():
         if task not in attempted:
-            why = f"task {task!r} has no attempt"
-            spend.reasons[why] = Reason(count=1, high=None)
-            spend.place(log.files[0], None, Cost(why=why))
+            spend.add_unresolved(log.files[0], None, Cost(why=f"task {task!r} has no attempt"))
     return Audit(
         sources=log.files,
         formats=["attempts"],
@@ -311,6 +255,6 @@ def audit_attempts(log: Log, tasks: list[str] | None, by: Sequence[str]) -> Audi
         totals=spend.tally.totals(),
         by=by,
         lines={name: _dearest_first(lines) for name, lines in spend.groups.items()},
-        unresolved=spend.unresolved,
+        unresolved=spend.unresolved[:LISTED],
         reasons=spend.reasons,
     )

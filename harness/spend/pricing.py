@@ -14,11 +14,13 @@ from msgspec import structs
 
 from harness.billing.price import Split, Tariff, gap, price, quantities, tariff
 from harness.core.money import ZERO, Cost
-from harness.core.usage import Usage
-from harness.logs.entry import Entry
+from harness.core.usage import NOTHING, Usage
+from harness.logs.call import LoggedCall
 from harness.prices.facts import Model
 from harness.spend.chains import Turn
 
+PLACEHOLDER = "its output count is a placeholder, logged before the answer ended"
+_UNDATED = "it has no time, so it may or may not be in the period"
 _SHARE_PLACES = 12
 
 
@@ -28,63 +30,74 @@ class Pricer:
         self._assume_no_writes, self._dated = assume_no_writes, dated
         self._rates: dict[tuple[int, float | None, str | None, str | None], Tariff | None] = {}
 
-    def exact_rates(self, entry: Entry) -> Tariff | None:
+    def cost(self, call: LoggedCall) -> Cost:
+        if call.usage and (rates := self.exact_rates(call)):
+            total = rates.split(*billed_quantities(call, call.usage)).total
+            return Cost(why=PLACEHOLDER, low=total) if call.is_unended else Cost(total)
+        if call.usage == NOTHING:  # unbilled, whatever the model
+            return Cost(ZERO)
+        if (charge := self.charge(call)) is not None:
+            return Cost(charge)
+        cost = self._bounds(call)
+        if doubt := self.doubt(call):
+            return Cost(why=doubt, high=cost.high if cost.usd is None else cost.usd)
+        return cost
+
+    def exact_rates(self, call: LoggedCall) -> Tariff | None:
         """None unless the book's rates give the call's price, for all that it reports."""
-        usage = entry.call.usage
-        if usage is None or (rates := self._in_force(entry, usage)) is None:
-            return None
-        rates = rates.sized(usage)
-        if entry.early_output is not None or entry.longest:
-            usage = _as_billed(entry, usage)
-        if gap(usage, entry.model, rates, assume_no_writes=self._assume_no_writes):
+        usage, (rates, missing) = call.usage, self.terms(call)
+        if usage is None or rates is None or missing or self.doubt(call):
             return None
         # OpenRouter lists one rate for an open model, but bills that of whoever served the call.
-        routed = usage.charged is not None and entry.model.host == "openrouter" and not entry.run
+        routed = usage.charged is not None and call.book_model.host == "openrouter" and not call.task
         return None if routed and usage.charge_differs(rates.split(*quantities(usage)).total) else rates
 
-    def input_rates(self, entry: Entry) -> Tariff | None:
+    def terms(self, call: LoggedCall) -> tuple[Tariff | None, str | None]:
+        """The book's rates for its prompt, and why they do not give its price."""
+        usage = call.usage
+        if usage is None or (rates := self._in_force(call, usage)) is None:
+            return None, None
+        rates = rates.sized(usage)
+        if call.early_output is not None or call.longest:
+            usage = _as_billed(call, usage)
+        return rates, gap(usage, call.book_model, rates, assume_no_writes=self._assume_no_writes)
+
+    def input_rates(self, call: LoggedCall) -> Tariff | None:
         """The book's rates for a short prompt. None unless they price its input, whatever its output."""
-        usage = entry.call.usage
-        if usage is None or (rates := self._in_force(entry, usage)) is None:
+        usage = call.usage
+        if usage is None or self.doubt(call) or (rates := self._in_force(call, usage)) is None:
             return None
         if usage.output is None:
             usage = structs.replace(usage, output=0)
-        missing = gap(usage, entry.model, rates.sized(usage), assume_no_writes=self._assume_no_writes)
+        missing = gap(usage, call.book_model, rates.sized(usage), assume_no_writes=self._assume_no_writes)
         return None if missing else rates
 
-    def charge(self, entry: Entry) -> Decimal | None:
+    def charge(self, call: LoggedCall) -> Decimal | None:
         """The provider's own figure, where that is the call's price. A ledger keeps to its own account."""
-        usage = entry.call.usage
-        if usage is None or usage.charged is None or entry.run or entry.early_output is not None:
+        usage = call.usage
+        if usage is None or usage.charged is None or call.task or call.early_output is not None:
             return None
-        blank = not usage.charge and not usage.prompt and entry.call.outcome != "fail"
-        return None if blank or self.may_be_outside(entry) or self.exact_rates(entry) else usage.charge
+        blank = not usage.charge and not usage.prompt and call.outcome != "fail"
+        return None if blank or self.doubt(call) or self.exact_rates(call) else usage.charge
 
-    def bounds(self, entry: Entry) -> Cost:
-        """Of a call that has neither exact rates nor a charge."""
-        cost = self._bounds(entry)
-        if self.may_be_outside(entry):
-            why = "it has no time, so it may or may not be in the period"
-            return Cost(why=why, high=cost.high if cost.usd is None else cost.usd)
-        return cost
+    def doubt(self, call: LoggedCall) -> str | None:
+        """Why the call may not belong in this bill at all."""
+        return call.doubt or (_UNDATED if self._dated and not (call.at or call.near) else None)
 
-    def may_be_outside(self, entry: Entry) -> bool:
-        return self._dated and not entry.time
-
-    def _in_force(self, entry: Entry, usage: Usage) -> Tariff | None:
-        time = entry.call.at or entry.near
-        if entry.call.unbilled or (self._dated and not time):
+    def _in_force(self, call: LoggedCall, usage: Usage) -> Tariff | None:
+        if call.unbilled:
             return None
-        key = id(entry.model), time and time // 3600, usage.tier, usage.region
+        time = call.at or call.near
+        key = id(call.book_model), time and time // 3600, usage.tier, usage.region
         rates = self._rates.get(key)
         if rates is None:
-            rates = self._rates[key] = tariff(entry.model, _moment(time), usage.tier, usage.region)
+            rates = self._rates[key] = tariff(call.book_model, _moment(time), usage.tier, usage.region)
         return rates
 
-    def _bounds(self, entry: Entry) -> Cost:
-        usage, model = entry.call.usage, entry.model
+    def _bounds(self, call: LoggedCall) -> Cost:
+        usage, model = call.usage, call.book_model
         if usage is None:
-            failed = entry.call.outcome == "fail"
+            failed = call.outcome == "fail"
             return Cost(
                 why="it failed with no usage, and may have been billed" if failed else "it reports no usage"
             )
@@ -92,10 +105,15 @@ class Pricer:
             return Cost(why=model.note)
         if usage.unpriced:
             return Cost(why=usage.unpriced)
-        long = entry.run is not None and entry.run.long
-        at = _moment(entry.time)
-        cost = price(_as_billed(entry, usage), model, at, long=long, assume_no_writes=self._assume_no_writes)
-        return cost if entry.early_output is None or entry.covered else structs.replace(cost, high=None)
+        cost = price(
+            _as_billed(call, usage), model, _moment(call.time), assume_no_writes=self._assume_no_writes
+        )
+        return structs.replace(cost, high=None) if call.is_unended else cost
+
+
+def billed_quantities(call: LoggedCall, usage: Usage) -> tuple[int, int, int, int, int, int, int]:
+    """As `Tariff.split` takes them. A placeholder stands for the output until a sum does."""
+    return quantities(_as_billed(call, usage) if call.is_unended else usage)
 
 
 def scale_to_charges(charged: Iterable[tuple[object, Turn, Decimal]]) -> None:
@@ -143,8 +161,8 @@ def _moment(time: float | None) -> datetime | None:
     return datetime.fromtimestamp(time, UTC) if time else None
 
 
-def _as_billed(entry: Entry, usage: Usage) -> Usage:
-    if entry.early_output is not None:
-        return structs.replace(usage, output=0 if entry.covered else entry.early_output)
+def _as_billed(call: LoggedCall, usage: Usage) -> Usage:
+    if call.early_output is not None:
+        return structs.replace(usage, output=0 if call.covered else call.early_output)
     # A sum that holds the output of a long prompt may cost the long prompt's rate.
-    return structs.replace(usage, prompt=max(usage.prompt or 0, entry.longest)) if entry.longest else usage
+    return structs.replace(usage, prompt=max(usage.prompt or 0, call.longest)) if call.longest else usage

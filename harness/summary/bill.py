@@ -1,12 +1,16 @@
 """A log's bill in one sentence."""
 
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
-from harness.render.words import cash
+from harness.core.money import dollars
+from harness.render.words import cash, percent
 from harness.spend.bill import Audit
+from harness.spend.pricing import PLACEHOLDER
 from harness.spend.subtotals import Reason, Subtotal
-from harness.spend.sums import PLACEHOLDER, UNDATED
+from harness.spend.sums import UNDATED
 from harness.support.text import plural
+
+_SLIGHT, _SMALL = Decimal("0.001"), Decimal("0.1")
 
 
 def bill_amount(result: Audit, amount: Decimal | None, rounding: str = ROUND_HALF_EVEN) -> str:
@@ -20,7 +24,8 @@ def headline(result: Audit) -> str:
         where = "the period" if result.formats and result.period.is_bounded else "the log"
         return f"No data: {where} holds no call. That is not a spend of zero."
     if totals.total is not None:
-        return f"Total: {bill_amount(result, totals.total)}{_extent(result)}."
+        total = "Total of the logged calls" if result.missing.unlogged else "Total"
+        return f"{total}: {bill_amount(result, totals.total)}{_extent(result)}.{_unlogged(result)}"
     if not totals.low:
         return f"No total: {totals.unresolved:,} unresolved, and no cost is known."
     span = f"at least {bill_amount(result, totals.low, ROUND_FLOOR)}"
@@ -31,7 +36,40 @@ def headline(result: Audit) -> str:
         missing.append(f"the output of {plural(unended, 'call')}, which the log holds only as placeholders")
     if totals.unresolved > unended:
         missing.append(f"the cost of {plural(totals.unresolved - unended, 'unresolved row')}, listed below")
-    return f"Spent {span}{_extent(result)}. Missing: {', and '.join(missing)}."
+    return (
+        f"Spent {span}{_extent(result)}. Missing: {', and '.join(missing)}.{_size(result)}{_unlogged(result)}"
+    )
+
+
+def _size(result: Audit) -> str:
+    """Of what is unresolved."""
+    missing = result.missing
+    if missing.unresolved is None or result.totals.high is not None:
+        return " Nothing tells how large that is." if missing.unsized else ""
+    besides = f", besides {plural(missing.unsized, 'gap')} of unknown size" if missing.unsized else ""
+    return f" That is an estimated {_more(result, missing.unresolved)}{besides}."
+
+
+def _unlogged(result: Audit) -> str:
+    missing = result.missing
+    if not missing.unlogged:
+        return ""
+    kinds = " and ".join(_several(count, kind) for kind, count in missing.unlogged.items())
+    size = f", an estimated {_more(result, missing.unlogged_cost)}" if missing.unlogged_cost else ""
+    return f" Never logged: {kinds}{size}."
+
+
+def _several(count: int, kind: str) -> str:
+    noun, *rest = kind.split(" ", 1)
+    return " ".join([plural(count, noun), *rest])
+
+
+def _more(result: Audit, amount: Decimal) -> str:
+    """Two digits, since it is rough."""
+    share = amount / (result.totals.low or 1)
+    part = "under 0.1%" if share < _SLIGHT else percent(share, int(share < _SMALL))
+    rough = Context(2).plus(amount)
+    return f"{dollars(rough, places=max(1 - rough.adjusted(), 2 * (rough < 10)))} more ({part})"
 
 
 def dated_days(result: Audit) -> dict[str, Subtotal]:

@@ -122,12 +122,12 @@ def test_a_transcript_gives_each_call_its_place_session_and_agent():
     rows += [{"type": "progress", "sessionId": "s", "data": {"agentId": "y", "message": relayed}}]
     rows += [result | {"toolUseResult": {"agentId": "elsewhere"}}]
     log = read_log(jsonl("t.jsonl", rows), load_book("book.yaml"))
-    assert [(e.place, e.call.review, e.call.agent, e.call.role, e.miss) for e in log] == [
-        ("t.jsonl:1", "s", "main", "main", "tools_changed"),
-        ("t.jsonl:2", "s", "x", "security", None),
-        ("t.jsonl:4", "s", "y", "sub-agent", None),
+    assert [(*log.place(call), call.review, call.agent, call.role, call.miss) for call in log] == [
+        ("t.jsonl", 1, "s", "main", "main", "tools_changed"),
+        ("t.jsonl", 2, "s", "x", "security", None),
+        ("t.jsonl", 4, "s", "y", "sub-agent", None),
     ]
-    assert log.absent_agents == {"elsewhere"}
+    assert [(gap.line, gap.add) for gap in log.gaps] == [(5, "s/subagents/agent-elsewhere.jsonl")]
 
 
 def test_lines_that_strict_json_refuses_are_still_read(cli):
@@ -401,10 +401,10 @@ def test_a_file_read_in_pieces_gives_what_it_gives_whole(monkeypatch, seed, stre
     path, book = jsonl("log.jsonl", [turn("first", 1, 0, 0, 1), *rows]), load_book("book.yaml")
 
     def found(size):
-        monkeypatch.setattr(sources, "_BATCH_BYTES", size)
+        monkeypatch.setattr(sources, "_TASK_BYTES", size)
         log = read_log(path, book)
         return (
-            sorted((e.line, e.call.usage.output or e.early_output or 0) for e in log),
+            sorted((log.place(call), call.usage.output or call.early_output or 0) for call in log),
             log.gaps,
             log.collected.counts["merged"],
         )
@@ -495,24 +495,12 @@ def test_any_bytes_in_a_sample_give_a_result_or_one_clean_error(cli, shared, sam
     assert ran.code in (0, 3) or (ran.code, ran.err.count("\n")) == (1, 1)
 
 
-def test_a_sub_agent_that_the_log_lacks_is_the_first_note(cli, shared):
-    rows = (shared / "logs/claude-code-transcript.jsonl").read_text().splitlines()
-    ended = {
-        "type": "user",
-        "sessionId": "s",
-        "uuid": "u",
-        "toolUseResult": {"agentId": "gone", "totalTokens": 9},
-    }
-    notes = cli("audit", jsonl("log.jsonl", [*rows, ended]), "--assume-no-writes", "--json").json["notes"]
-    assert notes[0].startswith("Not in the bill: the calls of 1 sub-agent")
-
-
 @pytest.mark.parametrize(("stop", "outcome"), [("tool_call", "pass"), ("stop", "pass"), ("length", "fail")])
 def test_pydantic_ais_word_for_a_tool_call_is_a_normal_ending(stop, outcome):
     reply = {"kind": "response", "parts": [], "usage": {"input_tokens": 9}, "finish_reason": stop}
     rows = [reply, span("a", "", "chat", 9, **{"gen_ai.response.finish_reasons": stop})]
     log = read_log(jsonl("log.jsonl", rows), load_book("book.yaml"))
-    assert [entry.call.outcome for entry in log] == [outcome] * 2
+    assert [call.outcome for call in log] == [outcome] * 2
 
 
 def test_an_unknown_count_in_an_invocations_body_leaves_its_cost_unknown(cli, shared):

@@ -8,8 +8,8 @@ from typing import Any
 from harness.commands.audit.change import comparison_data
 from harness.render.words import opening, totals_data
 from harness.spend.bill import Audit, PerReview
+from harness.spend.pricing import PLACEHOLDER
 from harness.spend.subtotals import Subtotal
-from harness.spend.sums import PLACEHOLDER
 
 DEAREST = 10
 
@@ -36,6 +36,8 @@ def audit_data(result: Audit) -> dict[str, Any]:
         else None,
         "split": result.split,
         "provider_charge": {"calls": result.by_charge.calls, "cost": result.by_charge.known},
+        "producer_cost": result.producer_cost,
+        "estimated_missing": result.missing._asdict(),
         **_cache(result),
         **_reviews(result),
         "comparison": comparison_data(result),

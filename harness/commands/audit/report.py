@@ -10,8 +10,8 @@ from harness.core.money import dollars
 from harness.render.blocks import Block, Bullets, Report, Table, Text, Title, section
 from harness.render.words import NONE, bounds, count, first_few, notice, percent, statement
 from harness.spend.bill import Audit
+from harness.spend.pricing import PLACEHOLDER
 from harness.spend.subtotals import Reason, Subtotal
-from harness.spend.sums import PLACEHOLDER
 from harness.summary.bill import bill_amount, dated_days, headline
 from harness.support.text import plural, shorten
 

@@ -1,17 +1,17 @@
 """What every reader has: its row of the table, and somewhere to put its calls."""
 
-from collections.abc import Callable, Hashable, Set
+from collections.abc import Callable, Set
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from math import inf
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Raw, json, structs
 
 from harness.core.call import Outcome
-from harness.core.usage import Usage
-from harness.logs.entry import Entry
+from harness.logs.batch import digest
+from harness.logs.call import LoggedCall
+from harness.logs.collector import Collector, SourceRow
 from harness.logs.fields import label
-from harness.logs.merge import Collector, SourceRow
-from harness.wire.counts import tokens
 from harness.wire.replies import ending
 
 T = TypeVar("T")
@@ -21,10 +21,14 @@ class Format(NamedTuple):
     name: str
     reader: "type[Reader]"
     claims: Callable[[str, Set[str]], object]  # from a row's `type` and its keys
-    inclusive: bool | None = None  # its input count includes cached tokens; None: as the reply's API has it
-    running: bool = False  # its sums are running totals, so that only the last counts
     unit: str = "session"  # its word for what stands in for a review
     ordered: bool = False  # a row's meaning depends on those before it
+    typed: bool = False  # its producer writes many kinds of row, and adds more
+    is_a_usage: bool = False  # so a bot's own row may hold it under `usage`
+
+
+class UnknownKind(Exception):
+    """The row has the marks of a format, and is not of a kind that its reader knows."""
 
 
 class Reader:
@@ -32,37 +36,30 @@ class Reader:
 
     def __init__(self, format: Format, collector: Collector) -> None:
         self.format, self.collector = format, collector
-        self.counts, self.unit = collector.collected.counts, format.unit
+        self.collected, self.unit = collector.collected, format.unit
 
     def read(self, text: bytes) -> None:
-        """Raises msgspec.ValidationError for a row that is not as its producer writes them."""
+        """Raises UnknownKind, or msgspec.ValidationError for a row that its producer would not write."""
         raise NotImplementedError
 
     def close(self) -> None:
         """The file has ended."""
 
-    def usage(
-        self,
-        given: int | None,
-        read: int | None,
-        write: int | None,
-        output: int | None,
-        reasoning: int | None = None,
-        write_long: int | None = None,
-    ) -> Usage:
-        return tokens(
-            given, read, write, write_long, output, reasoning, inclusive=bool(self.format.inclusive)
-        )
+    def add(self, call: LoggedCall, row: SourceRow) -> None:
+        call.format = self.format.name
+        self.collected.units.add((call.format, self.unit if call.review else ""))
+        self.collector.add(call, row)
 
-    def add(self, entry: Entry, record: SourceRow, reply: Hashable = None, *, unique: bool = False) -> None:
-        self.collector.add(self._signed(entry), record, reply, unique=unique)
+    def add_sum(self, call: LoggedCall, row: SourceRow, series: str | bytes) -> None:
+        """A row that sums calls, which may be in the log too. The largest of a `series` stands."""
+        call.usage = call.usage and structs.replace(call.usage, summed=call.requests != 1)
+        call.id = f"{self.format.name} {digest(series):x}"
+        self.collected.sums.append(self.placed(call, row))
 
-    def add_sum(self, entry: Entry, record: SourceRow, series: Hashable) -> None:
-        """A row that sums calls, which may be in the log too. `series` says whose sum it is."""
-        call = entry.call
-        call.usage = call.usage and structs.replace(call.usage, summed=entry.requests != 1)
-        identity = series if self.format.running else (series, call.usage)
-        self.collector.add_sum(self._signed(entry), record, (identity, call.model))
+    def placed(self, call: LoggedCall, row: SourceRow) -> LoggedCall:
+        call.format = self.format.name
+        self.collected.units.add((call.format, self.unit if call.review else ""))
+        return self.collector.placed(call, row)
 
     def review(self, **ids: object) -> str | None:
         """The first of these that a row has stands in for its review, under the name that it has here."""
@@ -72,18 +69,21 @@ class Reader:
         self.unit = ""
         return None
 
-    def _signed(self, entry: Entry) -> Entry:
-        formats, entry.format = self.collector.collected.formats, entry.format or self.format.name
-        if not formats.get(entry.format):
-            formats[entry.format] = self.unit if entry.call.review else ""
-        return entry
 
-    def unended(self, entry: Entry) -> Entry:
-        """The answer was still being written, so its output count is only a placeholder."""
-        if usage := entry.call.usage:
-            entry.early_output = usage.output or 0
-            entry.call.usage = structs.replace(usage, output=None)
-        return entry
+def unended(call: LoggedCall) -> LoggedCall:
+    """The answer was still being written, so its output count is only a placeholder."""
+    if usage := call.usage:
+        call.early_output = usage.output or 0
+        call.usage = structs.replace(usage, output=None)
+    return call
+
+
+def stated_cost(value: Any) -> float | None:
+    """A producer writes zero where it knows no price."""
+    try:
+        return float(value) if value and 0 < float(value) < inf else None
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def decoder(shape: type[T]) -> Callable[[bytes | str | Raw], T]:
@@ -96,7 +96,3 @@ def outcome(stop: str | None) -> Outcome | None:
     """None where the row does not say how the call ended."""
     said = ending(stop)[0]
     return None if said == "unknown" else said
-
-
-def scope(name: str | None) -> int:
-    return hash(name) if name else 0

@@ -27,9 +27,9 @@ class Batches(Replies):
         result = line.result or line.response
         reply = result and (result.message or result.body)
         if result is None or result.status_code >= 400 or result.type in ("errored", "canceled", "expired"):
-            self.counts["unbilled"] += 1
+            self.collected.counts["unbilled"] += 1
             return
         reply = reply or Row()
-        entry = self.entry(reply)
-        entry.call.usage = entry.call.usage and structs.replace(entry.call.usage, tier="batch")
-        self.add_reply(entry, reply, text)
+        call = self.call(reply)
+        call.usage = call.usage and structs.replace(call.usage, tier="batch")
+        self.add_reply(call, reply, text)

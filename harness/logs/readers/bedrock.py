@@ -5,13 +5,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
-from harness.core.call import Call
 from harness.core.usage import Usage
-from harness.logs.entry import Entry
+from harness.logs.call import LoggedCall
 from harness.logs.readers.base import Reader, decoder, outcome
 from harness.prices.facts import Count
 from harness.support.times import log_time
-from harness.wire.counts import first
+from harness.wire.counts import first, tokens
 from harness.wire.replies import Envelope
 
 
@@ -58,8 +57,9 @@ class Converse(Reader):
         reply = _converse(text)
         sent = reply.ResponseMetadata or _Metadata()
         at = log_time(reply.timestamp or sent.HTTPHeaders.get("date"))
-        call = Call(reply.modelId or reply.model, reply.read_usage(), outcome(reply.stop()), at)
-        self.add(Entry(call), text, sent.RequestId, unique=True)
+        call = LoggedCall(reply.read_usage(), reply.modelId or reply.model, at, outcome(reply.stop()))
+        call.id, call.id_kind = sent.RequestId, "row"
+        self.add(call, text)
 
 
 class Invocations(Reader):
@@ -70,19 +70,21 @@ class Invocations(Reader):
         # The body repeats the counts, and alone has their lifetimes and the tier.
         write = first(sent.cache_write_input_token_count, said.written)
         long = None if said.write_long is None else min(said.write_long, write or 0)
-        counted = self.usage(
+        counted = tokens(
             first(sent.input_token_count, said.fresh),
             first(sent.cache_read_input_token_count, said.read),
             write and write - (long or 0),
+            long,
             first(got.output_token_count, said.output),
-            write_long=long,
+            inclusive=False,
         )
         unpriced = counted.unpriced or (said.unpriced if said.fresh is not None else None)
         usage = structs.replace(counted, tier=said.tier, web_searches=said.web_searches, unpriced=unpriced)
-        call = Call(
-            row.model_id, usage, outcome("error" if row.error_code else stop), log_time(row.timestamp)
+        call = LoggedCall(
+            usage, row.model_id, log_time(row.timestamp), outcome("error" if row.error_code else stop)
         )
-        self.add(Entry(call, provider="bedrock"), text, row.request_id, unique=True)
+        call.id, call.id_kind, call.provider = row.request_id, "row", "bedrock"
+        self.add(call, text)
 
 
 def _read_body(raw: msgspec.Raw) -> tuple[Usage, str | None]:

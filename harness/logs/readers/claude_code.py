@@ -1,25 +1,31 @@
 """Claude Code's transcripts. Each block of a reply is a row, and they all repeat its id and usage."""
 
+import re
 from typing import Any
 
+import msgspec
 from msgspec import Raw, Struct
 
-from harness.core.call import Call
-from harness.logs.entry import Entry
-from harness.logs.fields import label
-from harness.logs.readers.base import Reader, decoder, outcome, scope
+from harness.core.usage import Usage
+from harness.logs.call import MAIN, SUB_AGENT, LoggedCall
+from harness.logs.collector import BROKEN, COMPACTION, Collector
+from harness.logs.fields import label, lookup
+from harness.logs.readers.base import Format, Reader, UnknownKind, decoder, outcome, stated_cost, unended
 from harness.logs.readers.replies import BEDROCK_ID, add_side_calls
+from harness.logs.running import ModelTotal, Snapshot
+from harness.prices.facts import Count
 from harness.support.times import log_time
-from harness.wire.messages import Diagnostics, read_usage
+from harness.wire.messages import Diagnostics, has_side_calls, read_usage
 
-MAIN, SUB_AGENT = "main", "sub-agent"
-_NOTES = "agent-name ai-title bridge-session custom-title last-prompt mode permission-mode pr-link"
-KINDS = frozenset(
-    {"assistant", "user", "progress", "system", "attachment", "queue-operation", *_NOTES.split()}
+_NOTES = (
+    "agent-name ai-title api-request api-request-blob api-request-shape attachment bridge-session"
+    " custom-title file-history-snapshot last-prompt mode permission-mode pr-link queue-operation summary"
 )
+KINDS = frozenset({"assistant", "user", "progress", "system", "cost-state", *_NOTES.split()})
 _NOT_A_MODEL = "<synthetic>"  # Claude Code's own messages, such as the notice of an error
 _TOOL_RESULT = b'"message":{"role":"user"'
 _HEAD, _TAIL = 600, 2000
+_AGENT_FILE = re.compile(r"agent-([\w-]+)\.meta\.json")
 
 
 class Message(Struct, gc=False):
@@ -28,6 +34,32 @@ class Message(Struct, gc=False):
     stop_reason: str | None = None
     usage: Raw = Raw()
     diagnostics: Diagnostics | None = None
+
+
+class ModelUsage(Struct, rename="camel", gc=False):
+    """A session's running totals for one model."""
+
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cache_read_input_tokens: Count = 0
+    cache_creation_input_tokens: Count = 0
+    cacheCreationEphemeral1hInputTokens: Count | None = None
+    web_search_requests: Count = 0
+    costUSD: Any = None
+
+    def total(self) -> ModelTotal:
+        written = self.cache_creation_input_tokens
+        long = min(self.cacheCreationEphemeral1hInputTokens or 0, written)
+        return ModelTotal(
+            fresh=self.input_tokens,
+            read=self.cache_read_input_tokens,
+            write=written - long,
+            write_long=long,
+            output=self.output_tokens,
+            searches=self.web_search_requests,
+            stated=stated_cost(self.costUSD) or 0,
+            lifetimes=self.cacheCreationEphemeral1hInputTokens is not None,
+        )
 
 
 class _Relayed(Struct, gc=False):
@@ -44,89 +76,170 @@ class _Progress(Struct, gc=False):
 class _ToolResult(Struct, gc=False):
     agentId: Any = None
     agentType: Any = None
+    totalToolUseCount: Any = None
 
 
 class _Row(Struct, gc=False):
     type: str | None = None
     subtype: str | None = None
     sessionId: str | None = None
+    requestSessionId: str | None = None  # of a reply that a fork copied
     agentId: str | None = None
     isSidechain: bool | None = None
     timestamp: Any = None
+    costUSD: Any = None
     message: Message | str | None = None
     data: _Progress | None = None
     toolUseResult: _ToolResult | str | list[Raw] | None = None
+    compactMetadata: dict[str, Any] | None = None
 
 
-_decode = decoder(_Row)
+class _CostState(Struct, gc=False):
+    startTime: Any = None
+    modelUsage: dict[str, ModelUsage] = {}
+
+
+class _AgentFile(Struct, gc=False):
+    agentType: str
+
+
+_decode, _cost_state, _agent_file = decoder(_Row), decoder(_CostState), decoder(_AgentFile)
 
 
 class Claude(Reader):
     """What the transcripts and the Agent SDK's messages share."""
 
-    def entry(self, message: Message, at: Any, session: str | None, agent: str | None) -> Entry | None:
-        if message.model == _NOT_A_MODEL:
-            return None
-        usage = read_usage(message.usage) if len(message.usage) > len("null") else None
-        role = SUB_AGENT if agent else MAIN
+    def call(
+        self, message: Message, usage: bytes, at: Any, session: str | None, agent: str | None
+    ) -> LoggedCall:
+        call = LoggedCall(
+            read_usage(usage) if len(usage) > len("null") else None,
+            message.model,
+            log_time(at),
+            outcome(message.stop_reason),
+            session,
+            agent or MAIN,
+            SUB_AGENT if agent else MAIN,
+            message.id,
+        )
         if message.id and message.id.startswith(BEDROCK_ID):
-            self.counts["no region"] += 1
-        call = Call(
-            message.model, usage, outcome(message.stop_reason), log_time(at), session, agent or MAIN, role
-        )
-        entry = Entry(
-            call, scope=scope(session), miss=message.diagnostics.miss() if message.diagnostics else None
-        )
-        return self.unended(entry) if message.stop_reason is None else entry
+            self.collected.counts["no region"] += 1
+        if message.diagnostics:
+            call.miss = message.diagnostics.miss()
+        return unended(call) if message.stop_reason is None else call
 
-    def add_message(self, entry: Entry, message: Message, text: bytes) -> None:
-        self.add(entry, text, message.id)
-        add_side_calls(self, entry, message.usage, text, message.id)
+    def broke_off(self, session: str | None, wait: Any, at: Any) -> None:
+        """A request that got no status may have been billed. Its random `wait` tells it from the others."""
+        key = session, round(wait) if isinstance(wait, int | float) else str(at)
+        self.collector.unlogged(key, log_time(at), None, BROKEN)
+
+    def add_message(self, call: LoggedCall, usage: bytes, text: bytes) -> None:
+        self.add(call, text)
+        if has_side_calls(usage):
+            add_side_calls(self, call, usage, text)
+
+
+def is_a_reply(message: Message) -> bool:
+    return message.model != _NOT_A_MODEL
 
 
 class Transcripts(Claude):
+    def __init__(self, format: Format, collector: Collector) -> None:
+        super().__init__(format, collector)
+        self._latest: Any = None  # the time of the last row that has one
+        self._forked_from: str | None = None
+        self._totals: Snapshot | None = None  # the last, until a call follows them
+
     def skim(self, text: bytes) -> bool:
         """Read a row that is surely of a transcript, sparing it the table. False for any other."""
-        # Tool results are most of the bytes. One that ends with a usage is a sub-agent's, or has a reply
-        # stuck to its end by a missing newline.
-        long = len(text) > _TAIL
-        if long and text.find(_TOOL_RESULT, 0, _HEAD) > 0 and text.find(b'"output_tokens"', -_TAIL) < 0:
+        # Tool results are most of the bytes. One that ends with an output's count or file is a sub-agent's,
+        # or has a reply stuck to its end by a missing newline.
+        if len(text) > _TAIL and text.find(_TOOL_RESULT, 0, _HEAD) > 0 and text.find(b'"output', -_TAIL) < 0:
             return True
         row = _decode(text)
         if row.sessionId is None or row.type not in KINDS:
             return False
         if row.type == "assistant":
             self._reply(row, row.message, row.timestamp, row.agentId, text)
-        elif row.data or row.toolUseResult or row.subtype:
-            self._read(row, text)
+        else:
+            self._note(row, text)
         return True
 
     def read(self, text: bytes) -> None:
-        self._read(_decode(text), text)
-
-    def _read(self, row: _Row, text: bytes) -> None:
+        row = _decode(text)
         if row.type == "assistant":
             self._reply(row, row.message, row.timestamp, row.agentId, text)
-        elif row.data and isinstance(relayed := row.data.message, _Relayed) and relayed.type == "assistant":
+        elif row.type in KINDS:
+            self._note(row, text)
+        elif row.type is None and (named := _AGENT_FILE.search(self.collector.name)):
+            self.collected.roles[named[1]] = _agent_file(text).agentType
+        else:
+            raise UnknownKind
+
+    def _note(self, row: _Row, text: bytes) -> None:
+        self._latest = row.timestamp or self._latest
+        if row.data and isinstance(relayed := row.data.message, _Relayed) and relayed.type == "assistant":
             self._reply(row, relayed.message, relayed.timestamp or row.timestamp, row.data.agentId, text)
         elif isinstance(result := row.toolUseResult, _ToolResult) and isinstance(result.agentId, str):
-            self.collector.collected.agents[result.agentId] = label(result.agentType), log_time(row.timestamp)
+            self._sub_agent(row, result)
         elif row.subtype == "compact_boundary":
-            self.collector.collected.compactions.add(log_time(row.timestamp))
+            at, size = log_time(row.timestamp), (row.compactMetadata or {}).get("preTokens")
+            self.collector.unlogged(at, at, row.sessionId, COMPACTION, size if type(size) is int else 0)
+        elif row.subtype == "api_error" and not lookup(error := msgspec.json.decode(text), "error.status"):
+            self.broke_off(row.sessionId, error.get("retryInMs"), row.timestamp)
+        elif row.type == "cost-state":
+            self._add_totals(row, _cost_state(text), text)
+
+    def _sub_agent(self, row: _Row, result: _ToolResult) -> None:
+        calls = result.totalToolUseCount + 1 if type(result.totalToolUseCount) is int else None
+        file = label(f"{row.sessionId}/subagents/agent-{result.agentId}.jsonl") or ""
+        told = self.collector.mention(log_time(row.timestamp), row.sessionId, calls, file)
+        self.collected.sub_agents.setdefault(result.agentId, told)
+        if role := label(result.agentType):
+            self.collected.roles[result.agentId] = role
+
+    def _add_totals(self, row: _Row, state: _CostState, text: bytes) -> None:
+        totals = {model: usage.total() for model, usage in state.modelUsage.items()}
+        if any(total.prompt for total in totals.values()):
+            started = log_time(state.startTime)
+            self._totals = Snapshot(
+                row=self.placed(
+                    LoggedCall(review=row.sessionId, near=log_time(self._latest) or started), text
+                ),
+                totals=totals,
+                own=Usage(),
+                main=max(totals, key=lambda model: totals[model].prompt),
+                started=started,
+                forked_from=self._forked_from,
+            )
+            self.collected.snapshots.append(self._totals)
 
     def _reply(
         self, row: _Row, message: Message | str | None, at: Any, agent: str | None, text: bytes
     ) -> None:
-        if agent:
-            self.collector.collected.agents_seen.add(agent)
-        if not isinstance(message, Message):
+        if type(message) is not Message:
             message = Message()
-        elif message.id and message.model != _NOT_A_MODEL:
-            # Most rows say again what an earlier block did, or a session that this one was resumed from.
-            fingerprint = hash((message.id, message.model, message.stop_reason, bytes(message.usage)))
-            if fingerprint in self.collector.seen:
-                self.counts["merged"] += 1
+        usage, self._latest = bytes(message.usage), at
+        if self._totals and message.model != _NOT_A_MODEL:
+            self._totals.row.until, self._totals = log_time(at), None
+        if message.id:
+            # Most rows say again what an earlier block did, or an earlier copy of the file.
+            seen, fingerprint = (
+                self.collector.seen,
+                hash((message.id, message.model, message.stop_reason, usage, row.sessionId)),
+            )
+            if fingerprint in seen:
+                self.collected.counts["merged"] += 1
                 return
-            self.collector.seen.add(fingerprint)
-        if entry := self.entry(message, at, row.sessionId, agent or (SUB_AGENT if row.isSidechain else None)):
-            self.add_message(entry, message, text)
+        if message.model == _NOT_A_MODEL:
+            return
+        if message.id:
+            seen.add(fingerprint)
+        if agent:
+            self.collected.agents_seen.add(agent)
+        call = self.call(message, usage, at, row.sessionId, agent or (SUB_AGENT if row.isSidechain else None))
+        if row.costUSD:
+            call.stated = stated_cost(row.costUSD)
+        if row.requestSessionId and row.requestSessionId != row.sessionId:
+            call.copied, self._forked_from = True, row.requestSessionId
+        self.add_message(call, usage, text)

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from harness.core.call import Call
-from harness.logs.entry import Entry
-from harness.logs.readers.base import Reader, decoder, outcome
+from harness.logs.call import LoggedCall
+from harness.logs.readers.base import decoder, outcome, unended
+from harness.logs.readers.replies import BotRows, Labelled
 from harness.support.times import log_time
 from harness.wire.replies import Envelope
 
@@ -18,7 +18,7 @@ class _Reply(Envelope, gc=False):
     response: "_Reply | None" = None
 
 
-_decode = decoder(_Reply)
+_decode, _labels = decoder(_Reply), decoder(Labelled)
 _SNAKE_KEY = re.compile(rb'"[a-z]+(?:_[a-z]+)+"\s*:')
 
 
@@ -27,12 +27,15 @@ def _camel(key: re.Match[bytes]) -> bytes:
     return first + b"".join(word.capitalize() for word in rest)
 
 
-class Gemini(Reader):
+class Gemini(BotRows):
     def read(self, text: bytes) -> None:
         outer = _decode(text if b'"usageMetadata"' in text else _SNAKE_KEY.sub(_camel, text))
         reply = outer.response or outer
         at = log_time(reply.createTime or outer.timestamp)
-        call = Call(reply.modelVersion or outer.model, reply.read_usage(), outcome(reply.stop()), at)
+        call = LoggedCall(reply.read_usage(), reply.modelVersion or outer.model, at, outcome(reply.stop()))
+        call.id, call.id_kind = reply.responseId, "sure reply"
+        if b'"trafficType"' in bytes(reply.usageMetadata):  # only Vertex sends it
+            call.provider = "vertex"
+        self.read_labels(call, _labels(text))
         # Each chunk of a stream has the reply's id, and the counts so far.
-        entry = self.unended(Entry(call)) if reply.candidates and call.outcome is None else Entry(call)
-        self.add(entry, text, reply.responseId, unique=True)
+        self.add(unended(call) if reply.candidates and call.outcome is None else call, text)

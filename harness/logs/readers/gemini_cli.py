@@ -5,13 +5,14 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from harness.core.call import Call
 from harness.core.usage import Usage
-from harness.logs.entry import Entry
-from harness.logs.merge import Collector
-from harness.logs.readers.base import Format, Reader, decoder, scope
+from harness.logs.call import MAIN, SUB_AGENT, LoggedCall
+from harness.logs.collector import HELPER, Collector
+from harness.logs.fields import label
+from harness.logs.readers.base import Format, Reader, decoder
 from harness.prices.facts import Count
 from harness.support.times import log_time
+from harness.wire.counts import tokens
 
 
 class _Tokens(Struct):
@@ -22,6 +23,11 @@ class _Tokens(Struct):
     output: Count = 0
     candidates: Count = 0
     thoughts: Count = 0
+
+    def usage(self) -> Usage:
+        prompt = (self.input if self.prompt is None else self.prompt) + self.tool
+        output = self.output + self.candidates + self.thoughts
+        return tokens(prompt, self.cached, 0, None, output, self.thoughts, inclusive=True)
 
 
 class _Requests(Struct, rename="camel"):
@@ -42,6 +48,10 @@ class _Stats(Struct):
     models: dict[str, _Model] | None = None
 
 
+class _ToolCall(Struct):
+    agentId: str | None = None
+
+
 class _Row(Struct):
     type: str | None = None
     id: str | None = None
@@ -51,6 +61,7 @@ class _Row(Struct):
     timestamp: Any = None
     model: str | None = None
     tokens: _Tokens | None = None
+    toolCalls: list[_ToolCall] | None = None
     messages: list[Raw] = []  # older versions keep a session as one document
     stats: _Stats | None = None
 
@@ -62,39 +73,50 @@ class GeminiCli(Reader):
     def __init__(self, format: Format, collector: Collector) -> None:
         super().__init__(format, collector)
         self._session: str | None = None
-        self._agent = "main"
+        self._is_sub_agent = False
 
     def read(self, text: bytes) -> None:
         row = _decode(text)
         if session := row.sessionId or row.session_id:
-            self._session, self._agent = session, row.kind or "main"
+            self._session, self._is_sub_agent = session, row.kind == "subagent"
+        if row.sessionId:
+            self.collected.agents_seen.add(row.sessionId)
         for message in row.messages:
             self.read(bytes(message))
-        if row.type == "gemini":  # appended again whenever it changes
-            usage = self._usage(row.tokens) if row.tokens else None
-            call = Call(row.model, usage, None, log_time(row.timestamp), self._session, self._agent)
-            self.add(Entry(call, scope=scope(self._session)), text, row.id and (row.id, call.at), unique=True)
+        if row.type == "gemini":
+            self._add_message(row, text)
         elif row.stats:
             self._add_sums(row, row.stats, text)
 
-    def _usage(self, tokens: _Tokens) -> Usage:
-        prompt = (tokens.input if tokens.prompt is None else tokens.prompt) + tokens.tool
-        output = tokens.output + tokens.candidates + tokens.thoughts
-        return self.usage(prompt, tokens.cached, 0, output, tokens.thoughts)
+    def _add_message(self, row: _Row, text: bytes) -> None:
+        """It is appended again whenever it changes. One with no model and no tokens is the program's own."""
+        at, session = log_time(row.timestamp), self._session
+        for agent in filter(None, (call.agentId for call in row.toolCalls or ())):
+            file = label(f"chats/{session}/{agent}.jsonl") or ""
+            self.collected.sub_agents.setdefault(agent, self.collector.mention(at, session, source=file))
+            self.collected.parents |= {agent: session} if session else {}
+        if row.model or row.tokens:
+            usage = row.tokens.usage() if row.tokens else None
+            call = LoggedCall(usage, row.model, at, None, session, id_kind="row")
+            call.agent, call.role = (session, SUB_AGENT) if self._is_sub_agent else (MAIN, MAIN)
+            call.id = row.id and f"{row.id} {row.timestamp}"
+            self.add(call, text)
+            if not self._is_sub_agent:
+                self.collector.unlogged(session, at, session, HELPER)
 
     def _add_sums(self, row: _Row, stats: _Stats, text: bytes) -> None:
+        """They are of one process, so those of a resumed session add up."""
         if stats.models is None:
             raise msgspec.ValidationError("its `stats` name no models")
         for name, model in stats.models.items():
             # The stream's output count omits thoughts, which survive only in its total.
             output = max(model.output_tokens, model.total_tokens - model.input_tokens)
-            usage = self._usage(
-                model.tokens or _Tokens(model.input_tokens, cached=model.cached, output=output)
-            )
+            usage = (model.tokens or _Tokens(model.input_tokens, cached=model.cached, output=output)).usage()
             if usage.prompt:
-                call = Call(name, usage, review=self._session)
                 requests = model.api.total_requests if model.api else None
-                entry = Entry(
-                    call, scope=scope(self._session), near=log_time(row.timestamp), requests=requests
+                call = LoggedCall(
+                    usage, name, review=self._session, near=log_time(row.timestamp), requests=requests
                 )
-                self.add_sum(entry, text, self._session or text)
+                self.add_sum(
+                    call, text, f"{self._session} {usage.prompt} {usage.output}" if self._session else text
+                )

@@ -5,13 +5,13 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, structs
 
-from harness.core.call import Call
 from harness.core.usage import Usage
-from harness.logs.entry import Entry
-from harness.logs.readers.base import Reader, decoder, outcome
+from harness.logs.call import LoggedCall
+from harness.logs.readers.base import decoder, outcome
+from harness.logs.readers.replies import BotRows, Labelled
 from harness.prices.facts import Count
 from harness.support.times import log_time
-from harness.wire.counts import MEDIA, first, tier_name
+from harness.wire.counts import MEDIA, first, tier_name, tokens, with_terms_of
 from harness.wire.replies import read_usage
 
 KINDS = ("ai", "human", "system", "tool", "AIMessageChunk")
@@ -48,10 +48,10 @@ class _Message(Struct):
     kwargs: "_Message | None" = None
 
 
-_decode = decoder(_Message)
+_decode, _labels = decoder(_Message), decoder(Labelled)
 
 
-class LangChain(Reader):
+class LangChain(BotRows):
     def read(self, text: bytes) -> None:
         outer = _decode(text)
         message = outer.data or outer.kwargs or outer
@@ -64,9 +64,15 @@ class LangChain(Reader):
             usage = self._usage(message.usage_metadata, usage or Usage(), reply.service_tier)
         stop = reply.finish_reason or reply.stop_reason
         at = log_time(outer.timestamp or reply.created_at)
-        call = Call(model, usage, outcome(stop and stop.lower()), at, agent=message.name)
-        own = message.id if isinstance(message.id, str) else None
-        self.add(Entry(call, provider=reply.model_provider), text, reply.id or own)
+        call = LoggedCall(usage, model, at, outcome(stop and stop.lower()), agent=message.name, id=reply.id)
+        call.provider = reply.model_provider
+        if not reply.id and isinstance(message.id, str):
+            call.id, call.id_kind = (
+                message.id,
+                "row" if message.id.startswith(("run-", "lc_run-")) else "reply",
+            )
+        self.read_labels(call, _labels(text))
+        self.add(call, text)
 
     def _usage(self, counts: _Counts, sent: Usage, tier: str | None) -> Usage:
         """`sent` is the provider's own usage, which alone shows searches, the region and a charge."""
@@ -80,14 +86,10 @@ class LangChain(Reader):
             write = max(details.get("ephemeral_5m_input_tokens") or 0, (write or 0) - (long or 0))
         elif sent.write_long and write == sent.written:
             write, long = sent.write, sent.write_long
-        usage = self.usage(counts.input_tokens, read, write, counts.output_tokens, sent.reasoning, long)
+        usage = tokens(
+            counts.input_tokens, read, write, long, counts.output_tokens, sent.reasoning, inclusive=True
+        )
         heard = details.get("audio") or counts.output_token_details.get("audio")
-        return structs.replace(
-            usage,
-            tier=tier or sent.tier,
-            region=sent.region,
-            web_searches=sent.web_searches,
-            charged=sent.charged,
-            charged_upstream=sent.charged_upstream,
-            unpriced=MEDIA if heard else usage.unpriced or sent.unpriced,
+        return with_terms_of(
+            structs.replace(usage, tier=tier, unpriced=MEDIA if heard else usage.unpriced), sent
         )

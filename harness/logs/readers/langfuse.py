@@ -3,12 +3,14 @@
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
-from harness.core.call import Call
 from harness.core.usage import Usage
-from harness.logs.entry import Entry
-from harness.logs.fields import label
-from harness.logs.readers.base import Reader, decoder
+from harness.logs.call import LoggedCall
+from harness.logs.fields import label, lookup
+from harness.logs.readers.base import decoder, stated_cost
+from harness.logs.readers.spans import TraceReader, asked_terms
+from harness.logs.traces import Span, SpanKind
 from harness.prices.facts import Count
 from harness.support.times import log_time
 from harness.wire.counts import tokens, with_unread
@@ -30,29 +32,34 @@ _BUCKETS = {
 _decode = decoder(dict[str, Any])
 
 
-class Langfuse(Reader):
+class Langfuse(TraceReader):
     def read(self, text: bytes) -> None:
         record = _decode(text)
         row = {key.replace("_", "").lower(): value for key, value in record.items()}  # exports differ in case
-        if row["type"] != "GENERATION":
-            return
         details = row["usagedetails"] or {}
         details = _decode(details) if isinstance(details, str) else details
         counts = msgspec.convert(details, dict[str, Count | None], strict=False)
-        call = Call(
+        given = {name: count for name, count in counts.items() if count is not None}
+        kind: SpanKind = "call" if row["type"] in ("GENERATION", "EMBEDDING") else "chain"
+        usage = self._usage({"output": 0} | given if given and row["type"] == "EMBEDDING" else given)
+        tier, region = asked_terms(row.get("modelparameters"))
+        at, end = log_time(row.get("starttime")), log_time(row.get("endtime"))
+        call = LoggedCall(
+            usage and structs.replace(usage, tier=tier, region=region)
+            if kind == "call" or any(given.values())
+            else None,
             label(row.get("model") or row.get("providedmodelname") or None),
-            self._usage({name: count for name, count in counts.items() if count is not None}),
+            at,
             "fail" if row.get("level") == "ERROR" else None,
-            log_time(row.get("starttime")),
-            self.review(session=row.get("sessionid"), trace=row.get("traceid")),
+            label(row.get("sessionid") or None),
             label(row.get("name")),
+            seconds=at and end and end - at,
+            stated=stated_cost(
+                lookup(row, "costdetails.total") or row.get("totalcost") or row.get("calculatedtotalcost")
+            ),
         )
-        self.add(
-            Entry(call),
-            record,
-            label(row.get("id")) and (label(row.get("traceid")), label(row["id"])),
-            unique=True,
-        )
+        trace, own, parent = (label(row.get(name)) for name in ("traceid", "id", "parentobservationid"))
+        self.hold(Span(trace or "", own or "", parent, kind, call), record)
 
     def _usage(self, counts: dict[str, int]) -> Usage | None:
         if not counts:
@@ -66,7 +73,7 @@ class Langfuse(Reader):
             write = max(sums.get("short", 0), (write or 0) - (long or 0))
         # The buckets are meant not to overlap. Where an integration lets them, its own total shows it.
         total, plain = sums.get("total"), (given or 0) + (output or 0)
-        inclusive = self.format.inclusive or total in (plain, plain + (reasoning or 0))
+        inclusive = total in (plain, plain + (reasoning or 0))
         cached = sums.get("read", 0) + (write or 0) + (long or 0)
         if output is not None and total not in (plain, plain + cached):
             output += reasoning or 0

@@ -5,11 +5,14 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from harness.core.call import Call
-from harness.logs.entry import Entry
-from harness.logs.readers.base import Reader, decoder, outcome, scope
+from harness.core.usage import Usage
+from harness.logs.call import MAIN, LoggedCall
+from harness.logs.collector import TITLE
+from harness.logs.fields import label, lookup
+from harness.logs.readers.base import Reader, UnknownKind, decoder, outcome, stated_cost
 from harness.prices.facts import Count
 from harness.support.times import log_time
+from harness.wire.counts import tokens
 
 
 class _Cache(Struct):
@@ -23,6 +26,16 @@ class _Tokens(Struct):
     reasoning: Count = 0
     cache: _Cache = msgspec.field(default_factory=_Cache)
 
+    def usage(self) -> Usage:
+        output = self.output + self.reasoning
+        return tokens(
+            self.input, self.cache.read, self.cache.write, None, output, self.reasoning, inclusive=False
+        )
+
+
+class _State(Struct):
+    metadata: Raw = Raw()
+
 
 class _Part(Struct):
     type: str | None = None
@@ -30,13 +43,19 @@ class _Part(Struct):
     sessionID: str | None = None
     reason: str | None = None
     tokens: _Tokens | None = None
+    cost: Any = None
+    tool: str | None = None
+    state: _State | None = None
 
 
 class _Time(Struct):
     created: Any = None
+    completed: Any = None
 
 
 class _Info(Struct):
+    """Of a session, or of a message."""
+
     id: str | None = None
     parentID: str | None = None
     sessionID: str | None = None
@@ -44,9 +63,10 @@ class _Info(Struct):
     modelID: str | None = None
     providerID: str | None = None
     agent: str | None = None
-    time: _Time | None = None
+    time: _Time = msgspec.field(default_factory=_Time)
     finish: str | None = None
     tokens: _Tokens | None = None
+    cost: Any = None
 
 
 class _Row(Struct):
@@ -63,27 +83,58 @@ _decode = decoder(_Row)
 class OpenCode(Reader):
     def read(self, text: bytes) -> None:
         row = _decode(text)
-        if row.part and row.part.type == "step-finish":
-            self._add_step(row.part, _Info(time=_Time(row.timestamp)), None, text)
-        self._add_message(row, None, text)  # its server lists messages without their session
+        if row.part:
+            self._add_part(row.part, _Info(time=_Time(row.timestamp)), _Info(), text)
+            return
+        if not row.info.id:  # other agents save a trajectory under the same two keys
+            raise UnknownKind
+        session = row.info
+        self._add_message(row, _Info(), text)  # its server lists messages without their session
+        if row.messages and session.id:
+            self.collected.agents_seen.add(session.id)
+            self.collected.parents |= {session.id: session.parentID} if session.parentID else {}
         for raw in row.messages:
-            self._add_message(_decode(raw), row.info.parentID, bytes(raw))
+            self._add_message(_decode(raw), session, bytes(raw))
 
-    def _add_message(self, message: _Row, parent: str | None, text: bytes) -> None:
+    def _add_message(self, message: _Row, session: _Info, text: bytes) -> None:
         info = message.info
         if info.role == "assistant":
-            # A message of several steps keeps only the last one's counts.
-            steps = [part for part in message.parts if part.type == "step-finish"]
-            for step in steps or [_Part(None, info.id, info.sessionID, info.finish, info.tokens)]:
-                self._add_step(step, info, parent, text)
+            parts = message.parts
+            # A message keeps only its last step's counts. One that only starts a task has none.
+            if not any(part.type == "step-finish" or part.tool == "task" for part in parts):
+                parts = [_Part("step-finish", info.id, info.sessionID, info.finish, info.tokens, info.cost)]
+            for part in parts:
+                self._add_part(part, info, session, text)
 
-    def _add_step(self, step: _Part, info: _Info, parent: str | None, text: bytes) -> None:
-        usage = None
-        if tokens := step.tokens:
-            output = tokens.output + tokens.reasoning
-            usage = self.usage(tokens.input, tokens.cache.read, tokens.cache.write, output, tokens.reasoning)
+    def _add_part(self, part: _Part, message: _Info, session: _Info, text: bytes) -> None:
+        at, own = log_time(message.time.created), part.sessionID or message.sessionID
+        if part.type == "step-finish":
+            self._add_step(part, message, session, text)
+        elif part.tool == "task" and part.state and part.state.metadata:
+            child = lookup({"said": msgspec.json.decode(part.state.metadata)}, "said.sessionId")
+            if isinstance(child, str):
+                told = self.collector.mention(
+                    at, own, source=label(f"the output of `opencode export {child}`") or ""
+                )
+                self.collected.sub_agents.setdefault(child, told)
+
+    def _add_step(self, step: _Part, message: _Info, session: _Info, text: bytes) -> None:
         ended = outcome(step.reason.replace("-", "_")) if step.reason and step.reason != "unknown" else None
-        at, session = log_time(info.time and info.time.created), step.sessionID or info.sessionID
-        role = info.agent or "main"
-        call = Call(info.modelID, usage, ended, at, parent or session, session if parent else role, role)
-        self.add(Entry(call, scope=scope(session), provider=info.providerID), text, step.id, unique=True)
+        at, own = log_time(message.time.created), step.sessionID or message.sessionID
+        role, end = message.agent or MAIN, log_time(message.time.completed)
+        usage = step.tokens.usage() if step.tokens else None
+        call = LoggedCall(usage, message.modelID, at, ended, own, role, role)
+        call.provider, call.stated, call.seconds = (
+            message.providerID,
+            stated_cost(step.cost),
+            at and end and end - at,
+        )
+        if session.parentID:
+            call.review, call.agent = session.parentID, own
+        # A fork gives the messages that it copies new ids, and keeps their times.
+        call.copied = bool(at and at < (log_time(session.time.created) or 0))
+        call.id, call.id_kind = None if call.copied else step.id, "row"
+        self.collected.counts["copied"] += call.copied
+        self.add(call, text)
+        if not (session.parentID or call.copied):
+            self.collector.unlogged(own, at, None, TITLE)

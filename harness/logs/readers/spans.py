@@ -1,21 +1,24 @@
 """OpenTelemetry spans with GenAI or OpenInference attributes: OTLP JSON, or the console exporter's."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
-from harness.core.call import Call
 from harness.core.usage import Usage
-from harness.logs.entry import Entry
-from harness.logs.fields import label
-from harness.logs.merge import Collector
-from harness.logs.readers.base import Format, Reader, decoder, outcome, scope
+from harness.logs.call import LoggedCall
+from harness.logs.collector import Collector
+from harness.logs.evidence import counts_tokens
+from harness.logs.fields import label, lookup
+from harness.logs.readers.base import Format, Reader, decoder, outcome, stated_cost
+from harness.logs.traces import Span, SpanKind, hold
 from harness.prices.facts import Count
 from harness.support.times import log_time
-from harness.wire.counts import tier_name, tokens
+from harness.wire.counts import MEDIA, terms, tokens
 
-_GEN_AI, _INFERENCE = "gen_ai.usage.", "llm.token_count."
+_GEN_AI, _INFERENCE, _VERCEL = "gen_ai.usage.", "llm.token_count.", "ai.usage."
 # Each thing that a span can tell, and its names, best first.
 _NAMES = {
     "input": (_GEN_AI + "input_tokens", _GEN_AI + "prompt_tokens", _INFERENCE + "prompt"),
@@ -24,26 +27,41 @@ _NAMES = {
         _GEN_AI + "cache_read.input_tokens",
         _GEN_AI + "cache_read_input_tokens",
         _INFERENCE + "prompt_details.cache_read",
+        _VERCEL + "inputTokenDetails.cacheReadTokens",
     ),
     "write": (
         _GEN_AI + "cache_creation.input_tokens",
         _GEN_AI + "cache_write.input_tokens",
         _GEN_AI + "cache_creation_input_tokens",
         _INFERENCE + "prompt_details.cache_write",
+        _VERCEL + "inputTokenDetails.cacheWriteTokens",
     ),
-    "model": ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model"),
+    "long": (_GEN_AI + "details.ephemeral_1h_input_tokens",),
+    "searches": (_GEN_AI + "details.web_search_requests",),
+    "audio": (_GEN_AI + "details.input_audio_tokens", _INFERENCE + "prompt_details.audio"),
+    "cost": (_GEN_AI + "cost", "operation.cost", "llm.cost.total"),
+    "model": ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model", "embedding.model_name"),
     "provider": ("gen_ai.provider.name", "llm.provider", "gen_ai.system"),
-    "tier": ("openai.response.service_tier", "gen_ai.openai.response.service_tier"),
+    "tier": (
+        *("openai.response.service_tier", "gen_ai.openai.response.service_tier"),
+        *("openai.request.service_tier", "gen_ai.openai.request.service_tier"),
+    ),
+    "asked": ("llm.invocation_parameters",),
     "session": ("gen_ai.conversation.id", "session.id"),
     "agent": ("gen_ai.agent.name", "agent.name"),
     "reply": ("gen_ai.response.id",),
     "stop": ("gen_ai.response.finish_reasons", "llm.finish_reason"),
     "operation": ("gen_ai.operation.name", "openinference.span.kind"),
 }
-_MEANINGS = {name: (meaning, rank) for meaning, names in _NAMES.items() for rank, name in enumerate(names)}
-_CALLS = ("chat", "text_completion", "generate_content", "LLM")
-_AGENTS = ("invoke_agent", "AGENT")
-_SUMS = (*_AGENTS, "invoke_workflow", "CHAIN")
+_EMBEDDINGS = ("embeddings", "EMBEDDING")
+_KINDS: dict[str | None, SpanKind] = {
+    **dict.fromkeys(("chat", "text_completion", "generate_content", "LLM"), "call"),
+    **dict.fromkeys(("invoke_agent", "AGENT"), "agent"),
+    **dict.fromkeys(("invoke_workflow", "CHAIN"), "chain"),
+}
+_FAILED = (2, "ERROR", "STATUS_CODE_ERROR")
+_TERMS = ("speed", "service_tier", "inference_geo")
+_HELD = 20_000  # spans, before they are packed
 
 
 class _Said(Struct, gc=False):
@@ -51,9 +69,14 @@ class _Said(Struct, gc=False):
     output: Count | None = None
     read: Count | None = None
     write: Count | None = None
+    long: Count | None = None
+    searches: Count = 0
+    audio: Count = 0
+    cost: Any = None
     model: str | None = None
     provider: str | None = None
     tier: str | None = None
+    asked: Any = None
     session: str | int | None = None
     agent: str | None = None
     reply: str | None = None
@@ -61,42 +84,52 @@ class _Said(Struct, gc=False):
     operation: str | None = None
 
 
-class _Span(NamedTuple):
-    name: str
-    parent: str | None
-    line: int
-    at: float | None
-    failed: bool
-    source: str  # the instrumentation that wrote it
-    format: str
-    omits_zeros: bool
-    said: _Said
-    record: dict[str, Any]
+class _Value(Struct, rename="camel", gc=False):
+    string_value: Any = None
+    int_value: Any = None
+    double_value: Any = None
+    bool_value: Any = None
+    array_value: "_Values | None" = None
+
+    def plain(self) -> Any:
+        if self.array_value:
+            return [value.plain() for value in self.array_value.values]
+        return next((one for one in structs.astuple(self) if one is not None), None)
+
+
+class _Values(Struct, gc=False):
+    values: list[_Value] = []
 
 
 class _Attribute(Struct, gc=False):
     key: str
-    value: dict[str, Any] = {}
+    value: _Value = field(default_factory=_Value)
 
 
-class _Otlp(Struct, rename="camel"):
-    """Any level of the envelope: the request, a resource, a scope or a span."""
+class _Status(Struct, gc=False):
+    code: Any = None
+    status_code: Any = None
 
-    resource_spans: "list[_Otlp]" = []
-    scope_spans: "list[_Otlp]" = []
-    spans: "list[_Otlp]" = []
-    resource: "_Otlp | None" = None
-    scope: "_Otlp | None" = None
+
+class _Otlp(Struct, rename="camel", gc=False):
     name: str = ""
     trace_id: str = ""
     span_id: str = ""
     parent_span_id: str | None = None
     start_time_unix_nano: Any = None
+    end_time_unix_nano: Any = None
     attributes: list[_Attribute] = []
-    status: dict[str, Any] = {}
+    status: _Status | None = None
 
-    def values(self) -> dict[str, Any]:
-        return {attribute.key: _value(attribute.value) for attribute in self.attributes}
+
+class _Group(Struct, rename="camel", gc=False):
+    """Any level of the envelope: the request, a resource or a scope."""
+
+    resource_spans: "list[_Group] | None" = None
+    scope_spans: "list[_Group] | None" = None
+    spans: list[_Otlp] | None = None
+    resource: _Otlp | None = None
+    scope: _Otlp | None = None
 
 
 class _Printed(Struct):
@@ -104,133 +137,133 @@ class _Printed(Struct):
     name: str = ""
     parent_id: str | None = None
     start_time: Any = None
+    end_time: Any = None
     attributes: dict[str, Any] = {}
-    status: dict[str, Any] = {}
+    status: _Status | None = None
 
 
-def _value(typed: Any) -> Any:
-    value = next(iter(typed.values()), None) if isinstance(typed, dict) else None
-    items = value.get("values") if isinstance(value, dict) else None
-    return [_value(item) for item in items] if isinstance(items, list) else value
+_otlp, _printed = decoder(_Group), decoder(_Printed)
 
 
-_otlp, _printed = decoder(_Otlp), decoder(_Printed)
+def _values(attributes: list[_Attribute]) -> dict[str, Any]:
+    return {one.key: one.value.string_value or one.value.int_value or one.value.plain() for one in attributes}
 
 
-class Spans(Reader):
-    """A span is written when it ends, before its parents, so all are held until the file ends."""
+@lru_cache(1024)
+def _meanings(keys: tuple[str, ...]) -> tuple[list[tuple[str, str]], bool]:
+    """The key for each thing that such a span tells, and whether it counts tokens under other names."""
+    known = [
+        (meaning, key)
+        for meaning, names in _NAMES.items()
+        if (key := next((n for n in names if n in keys), None))
+    ]
+    return known, counts_tokens(msgspec.json.encode(dict.fromkeys(keys, 1)))
 
+
+class TraceReader(Reader):
     def __init__(self, format: Format, collector: Collector) -> None:
         super().__init__(format, collector)
-        self._traces: dict[str, dict[str, _Span]] = {}
-        self._runs: dict[tuple[str, str | None], dict[str, int]] = {}
-        self._exclusive: set[tuple[str, str | None]] = set()
+        self._spans: list[Span] = []
+
+    def hold(self, span: Span, row: Mapping[str, Any]) -> None:
+        collector = self.collector
+        span.call.format = span.call.format or self.format.name
+        span.id = span.id or f"unnamed {collector.part} {collector.line} {len(self._spans)}"
+        collector.placed(span.call, row)
+        self._spans.append(span)
+        if len(self._spans) >= _HELD:
+            self.close()
+
+    def close(self) -> None:
+        hold(self.collected, self._spans)
+        self._spans = []
+
+
+class Spans(TraceReader):
+    def skim(self, text: bytes) -> bool:
+        """Read a row that is surely of OTLP, sparing it the table. False for any other."""
+        if is_otlp := text.startswith(b'{"resourceSpans"'):
+            self.read(text)
+        return is_otlp
 
     def read(self, text: bytes) -> None:
         if b'"resourceSpans"' not in text:
             shown = _printed(text)
             trace, own = shown.context.get("trace_id", ""), shown.context.get("span_id", "")
-            held = _Otlp(name=shown.name, trace_id=trace, span_id=own, parent_span_id=shown.parent_id)
-            held.start_time_unix_nano, held.status = shown.start_time, shown.status
-            self._hold(held, shown.attributes, "")
+            span = _Otlp(
+                shown.name, trace, own, shown.parent_id, shown.start_time, shown.end_time, status=shown.status
+            )
+            self._hold(span, shown.attributes, "")
             return
-        for resource in _otlp(text).resource_spans:
-            shared = resource.resource.values() if resource.resource else {}
-            for group in resource.scope_spans:
-                for span in group.spans:
-                    self._hold(span, shared | span.values(), group.scope.name if group.scope else "")
+        for resource in _otlp(text).resource_spans or ():
+            shared = _values(resource.resource.attributes) if resource.resource else {}
+            for group in resource.scope_spans or ():
+                source = group.scope.name if group.scope else ""
+                for span in group.spans or ():
+                    own_values = _values(span.attributes)
+                    self._hold(span, shared | own_values if shared else own_values, source)
 
     def _hold(self, span: _Otlp, attributes: dict[str, Any], source: str) -> None:
-        known = sorted((_MEANINGS[name], name) for name in attributes.keys() & _MEANINGS.keys())
-        said = msgspec.convert({m: attributes[name] for (m, _), name in reversed(known)}, _Said, strict=False)
+        known, counts = _meanings(tuple(attributes))
+        said = msgspec.convert({meaning: attributes[key] for meaning, key in known}, _Said, strict=False)
         inference = "openinference.span.kind" in attributes
-        if said.input is not None and (said.read or 0) + (said.write or 0) > said.input:
-            self._exclusive.add((source, said.provider))  # against the convention, and so are its other spans
-        spans = self._traces.setdefault(span.trace_id, {})
-        self.counts["merged"] += span.span_id in spans and said.input is not None
-        spans[span.span_id or f"unnamed {len(spans)}"] = _Span(
-            span.name,
-            span.parent_span_id,
-            self.collector.line,
-            log_time(span.start_time_unix_nano),
-            bool(
-                {2, "ERROR", "STATUS_CODE_ERROR"}
-                & {s for s in span.status.values() if isinstance(s, int | str)}
-            ),
-            source,
+        kind, counted = _KINDS.get(said.operation, "other"), said.input is not None or said.output is not None
+        stop = said.stop[0] if said.stop and isinstance(said.stop, list) else said.stop
+        failed = span.status is not None and (
+            span.status.code in _FAILED or span.status.status_code in _FAILED
+        )
+        at, end = log_time(span.start_time_unix_nano), log_time(span.end_time_unix_nano)
+        call = LoggedCall(
+            None,
+            said.model,
+            at,
+            "fail" if failed else outcome(str(stop).lower().replace("-", "_")) if stop else None,
+            label(said.session),
+            label(span.name) if kind == "agent" else None,
+            label(said.agent),
+            said.reply,
             "openinference" if inference else "",
-            inference or source == "pydantic-ai" or "logfire.json_schema" in attributes,
-            said,
-            {"name": span.name, **attributes} if self.collector.needs_records else {},
+            provider=said.provider,
+            seconds=at and end and end - at,
+            stated=said.cost and stated_cost(said.cost),
+        )
+        source = f"{source} {said.provider}"
+        if counted:
+            omits_zeros = (
+                inference or source.startswith("pydantic-ai ") or "logfire.json_schema" in attributes
+            )
+            call.usage = _usage(
+                said, zeros=kind not in ("agent", "chain") and (omits_zeros or bool(said.write))
+            )
+            if (said.read or 0) + (said.write or 0) > (said.input or 0) and said.input is not None:
+                self.collected.exclusive.add(source)  # against the convention, and so are its other spans
+        if kind == "other" and (counted or counts):
+            kind = "call" if counted else "unread"
+        if kind == "unread":
+            call.usage = Usage(unpriced="its span counts tokens under names that are not known")
+        row = {"name": span.name, **attributes} if self.collector.needs_rows else {}
+        self.hold(
+            Span(span.trace_id, span.span_id, span.parent_span_id, kind, call, source if counted else ""), row
         )
 
-    def close(self) -> None:
-        for trace, spans in self._traces.items():
-            lineages = {key: _lineage(key, spans) for key, span in spans.items() if _tells_of_calls(span)}
-            # Where two instrumentations wrap one call, the inner span is the call and the outer a sum.
-            outer = {
-                key
-                for lineage in lineages.values()
-                if spans[lineage[0]].said.input is not None
-                for key in lineage[1:]
-            }
-            sums = []
-            for key, lineage in lineages.items():
-                span = spans[key]
-                if key not in outer and span.said.operation not in _SUMS:
-                    reply = span.said.reply
-                    self.add(
-                        self._entry(trace, lineage, spans),
-                        span.record,
-                        reply or (trace, key),
-                        unique=not reply,
-                    )
-                elif span.said.input and not any(spans[above].said.input for above in lineage[1:]):
-                    sums.append((self._entry(trace, lineage, spans), span.record, key))
-            for entry, record, key in sums:
-                entry.requests, entry.of_one_model, entry.call.outcome = None, False, None
-                self.add_sum(entry, record, (trace, key))
 
-    def _entry(self, trace: str, lineage: list[str], spans: dict[str, _Span]) -> Entry:
-        span, family = spans[lineage[0]], [spans[key] for key in lineage]
-        said = span.said
-        review = self.review(
-            session=next((s.said.session for s in family if s.said.session), None), trace=trace
-        )
-        agent = next((key for key in lineage if spans[key].said.operation in _AGENTS), None)
-        role = next((s.said.agent for s in family if s.said.agent), None)
-        if agent and not role:
-            role = spans[agent].name
-        stop = said.stop[0] if said.stop and isinstance(said.stop, list) else said.stop or None
-        ended = "fail" if span.failed else outcome(stop and str(stop).lower().replace("-", "_"))
-        call = Call(said.model, self._usage(span), ended, span.at, review, label(role), label(role))
-        if agent:
-            runs = self._runs.setdefault((trace, role), {})  # one trace may run an agent several times
-            number = runs.setdefault(agent, len(runs) + 1)
-            call.agent = call.agent if number == 1 else f"{call.agent} {number}"
-        return Entry(call, span.format, span.line, scope=scope(trace), provider=said.provider)
-
-    def _usage(self, span: _Span) -> Usage | None:
-        said = span.said
-        if said.input is None and said.output is None:
-            return None
-        read, write = said.read, said.write
-        if said.operation not in _SUMS and (span.omits_zeros or write):
-            read, write = read or 0, write or 0
-        inclusive = bool(self.format.inclusive) and (span.source, said.provider) not in self._exclusive
-        self.counts["exclusive"] += not inclusive
-        usage = tokens(said.input, read, write, None, said.output, inclusive=inclusive)
-        return structs.replace(usage, tier=tier_name(said.tier))
+def _usage(said: _Said, *, zeros: bool) -> Usage:
+    """`zeros`: its instrumentation leaves out a cache count that is zero."""
+    read, write = (said.read or 0, said.write or 0) if zeros else (said.read, said.write)
+    long = said.long and min(said.long, write or 0)
+    output = 0 if said.output is None and said.operation in _EMBEDDINGS else said.output
+    usage = tokens(said.input, read, write and write - (long or 0), long, output, inclusive=True)
+    if not (said.tier or said.asked or said.searches or said.audio):
+        return usage
+    tier, region = asked_terms(said.asked)
+    tier = terms(None, said.tier, None)[0] if said.tier else tier
+    unpriced = MEDIA if said.audio else usage.unpriced
+    return structs.replace(usage, tier=tier, region=region, web_searches=said.searches, unpriced=unpriced)
 
 
-def _tells_of_calls(span: _Span) -> bool:
-    return span.said.input is not None or span.said.output is not None or span.said.operation in _CALLS
-
-
-def _lineage(key: str, spans: dict[str, _Span]) -> list[str]:
-    """The span itself, then its parent, and so on."""
-    lineage = {key: None}
-    while (parent := spans[key].parent) in spans and parent is not None and parent not in lineage:
-        key = parent
-        lineage[key] = None
-    return list(lineage)
+def asked_terms(parameters: Any) -> tuple[str | None, str | None]:
+    """The tier and the region, from a request's parameters as an object or as JSON text."""
+    if not parameters or (isinstance(parameters, str) and not any(word in parameters for word in _TERMS)):
+        return None, None
+    speed, tier, region = (label(lookup({"asked": parameters}, f"asked.{word}")) for word in _TERMS)
+    return terms(speed, None if tier == "standard_only" else tier, region)

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from harness.logs.merge import Collector
+from harness.logs.collector import Collector
 from harness.logs.readers.base import Format, decoder
 from harness.logs.readers.replies import Replies, decode_row
 
@@ -45,13 +45,16 @@ class Streams(Replies):
         return row
 
     def _advance(self, event: _Event) -> None:
-        self.counts["merged"] += self._begun is not None
+        self.collected.counts["merged"] += self._begun is not None
         message = (self._begun or self._begin({"message": {"stop_reason": None}}))["message"]
         earlier = message["usage"] if isinstance(message.get("usage"), dict) else {}
         later = {name: count for name, count in (event.usage or {}).items() if count is not None}
         written = "cache_creation_input_tokens"
-        if later.get(written, earlier.get(written)) != earlier.get(written):
-            earlier.pop("cache_creation", None)  # those lifetimes were of another count
+        # What a server's own tools add to the count is written for the default lifetime, so the long writes
+        # stand. If the count has fallen, the lifetimes were of another.
+        now, before = later.get(written), earlier.get(written)
+        if isinstance(now, int) and isinstance(before, int) and now < before:
+            earlier.pop("cache_creation", None)
         message["usage"] = earlier | later  # each count is a running total
         if isinstance(event.delta, dict) and event.delta.get("stop_reason"):
             message["stop_reason"] = event.delta["stop_reason"]
@@ -61,6 +64,6 @@ class Streams(Replies):
         if self._begun is not None:
             text, self._begun = msgspec.json.encode(self._begun), None
             outer = decode_row(text)
-            entry = self.entry(outer)
-            entry.line = self._line
-            self.add_reply(entry, outer, text)
+            call = self.call(outer)
+            call.line = self._line
+            self.add_reply(call, outer, text)

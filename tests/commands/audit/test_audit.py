@@ -521,11 +521,9 @@ def test_a_log_added_up_in_parts_gives_the_same_report(cli, monkeypatch):
         for n in range(90)
     ]
     whole = cli("audit", jsonl("log.jsonl", rows), "--by", "role", *BOOK).json
-    monkeypatch.setattr("harness.spend.bill._WORTH_A_WORKER", 1)
-    monkeypatch.setattr("harness.spend.bill.cores", lambda: 4)
+    monkeypatch.setattr("harness.logs.read._WORTH_WORKERS", 1)
+    monkeypatch.setattr("harness.logs.collector._BATCH_CALLS", 7)
     parts = cli("audit", "log.jsonl", "--by", "role", *BOOK).json
-    for data in (whole, parts):
-        data["unresolved_reasons"].sort(key=lambda reason: reason["why"])
     assert parts == whole
     assert whole["comparison"]
     assert whole["unread_writes"]["calls"]

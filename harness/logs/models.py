@@ -1,0 +1,58 @@
+"""The book's model for each name that a log gives."""
+
+from functools import cache
+
+from harness.core.errors import suggestion
+from harness.logs.completion import Listing
+from harness.prices.book import Book
+from harness.prices.facts import Model
+
+NO_MODEL = "no model"
+_SUGGESTIONS = 20  # each searches the whole book
+_FAST = "-fast"  # OpenCode's name for a model on its maker's fast tier
+
+
+class Listings:
+    def __init__(self, book: Book, default: str | None, *, unmapped_read: bool) -> None:
+        """`default` is for rows that name none. With an `unmapped_read`, the log never shows one."""
+        self._book, self._default, self._unmapped_read = book, default, unmapped_read
+        self._unknown = 0
+
+    def find(self, name: str | None, provider: str | None) -> Model | None:
+        return self._book.find(name, provider) if name else None
+
+    def listing(self, name: str | None, provider: str | None) -> Listing:
+        named, provider = (name, provider) if name else (self._default, None)
+        if named is None:
+            return Listing(Model(NO_MODEL, note="it names no model; pass --model"))
+        model, tier = self.find(named, provider), None
+        if (
+            model is None
+            and named.endswith(_FAST)
+            and (model := self.find(named.removesuffix(_FAST), provider))
+        ):
+            tier = "fast" if "fast" in model.tiers else "priority"
+        if model is None:
+            return Listing(self._unlisted(named, provider))
+        bills_writes = any(
+            rates and rates.write for rates in (model.rates, *(era.rates for era in model.later))
+        )
+        omits_zero_read = (
+            not self._unmapped_read and model.maker != "anthropic" and model.maker in _omitting_zero_reads()
+        )
+        return Listing(model, tier, omits_zero_read, hides_writes=model.maker == "gemini" and bills_writes)
+
+    def _unlisted(self, name: str, provider: str | None) -> Model:
+        book = self._book
+        seller = f" at {provider}" if provider and book.find(name) else ""
+        why = f"price book {book.version} has no model {name!r}{seller}; add it with --prices."
+        self._unknown += 1
+        near = suggestion(name, book.names) if self._unknown <= _SUGGESTIONS and not seller else ""
+        return Model(name, note=(why + near).rstrip("."))
+
+
+@cache
+def _omitting_zero_reads() -> set[str]:
+    from harness.prices.providers import providers  # YAML, which is slow to import
+
+    return {name for name, provider in providers().items() if provider.omits_zero_read}

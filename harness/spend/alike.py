@@ -1,0 +1,85 @@
+"""Calls that are shown and priced alike. Prices are linear, so each group is priced once, as one call."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from operator import attrgetter
+
+from msgspec import structs
+
+from harness.core.usage import Usage
+from harness.logs.call import LoggedCall
+from harness.spend.pricing import Pricer
+from harness.support.times import DAY
+
+_HOUR = 3600
+_SUMMED = ("fresh", "read", "write", "write_long", "output", "charged", "charged_upstream")
+_usage, _prompt, _early_output = attrgetter("usage"), attrgetter("usage.prompt"), attrgetter("early_output")
+
+
+def alike(calls: Sequence[LoggedCall], pricer: Pricer) -> Iterator[list[LoggedCall]]:
+    """Each group keeps the order of its calls. They may be of several reviews."""
+    step = _HOUR if any(call.book_model.peak for call in calls) else DAY
+    groups: dict[Hashable, list[LoggedCall]] = defaultdict(list)
+    for call in calls:
+        usage, time = call.usage, call.at or call.near
+        if call.requests != 1 or (usage and (usage.summed or usage.web_searches or usage.file_searches)):
+            terms: Hashable = id(call)
+        elif usage is None or not usage.prompt:
+            terms = usage
+        else:
+            terms = (
+                usage.tier,
+                usage.region,
+                usage.read and 1,  # unknown, zero or some
+                usage.write is None,
+                usage.write_long and 1,
+                usage.output is None,
+                usage.additive,
+                usage.unpriced,
+                usage.charged is not None and pricer.charge(call) is None,
+                usage.charged is None,
+            )
+        groups[
+            id(call.book_model),
+            time and time // step,
+            call.outcome,
+            call.role or call.agent,
+            call.groups,
+            call.format,
+            call.early_output is None,
+            call.covered,
+            call.doubt,
+            call.unbilled,
+            terms,
+        ].append(call)
+    for group in groups.values():
+        yield from _by_size(group, pricer)
+
+
+def _by_size(group: list[LoggedCall], pricer: Pricer) -> Iterator[list[LoggedCall]]:
+    """A prompt's size decides its rates, and whether it could have been cached at all."""
+    if len(group) > 1 and group[0].usage and group[0].usage.prompt:
+        shortest = pricer.terms(min(group, key=_prompt))
+        if shortest != pricer.terms(max(group, key=_prompt)):
+            ranked = sorted(group, key=_prompt)
+            edge = _prompt(ranked[bisect_left(ranked, True, key=lambda call: pricer.terms(call) != shortest)])
+            yield [call for call in group if _prompt(call) < edge]
+            yield from _by_size([call for call in group if _prompt(call) >= edge], pricer)
+            return
+    yield group
+
+
+def as_one(group: Sequence[LoggedCall]) -> LoggedCall:
+    """A call that costs what they do together. Its `prompt`, which chooses the rates, is that of one."""
+    first = group[0]
+    if len(group) == 1 or first.usage is None:
+        return first
+    usages: list[Usage] = list(map(_usage, group))
+    sums = {
+        name: sum(filter(None, map(attrgetter(name), usages)))
+        for name in _SUMMED
+        if getattr(first.usage, name) is not None or name == "charged_upstream"
+    }
+    early = first.early_output if first.early_output is None else sum(map(_early_output, group))
+    return structs.replace(first, usage=structs.replace(first.usage, **sums), early_output=early)

@@ -1,0 +1,83 @@
+"""What a reader must know of a bill: what was assumed, whose figures it uses, and what was left out."""
+
+from collections.abc import Sequence
+
+from harness.core.money import dollars
+from harness.logs.read import Log
+from harness.prices.book import age_warning
+from harness.spend.sums import Spend
+from harness.support.text import plural
+
+
+def bill_notes(spend: Spend, log: Log, caveats: Sequence[str], *, assume_no_writes: bool) -> list[str]:
+    """The weightiest first."""
+    return [
+        *filter(None, [spend.stated.disagreement()]),
+        *_assumptions(spend, log, assume_no_writes),
+        *_charges(spend),
+        *caveats,
+        *_left_out(log),
+    ]
+
+
+def _assumptions(spend: Spend, log: Log, assume_no_writes: bool) -> list[str]:
+    counts, tokens, book, notes = spend.counts, spend.tokens, log.book, []
+    if log.made_up:
+        notes.append("This log is made up: no bot made these calls.")
+    if log.unused_model and spend.models:
+        notes.append(
+            "--model changed nothing, since every row names its model. To price these calls on another, use"
+            f" `harness advise LOGS --try model={log.unused_model}`."
+        )
+    if book.version in log.books and (warning := age_warning(book.version, book.checked)):
+        notes.append(warning)
+    if None in spend.days and spend.days[None].low:
+        undated = plural(spend.days[None].calls, "undated call")
+        notes.append(f"Assumed for {undated}: the book's current rates, at peak hours.")
+    if assume_no_writes:
+        silent = plural(tokens.calls - tokens.with_write, "call")
+        notes.append(f"Assumed, on request: the {silent} with no cache-write count wrote nothing.")
+    if counts["no lifetime"] or log.collected.counts["totals with no lifetime"]:
+        writes = (
+            "writes"
+            if log.collected.counts["totals with no lifetime"]
+            else plural(counts["no lifetime"], "write")
+        )
+        notes.append(f"Assumed for {writes} with no lifetime given: the default lifetime.")
+    if log.collected.counts["no region"] and not any("anthropic." in name for name in spend.models):
+        notes.append(
+            "Assumed for replies from Bedrock, which name no region: the global price. Others cost more."
+        )
+    if exclusive := log.collected.counts["exclusive"]:
+        notes.append(
+            f"The input count of {plural(exclusive, 'span')} is read as leaving cached tokens out, since"
+            " their instrumentation reports more cached tokens than input."
+        )
+    return notes
+
+
+def _charges(spend: Spend) -> list[str]:
+    counts, notes = spend.counts, []
+    if counts["by charge"]:
+        notes.append(
+            f"{dollars(spend.by_charge)} is the provider's own charge, for"
+            f" {plural(counts['by charge'], 'call')} that the book cannot price."
+        )
+    if (both := spend.charged).calls:
+        notes.append(
+            f"The provider's own charge on {plural(both.calls, 'call')} is"
+            f" {dollars(both.theirs, places=6)}, against our {dollars(both.ours, places=6)} at list"
+            f" rates. It differs on {counts['charge differs']:,}. Totals use ours."
+        )
+    return notes
+
+
+def _left_out(log: Log) -> list[str]:
+    notes = []
+    if unbilled := log.collected.counts["unbilled"]:
+        notes.append(f"Not counted: {plural(unbilled, 'request')} that no provider billed.")
+    if log.ignored:
+        notes.append(
+            f"Passed over: {plural(len(log.ignored), 'file')} with no calls, such as {log.ignored[0]}."
+        )
+    return notes
