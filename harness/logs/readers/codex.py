@@ -264,7 +264,7 @@ class Exec(Reader):
             usage = event.usage.usage()
             if usage.prompt is None:
                 usage = Usage(
-                    unpriced="it reports no usage, as `codex exec review` does. Add Codex's sessions folder"
+                    unpriced="its usage is zero, as after `codex exec review`. Add Codex's sessions folder"
                 )
             self.add_sum(
                 LoggedCall(usage, outcome="pass", review=self._thread, requests=None),
