@@ -242,4 +242,10 @@ class Transcripts(Claude):
             call.stated = stated_cost(row.costUSD)
         if row.requestSessionId and row.requestSessionId != row.sessionId:
             call.copied, self._forked_from = True, row.requestSessionId
+            # A reply that outlives a compaction is copied with its counts set to zero, all but the lifetimes.
+            if call.usage and not (
+                call.usage.fresh or call.usage.read or call.usage.output or call.early_output
+            ):
+                self.collected.counts["merged"] += 1
+                return
         self.add_message(call, usage, text)
