@@ -47,6 +47,7 @@ def named_or_piped(logs: tuple[str, ...], name: str) -> tuple[str, ...]:
         "--by", "FIELD", "Group by review, agent or a key; dots reach nested ones. Repeat it.", multiple=True
     ),
     o.value("--tasks", "FILE", "The expected tasks of a CSV, one a line."),
+    o.value("--calls", "FILE", "Write one priced row for each call, as CSV; gzipped if it ends in .gz."),
     o.value("--min-hit-rate", "X", "Exit 2 if under this share of prompt tokens is read.", float),
     o.NO_WRITES,
     *REPORT,
@@ -66,6 +67,7 @@ def audit(
     compare: str | None,
     by: tuple[str, ...],
     tasks: str | None,
+    calls: str | None,
     min_hit_rate: float | None,
     assume_no_writes: bool,
     **output: Any,
@@ -88,6 +90,7 @@ def audit(
             until=until,
             compare=compare,
             tasks=tasks,
+            calls=calls,
             min_hit_rate=min_hit_rate,
             assume_no_writes=assume_no_writes,
             progress=step,

@@ -4,9 +4,11 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import get_args
 
 import msgspec
 
+from harness.core.call import Basis
 from harness.core.errors import HarnessError
 from harness.logs.evidence import calls_in_text
 from harness.logs.fields import lookup
@@ -17,7 +19,8 @@ from harness.support.table import TableHeader, any_header, find_header, table_ce
 from harness.support.times import day_comes_first, may_be_either_order
 
 _TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
-_COUNT_COLUMN = re.compile(r"[\w. ()-]{0,40}tok[\w. ()-]{0,40}|in|input|prompt")
+_TOKENS = re.compile(r"[\w. ()-]{0,40}tok[\w. ()-]{0,40}")
+_SIDES = re.compile(r"^in$|input|prompt"), re.compile(r"^out$|output|completion")
 
 _Rows = Iterator[tuple[int, list[str]]]
 
@@ -32,8 +35,11 @@ def survey(first: str, blocks: Iterable[str], contents: PartContents) -> None:
     ]
     rows = sum(bool(line.strip(header.separator + " ")) for block in blocks for line in block.splitlines())
     rows = max(rows - header.line, 0)
-    named = [name for name in header.names if _COUNT_COLUMN.fullmatch(name)]
-    counts = any(sample.get(name, "").strip()[:1].isdigit() for sample in samples for name in named)
+    numbers = [
+        name for name in header.names if any(row.get(name, "").strip()[:1].isdigit() for row in samples)
+    ]
+    counts = any(map(_TOKENS.fullmatch, numbers)) or all(any(map(side.search, numbers)) for side in _SIDES)
+    counts = counts and not any(row.get("basis") in get_args(Basis) for row in samples)  # one of our reports
     contents.first_unknown = header.line, suggest_fields(samples)
     contents.unknown, contents.skipped = (
         (rows, 0) if counts or calls_in_text(first.replace('""', '"').encode()) else (0, rows)

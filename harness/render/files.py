@@ -104,10 +104,15 @@ def _html(blocks: Sequence[Block], charts: dict[str, str]) -> str:
     return template.render(blocks=[(type(block).__name__, block) for block in blocks], images=images)
 
 
+def csv_text(text: str) -> str:
+    """So that a spreadsheet does not run it as a formula."""
+    return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(text)
+
+
 def _csv(rows: Iterable[dict[str, Any]]) -> str:
     def cell(value: Any) -> Any:
-        if isinstance(value, str):  # a spreadsheet would run it as a formula
-            return ("'" if value.lstrip()[:1] in tuple("=+-@") else "") + printable(value)
+        if isinstance(value, str):
+            return csv_text(value)
         return exact(value) if isinstance(value, Decimal) else value
 
     text = io.StringIO()
