@@ -16,19 +16,9 @@ from harness.logs import files as sources
 from harness.logs.read import read_log
 from harness.prices.book import load_book
 from tests.commands.audit.test_audit import BOOK, chat, message
-from tests.support import TEST_BOOK, jsonl, write
+from tests.support import jsonl, write
 
 NOON = "2026-12-15T12:00:00Z"
-
-
-@pytest.fixture(autouse=True)
-def book(isolated):
-    write("book.yaml", TEST_BOOK)
-
-
-@pytest.fixture
-def read(cli):
-    return lambda rows, *flags: cli("audit", jsonl("log.jsonl", rows), *BOOK, *flags).json
 
 
 @pytest.fixture(scope="module")
