@@ -28,7 +28,6 @@ def test_every_case_holds(cli, shared, monkeypatch, tmp_path, command):
     cases = [
         case for case in json.loads((shared / "cases/cases.json").read_text()) if case["args"][0] == command
     ]
-    cases = [case for case in cases if case["name"] != "first-day-cut-short"]
     assert cases
     for case in cases:
         data = cli(*case["args"], *(["--out", tmp_path] if command == "bench" else []), "--json").json

@@ -128,8 +128,14 @@ def comparison_of(spend: Spend, days: list[int], start: float | None) -> tuple[C
     logged = LogDays({day: spend.days[day].calls for day in days}, spend.earliest, spend.latest)
     # A day that is cut short would read as a fall or a rise in calls, so it is used only as a last resort.
     whole = range(logged.first + logged.starts_midday, logged.last + 1 - logged.ends_midday)
-    spans = dict.fromkeys([whole, range(whole.start, logged.last + 1), range(logged.first, logged.last + 1)])
-    choices = (pair for span in spans for pair in _periods(span, start))
+    if start is not None:
+        spans = whole, range(whole.start, logged.last + 1), range(logged.first, logged.last + 1)
+        choices = [pair for span in dict.fromkeys(spans) for pair in _periods_around(start, span)]
+    elif logged.last + 1 - logged.first >= 2 * _WEEK_DAYS:
+        week = whole[_WEEK_DAYS:][-_WEEK_DAYS:]
+        choices = [(_earlier(week, _WEEK_DAYS), week)]
+    else:
+        return None, []
     comparison = next(filter(None, (compare(spend.mixes, *pair) for pair in choices)), None)
     if comparison is None:
         if start is None:
@@ -148,11 +154,8 @@ def _sides(start: float) -> tuple[int, int]:
     return int(start // DAY), -int(-start // DAY)
 
 
-def _periods(span: range, start: float | None) -> list[tuple[range, range]]:
+def _periods_around(start: float, span: range) -> list[tuple[range, range]]:
     """The days before and after that could be compared, the best first: the same weekdays, and the most."""
-    if start is None:
-        week = span[-_WEEK_DAYS:]
-        return [(_earlier(week, _WEEK_DAYS), week)] if len(span) >= 2 * _WEEK_DAYS else []
     end, first = _sides(start)
     shifted = [
         (_earlier(after, shift), after)

@@ -131,3 +131,14 @@ def test_the_chart_marks_the_day(audit):
     bars = [float(node.get("x")) for node in svg.iter() if "rect" in node.get("class", "").split()]
     assert label.text == "changed on 2026-11-30"
     assert bars[6] < float(line.get("x1")) <= bars[7]
+
+
+def test_two_weeks_whose_first_day_is_cut_short_compare_six_days(audit):
+    rows = review(0, 10, 17) + [
+        row for day in range(1, 14) for hour in (8, 13, 17) for row in review(day, 10, hour)
+    ]
+    comparison = audit(rows, "--json").json["comparison"]
+    assert (periods(comparison), comparison["causes"]["calls"]) == (
+        [("11-24", "11-29"), ("12-01", "12-06")],
+        "0",
+    )
