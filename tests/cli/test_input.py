@@ -244,7 +244,9 @@ EDITS = st.lists(
 @settings(max_examples=40)
 @given(edits=EDITS)
 def test_any_bytes_give_a_result_or_one_clean_error(cli, monkeypatch, kind, edits):
-    monkeypatch.setattr("harness.render.charts._svg", lambda chart: "")  # drawing is slow, and not under test
+    monkeypatch.setattr(
+        "harness.render.charts.to_svg", lambda chart: ""
+    )  # drawing is slow, and not under test
     command, sample = SAMPLES[kind]
     data = sample.encode()
     for place, removed, added in edits:
