@@ -39,8 +39,15 @@ def init(
     else:
         text = (SCENARIOS / "starter.yaml").read_bytes()
     try:
-        with Path(path).open("xb") as file:
-            file.write(text)
+        file = Path(path).open("xb")  # noqa: SIM115 (closing can fail too, and must be caught below)
     except FileExistsError as error:
         raise taken from error
+    try:
+        with file:
+            file.write(text)
+    except OSError as error:
+        Path(path).unlink()
+        raise HarnessError(
+            f"{path}: cannot be written: {error.strerror}. Make room and run it again."
+        ) from error
     return Path(path)
