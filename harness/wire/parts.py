@@ -16,6 +16,8 @@ _RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
 _SCHEMAS = ("input_schema", "parameters", "parametersJsonSchema", "inputSchema.json")
 _IMAGES = ("source.data", "image_url.url", "image_url", "image.source.bytes", "inlineData.data")
 _WRAPPERS = ("function", "custom", "toolSpec")
+_THOUGHTS = ("thinking", "redacted_thinking", "reasoningContent")
+_LABELS = ("role", "type", "id", "status", "name", "content", "parts", "output_config", *_MARKERS)
 
 
 class Marker(NamedTuple):
@@ -32,6 +34,7 @@ class Part(NamedTuple):
     markers: tuple[Marker, ...] = ()
     pixels: tuple[int, int] = (0, 0)
     detail: str = ""
+    thought: bool = False  # it is a thinking block
 
 
 class Tool(NamedTuple):
@@ -39,6 +42,7 @@ class Tool(NamedTuple):
     description: str
     schema: dict[str, Any] | None  # None: the provider defines it
     type: str
+    namespace: str | None
 
 
 def at(node: Any, path: str) -> Any:
@@ -57,7 +61,7 @@ _SNAKE = {
         *("function_declarations", "function_call", "function_response", "function_calling_config"),
         *("parameters_json_schema", "response_schema", "response_json_schema", "response_mime_type"),
         *("thinking_config", "thinking_budget", "thinking_level", "max_output_tokens"),
-        "allowed_function_names",
+        *("allowed_function_names", "candidate_count"),
     )
     for first, *rest in [name.split("_")]
 }
@@ -104,13 +108,17 @@ def objects(field: str, items: Any) -> Iterator[tuple[str, dict[str, Any]]]:
         yield f"{field}[{index}]", item
 
 
-def tool_parts(field: str, tools: Any) -> list[Part]:
+def tool_parts(field: str, tools: Any, namespace: Any = None) -> list[Part]:
     parts: list[Part] = []
     for place, tool in objects(field, [tools] if isinstance(tools, dict) else tools):
         if declared := at(tool, "functionDeclarations"):
             parts += tool_parts(f"{place}.functionDeclarations", declared)
+        elif tool.get("type") == "namespace":  # a heading, and then its tools
+            parts.append(Part(place, "system", _unmarked(tool | {"tools": None}), "tool"))
+            parts += tool_parts(f"{place}.tools", tool.get("tools"), tool.get("name"))
         elif "cachePoint" not in tool and not tool.get("defer_loading"):  # that stays out of the prompt
-            parts.append(Part(place, "system", _unmarked(tool), "tool"))
+            own = tool | {"namespace": namespace} if namespace else tool
+            parts.append(Part(place, "system", _unmarked(own), "tool"))
         _mark_last(parts, _markers_after(tool))
     return parts
 
@@ -120,29 +128,54 @@ def read_tool(part: Part) -> Tool:
     own = first_present(tool, *_WRAPPERS) or tool
     name, kind, schema = at(own, "name"), tool.get("type"), first_present(own, *_SCHEMAS)
     if not isinstance(schema, dict):
-        schema = {} if name and kind in (None, "function", "custom") else None
-    return Tool(str(name or kind), str(at(own, "description") or ""), schema, str(kind))
+        schema = {} if name and kind in (None, "function", "custom", "namespace") else None
+    grammar = first_present(own, "format.definition", "format.grammar.definition")
+    description = "\n".join(str(text) for text in (at(own, "description"), grammar) if text)
+    return Tool(str(name or kind), description, schema, str(kind), tool.get("namespace"))
 
 
 def add_message(parts: list[Part], place: str, message: dict[str, Any]) -> None:
     """A message, or an item of the Responses API, which may be a block with no message around it."""
     start, role, kind = len(parts), str(message.get("role", "user")), str(message.get("type", "message"))
     speaker = _SPEAKERS.get(role, role)
-    if "role" not in message and kind != "message":
+    if kind == "additional_tools":
+        parts += tool_parts(f"{place}.tools", message.get("tools"))
+    elif kind == "configuration_update":
+        parts += _configuration(place, message)
+    elif "role" not in message and kind != "message":
         parts += _block_parts(place, "tool" if kind.endswith("_output") else "assistant", message)
     else:
-        if isinstance(thought := message.get("reasoning_content"), str):
-            parts.append(Part(f"{place}.reasoning_content", speaker, thought))
-        key = "parts" if "parts" in message else "content"
-        if speaker == "tool" and key == "content":
-            parts += _result(place, speaker, message)
-        else:
-            add_content(parts, f"{place}.{key}", speaker, message.get(key))
-        for field, call in objects(f"{place}.tool_calls", message.get("tool_calls") or []):
-            parts.append(_call(field, first_present(call, *_WRAPPERS)))
+        _add_spoken(parts, place, speaker, message)
+        holds_more = any(value for key, value in message.items() if key not in _LABELS)
+        if len(parts) == start and (holds_more or kind != "message" or "role" not in message):
+            parts.append(_uncounted(place, speaker, message))
     _mark_last(parts, markers_on(message))
     if len(parts) > start:
         parts[start] = parts[start]._replace(opens=True)
+
+
+def _add_spoken(parts: list[Part], place: str, speaker: str, message: dict[str, Any]) -> None:
+    if isinstance(thought := message.get("reasoning_content"), str):
+        parts.append(Part(f"{place}.reasoning_content", speaker, thought))
+    key = "parts" if "parts" in message else "content"
+    if speaker == "tool" and key == "content":
+        parts += _result(place, speaker, message)
+    else:
+        add_content(parts, f"{place}.{key}", speaker, message.get(key) or message.get("refusal"))
+    for field, call in objects(f"{place}.tool_calls", message.get("tool_calls") or []):
+        parts.append(_call(field, first_present(call, *_WRAPPERS)))
+    if only_call := message.get("function_call"):
+        parts.append(_call(f"{place}.function_call", only_call))
+
+
+def _configuration(place: str, update: dict[str, Any]) -> list[Part]:
+    """How the provider words an update is not published, so its settings are counted as they are written."""
+    changes = {key: value for key, value in update.items() if key not in ("type", "id", "tools")}
+    removed = at(update, "tools.remove")
+    parts = [Part(place, "system", compact(changes | ({"remove": removed} if removed else {})))]
+    for way in ("replace", "add"):
+        parts += tool_parts(f"{place}.tools.{way}", at(update, f"tools.{way}") or [])
+    return parts
 
 
 def add_content(parts: list[Part], field: str, speaker: str, content: Any) -> None:
@@ -173,14 +206,20 @@ def _block_parts(field: str, speaker: str, block: dict[str, Any]) -> list[Part]:
     text = first_present(block, "thinking", "reasoningContent.reasoningText.text", "refusal")
     if text is None and at(block, "source.type") == "text":
         text = at(block, "source.data")
-    if text and isinstance(text, str):
-        return [Part(field, speaker, text)]
-    # Only a digest is kept, so that megabytes of base64 are neither held nor taken for text.
-    digest = f"{kind or next(iter(block), 'block')} {hash(_unmarked(block)):x}"
+    part = Part(field, speaker, text) if text and isinstance(text, str) else _uncounted(field, speaker, block)
     if pixels := _pixels(first_present(block, *_IMAGES)):
         detail = str(first_present(block, "detail", "image_url.detail"))
-        return [Part(field, speaker, digest, "image", pixels=pixels, detail=detail)]
-    return [Part(field, speaker, digest, "uncounted")]
+        return [part._replace(kind="image", pixels=pixels, detail=detail)]
+    return [part._replace(thought=_label(block) in _THOUGHTS)]
+
+
+def _label(block: dict[str, Any]) -> str:
+    return str(block.get("type") or next(iter(block), "block"))
+
+
+def _uncounted(field: str, speaker: str, block: dict[str, Any]) -> Part:
+    """Only a digest is kept, so that megabytes of base64 are neither held nor taken for text."""
+    return Part(field, speaker, f"{_label(block)} {hash(_unmarked(block)):x}", "uncounted")
 
 
 def _call(field: str, call: Any) -> Part:

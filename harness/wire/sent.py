@@ -1,6 +1,7 @@
 """Someone else's request body, laid out in the order in which a provider renders it."""
 
 import json
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple, get_args
 
 from harness.wire.parts import (
@@ -77,7 +78,8 @@ class ParsedRequest(NamedTuple):
     long: bool  # whether it asks for the long lifetime once, for all its breakpoints
     end_markers: tuple[Marker, ...]  # for the whole request, so they land on its last part
     continues: bool  # whether the provider holds the start of its conversation
-    output_cap: int | None
+    output_cap: int | None  # for each choice
+    choices: int
     thinking: Thinking
     tier: str | None
     region: str | None
@@ -94,25 +96,27 @@ def read_request(row: Any, line: int) -> ParsedRequest:
     if not isinstance(first_present(body, *_LISTS), list | str):
         raise ValueError("it has no `messages`, `input` or `contents`")
     form = wrapper["api"] if wrapper.get("api") in get_args(Form) else _form(body)
-    tools = next((field for field in SETTINGS["tools"] if at(body, field)), None)
     settings = {kind: _given(body, fields) for kind, fields in SETTINGS.items()}
+    tools, parts = _tools_and_parts(body, settings["tools"])
+    updated = body | _updates(body)
     cloud = "bedrock" if form == "converse" else _text(body, "anthropic_version").partition("-")[0]
     review = wrapper.get("review")
     return ParsedRequest(
         line=line,
         form=form,
         model=_text(body, "model", "modelId") or _text(wrapper, "model", "modelId") or None,
-        tools=tool_parts(tools, at(body, tools)) if tools else [],
-        parts=_parts(body),
+        tools=tools,
+        parts=parts,
         settings=settings,
-        schema=_schema(body),
+        schema=_schema(updated),
         forced=_forced(body),
         explicit=at(body, "prompt_cache_options.mode") == "explicit",
         long=at(body, "prompt_cache_options.ttl") == "12h",
         end_markers=markers_on(body),
         continues=first_present(body, *_KEPT_BY_PROVIDER) is not None,
         output_cap=_count(body, *_CAPS),
-        thinking=_thinking(body.get(_NATIVE) or body),
+        choices=_count(body, "n", "generationConfig.candidateCount") or 1,
+        thinking=_thinking(body.get(_NATIVE) or updated),
         tier="batch" if "custom_id" in wrapper else _tier(body),
         region=_text(body, "inference_geo") or None,
         seller=_text(wrapper, "provider") or cloud or None,
@@ -128,7 +132,7 @@ def _text(node: Any, *paths: str) -> str:
 
 def _count(node: Any, *paths: str) -> int | None:
     value = first_present(node, *paths)
-    return value if isinstance(value, int) and 0 <= value < 10**9 else None
+    return int(value) if isinstance(value, int | float) and 0 <= value < 10**9 and value % 1 == 0 else None
 
 
 def _given(body: dict[str, Any], fields: tuple[str, ...]) -> dict[str, str]:
@@ -156,6 +160,28 @@ def _form(body: dict[str, Any]) -> Form:
         or (isinstance(tools, list) and any(at(tool, "function") for tool in tools))
     )
     return "chat" if chat else "messages"
+
+
+def _tools_and_parts(body: dict[str, Any], setting: dict[str, str]) -> tuple[list[Part], list[Part]]:
+    """Tools that open the input, as Codex sends them, are like any others, and are added to `setting`."""
+    field = next((field for field in SETTINGS["tools"] if at(body, field)), None)
+    tools, parts = tool_parts(field, at(body, field)) if field else [], _parts(body)
+    opening = list(takewhile(lambda part: part.kind == "tool", parts[:-1]))
+    if opening:
+        setting["additional_tools"] = f"[{','.join(part.text for part in opening)}]"
+    return [*tools, *opening], parts[len(opening) :]
+
+
+def _updates(body: dict[str, Any]) -> dict[str, Any]:
+    """The settings that an item of the conversation changed. They shape the answer, and spare the cache."""
+    items, changed = first_present(body, *_LISTS), dict[str, Any]()
+    for item in items if isinstance(items, list) else ():
+        if item.get("type") == "configuration_update" or item.get("role") == "system":
+            for key in ("reasoning", "text", "output_config"):
+                if isinstance(new := item.get(key), dict):
+                    old = changed.get(key) or body.get(key)
+                    changed[key] = old | new if isinstance(old, dict) else new
+    return changed
 
 
 def _parts(body: dict[str, Any]) -> list[Part]:
