@@ -11,9 +11,11 @@ from harness.prices.book import load_book
 from harness.relay.answers import MadeUpAnswer
 from harness.relay.exchange import BotRequest, Response, json_response
 from harness.relay.routes import ModelCall, ModelListing
+from harness.relay.schema_example import PLACEHOLDER
 from harness.wire.bodies import Json
 from harness.wire.sent import Form
 
+CALL_ID = "call_harness_"  # and then the number of the request
 _USED = 1  # tokens in and out. Nothing was generated, but clients reject or divide by zero
 
 
@@ -26,7 +28,8 @@ def _messages(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
     block: Json = {"type": "text", "text": answer.text}
     opening, delta = block | {"text": ""}, {"type": "text_delta", "text": answer.text}
     if answer.tool:
-        block = {"type": "tool_use", "id": f"toolu_{number}", "name": answer.tool, "input": answer.arguments}
+        call = {"id": f"{CALL_ID}{number}", "name": answer.tool.name, "input": answer.arguments}
+        block = {"type": "tool_use", **call}
         opening = block | {"input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(answer.arguments)}
     end = {"stop_reason": "tool_use" if answer.tool else "end_turn", "stop_sequence": None}
@@ -46,8 +49,8 @@ def _messages(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
 def _chat(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
     message: Json = {"role": "assistant", "content": answer.text}
     if answer.tool:
-        function = {"name": answer.tool, "arguments": json.dumps(answer.arguments)}
-        call = {"index": 0, "id": f"call_{number}", "type": "function", "function": function}
+        function = {"name": answer.tool.name, "arguments": json.dumps(answer.arguments)}
+        call = {"index": 0, "id": f"{CALL_ID}{number}", "type": "function", "function": function}
         message |= {"content": None, "tool_calls": [call]}
     end = {"index": 0, "finish_reason": "tool_calls" if answer.tool else "stop"}
     usage = {"prompt_tokens": _USED, "completion_tokens": _USED, "total_tokens": 2 * _USED}
@@ -63,7 +66,7 @@ def _chat(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
 
 
 def _responses(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
-    item, steps = _response_call(answer, number) if answer.tool else _response_text(answer, number)
+    item, steps = _response_output(answer, number)
     usage = {
         "input_tokens": _USED,
         "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
@@ -71,10 +74,10 @@ def _responses(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
         "output_tokens_details": {"reasoning_tokens": 0},
         "total_tokens": 2 * _USED,
     }
-    head = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": model}
+    head = {"id": response_id(number), "object": "response", "created_at": 1, "model": model}
     head |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
     whole = head | {"status": "completed", "output": [item], "usage": usage}
-    empty: Json = {"arguments": ""} if answer.tool else {"content": []}
+    empty: Json = {field: "" for field in ("arguments", "input") if field in item} or {"content": []}
     place = {"item_id": item["id"], "output_index": 0}
     events: list[tuple[str, Json]] = [
         ("created", {"response": head | {"status": "in_progress", "output": []}}),
@@ -92,14 +95,24 @@ def _responses(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
     )
 
 
-def _response_call(answer: MadeUpAnswer, number: int) -> tuple[Json, list[tuple[str, Json]]]:
-    call = {"name": answer.tool, "arguments": json.dumps(answer.arguments)}
-    item = {"type": "function_call", "id": f"fc_{number}", "call_id": f"call_{number}", "status": "completed"}
-    steps = [
-        ("function_call_arguments.delta", {"delta": call["arguments"]}),
-        ("function_call_arguments.done", call),
-    ]
-    return item | call, steps
+def response_id(number: int) -> str:
+    return f"resp_{number}"
+
+
+def response_item(answer: MadeUpAnswer, number: int) -> Json:
+    return _response_output(answer, number)[0]
+
+
+def _response_output(answer: MadeUpAnswer, number: int) -> tuple[Json, list[tuple[str, Json]]]:
+    """The item, and the steps in which a stream builds it."""
+    if (tool := answer.tool) is None:
+        return _response_text(answer, number)
+    kind, field, text = "function_call", "arguments", json.dumps(answer.arguments)
+    if tool.type == "custom":  # it takes free text
+        kind, field, text = "custom_tool_call", "input", PLACEHOLDER
+    call = {"name": tool.name, field: text} | ({"namespace": tool.namespace} if tool.namespace else {})
+    item = {"type": kind, "id": f"fc_{number}", "call_id": f"{CALL_ID}{number}", "status": "completed"}
+    return item | call, [(f"{kind}_{field}.delta", {"delta": text}), (f"{kind}_{field}.done", call)]
 
 
 def _response_text(answer: MadeUpAnswer, number: int) -> tuple[Json, list[tuple[str, Json]]]:
@@ -120,8 +133,12 @@ def _response_text(answer: MadeUpAnswer, number: int) -> tuple[Json, list[tuple[
 
 
 def _gemini(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
-    call = {"functionCall": {"name": answer.tool, "args": answer.arguments}}
-    content = {"role": "model", "parts": [call if answer.tool else {"text": answer.text}]}
+    part: Json = {"text": answer.text}
+    if answer.tool:
+        part = {
+            "functionCall": {"id": f"{CALL_ID}{number}", "name": answer.tool.name, "args": answer.arguments}
+        }
+    content = {"role": "model", "parts": [part]}
     whole = {
         "responseId": str(number),
         "modelVersion": model,
@@ -139,7 +156,7 @@ def _converse(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
     block: Json = {"text": answer.text}
     steps: list[tuple[str, Json]] = [("contentBlockDelta", {"delta": block})]
     if answer.tool:
-        call = {"toolUseId": f"tooluse_{number}", "name": answer.tool}
+        call = {"toolUseId": f"{CALL_ID}{number}", "name": answer.tool.name}
         block = {"toolUse": call | {"input": answer.arguments}}
         steps = [
             ("contentBlockStart", {"start": {"toolUse": call}}),

@@ -27,14 +27,18 @@ _LONGEST = 10_000
 _MOST_VALUES = 10_000
 
 
-def example(schema: dict[str, Any], path: str | None = None) -> Any:
+def example(schema: dict[str, Any], path: str | None = None, *, required_only: bool = False) -> Any:
     """`path` is a file of the diff under review, since bots drop findings about any other."""
-    return _Example(schema, path).value(schema, "", ())
+    return _Example(schema, path, required_only).value(schema, "", ())
+
+
+def names_a_file(name: str) -> bool:
+    return "file" in name.lower() or "path" in name.lower()
 
 
 class _Example:
-    def __init__(self, root: dict[str, Any], path: str | None) -> None:
-        self._root, self._path, self._values = root, path, 0
+    def __init__(self, root: dict[str, Any], path: str | None, required_only: bool) -> None:
+        self._root, self._path, self._required_only, self._values = root, path, required_only, 0
 
     def value(self, schema: Any, name: str, within: tuple[str, ...]) -> Any:
         """`within` holds the references being followed, so that a schema which refers to itself ends."""
@@ -69,7 +73,7 @@ class _Example:
                 return {
                     key: self.value(own, key, within)
                     for key, own in schema.get("properties", {}).items()
-                    if key in required or not _recurs(own, within)
+                    if key in required or not (self._required_only or _recurs(own, within))
                 }
             case "array":
                 return self._array(schema, name, within)
@@ -84,8 +88,7 @@ class _Example:
     def _string(self, schema: dict[str, Any], name: str) -> str:
         if formatted := _FORMATS.get(str(schema.get("format"))):
             return formatted
-        names_file = "file" in name.lower() or "path" in name.lower()
-        text = self._path if self._path and names_file else PLACEHOLDER
+        text = self._path if self._path and names_a_file(name) else PLACEHOLDER
         shortest, longest = int(schema.get("minLength", 0)), int(schema.get("maxLength", _LONGEST))
         return text.ljust(min(shortest, _LONGEST), ".")[:longest]
 

@@ -6,7 +6,7 @@ from harness.commands.capture.result import Capture
 from harness.render.blocks import Block, Bullets, Report, Text, Title
 from harness.support.text import plural
 
-_NOTICE = "Recorded: the recorder made up every reply, and forwarded no model request."
+_NOTICE = "Recorded: a mock server made up every reply, and forwarded no model request."
 _NOT_A_SANDBOX = (
     "A program that ignores the base-URL and proxy variables is not stopped, and a stage that needs a real"
     " answer is not reached."
@@ -14,14 +14,14 @@ _NOT_A_SANDBOX = (
 
 
 def capture_report(result: Capture) -> Report:
-    requests, waves = plural(result.requests, "request"), plural(result.waves, "wave")
-    saved = f"{requests} to {', '.join(result.models)}, in {waves}."
+    bots = " and ".join(bot.name for bot in result.bots) or "the bot"
+    saved = f"Saved {plural(result.requests, 'request')} to {', '.join(result.models)} in {result.path}."
+    called = f"The mock server called {', '.join(result.called_tools)}, to see the later turns."
     summary: list[Block] = [
-        Title(_NOTICE),
-        Text(f"Wrote {result.path}: {saved}", "strong")
-        if result.complete
-        else Text(f"INCOMPLETE. Wrote {result.path}: {saved}", "alarm"),
-        Bullets(result.gaps),
+        Title(f"The requests that {bots} sent"),
+        Text(_NOTICE, "faint"),
+        Text(saved, "strong") if result.complete else Text(f"INCOMPLETE. {saved}", "alarm"),
+        Bullets([*result.gaps, *([called] if result.called_tools else [])]),
         Text(_NOT_A_SANDBOX, "faint"),
         Text(f"Next: harness check {shlex.quote(str(result.path))}"),
     ]
@@ -35,6 +35,7 @@ def capture_report(result: Capture) -> Report:
         "models": result.models,
         "ending": result.ending,
         "refused_hosts": result.refused_hosts,
+        "called_tools": result.called_tools,
         "uncalled_tools": result.uncalled_tools,
         "unanswered": result.unanswered,
         "notes": [*result.gaps, _NOT_A_SANDBOX],

@@ -1,33 +1,48 @@
 """What a capture holds, and what it did not reach."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
 from harness.relay.hosts import serves_models
+from harness.relay.known_bots import KnownBot
 from harness.relay.process import Exit
 
 _STOPPED: dict[Exit, str] = {
     "deadline": "The command was stopped at its deadline. Raise --timeout-ms if it needs longer.",
     "limit": "The command was stopped at the limit on requests. Raise --max-requests if it is not looping.",
 }
-USE_VARIABLES = "The bot must take the address from its SDK's base-URL variable, such as OPENAI_BASE_URL."
+_USE_VARIABLES = "The bot must take its address from its SDK's base-URL variable, such as OPENAI_BASE_URL."
+
+
+def needed_hosts(refused: Iterable[str], bots: Iterable[KnownBot]) -> list[str]:
+    """Without those that a known bot tries for updates and telemetry."""
+    side = {host for bot in bots for host in bot.side_hosts}
+    return [host for host in refused if host not in side]
+
+
+def provider_hosts(hosts: Iterable[str]) -> list[str]:
+    return [host for host in hosts if serves_models(host.partition(":")[0])]
 
 
 class Capture(Struct, frozen=True, kw_only=True):
     path: Path
     requests: int
-    waves: int
+    waves: int  # groups of requests that were sent together
     models: list[str]
+    bots: list[KnownBot]
     ending: Exit
     refused_hosts: list[str]
+    called_tools: list[str]
     uncalled_tools: list[str]
     missing_tools: list[str]  # asked for, and never called
+    fallbacks: list[tuple[str, str]]  # a model, and another that later got the same prompt
     unanswered: list[str]
 
     @property
     def missed_providers(self) -> list[str]:
-        return [host for host in self.refused_hosts if serves_models(host.partition(":")[0])]
+        return provider_hosts(needed_hosts(self.refused_hosts, self.bots))
 
     @property
     def complete(self) -> bool:
@@ -42,14 +57,44 @@ class Capture(Struct, frozen=True, kw_only=True):
     @property
     def gaps(self) -> list[str]:
         """What the capture did not reach, as sentences."""
-        others = [host for host in self.refused_hosts if host not in self.missed_providers]
-        lists = {
-            "Refused a provider's own address: {}. " + USE_VARIABLES: self.missed_providers,
-            "Refused: {}. If the bot must read from one, pass --allow-host.": others,
-            "Not answered: {}.": self.unanswered,
-            "No request let it call {}. Check the name given to --call-tool.": self.missing_tools,
-            "Not called, so no turn after them is seen: {}. --call-tool calls a tool.": self.uncalled_tools,
-        }
-        gaps = [text.format(", ".join(names)) for text, names in lists.items() if names]
-        failed = f"The command failed with status {self.ending}, so it may have had more to send."
-        return gaps if self.ending == 0 else [_STOPPED.get(self.ending, failed), *gaps]
+        return [*self._ending(), *self._refusals(_USE_VARIABLES), *self._turns()]
+
+    def why_empty(self) -> str:
+        """Why no request came, with the setting that this bot needs."""
+        setup = " ".join(bot.setup for bot in self.bots) or _USE_VARIABLES
+        ended = f"It exited with status {self.ending}." if self.ending and self.ending not in _STOPPED else ""
+        late = _STOPPED["deadline"] if self.ending == "deadline" else ""
+        return " ".join(filter(None, [ended, late, *self._refusals(""), setup]))
+
+    def _ending(self) -> Iterator[str]:
+        if self.ending in _STOPPED:
+            yield _STOPPED[self.ending]
+        elif self.ending:
+            hint = " If it cannot handle a tool call, pass --call-tool none." if self.called_tools else ""
+            yield f"The command failed with status {self.ending}, so it may have had more to send.{hint}"
+
+    def _refusals(self, advice: str) -> Iterator[str]:
+        if direct := self.missed_providers:
+            yield f"It tried to reach {', '.join(direct)} directly, which was refused. {advice}".strip()
+        if others := [host for host in needed_hosts(self.refused_hosts, self.bots) if host not in direct]:
+            yield f"It was not allowed to reach {', '.join(others)}. If it must, pass --allow-host."
+        if self.unanswered:
+            yield f"The mock server could not answer {', '.join(self.unanswered)}."
+
+    def _turns(self) -> Iterator[str]:
+        if self.missing_tools:
+            yield (
+                f"No request offered the tool {', '.join(self.missing_tools)}. Check the name after"
+                " --call-tool."
+            )
+        if self.uncalled_tools and not self.called_tools:
+            yield (
+                "No tool was called, so the later turns of a conversation were not seen. To see them, pass"
+                " --call-tool with a tool that is safe to run. The bot offers"
+                f" {', '.join(self.uncalled_tools)}."
+            )
+        for first, second in self.fallbacks:
+            yield (
+                f"The bot sent the same prompt to {first} and then to {second}, probably because it could not"
+                " parse the made-up reply. Save a reply that it can parse in a file, and pass --answer FILE."
+            )

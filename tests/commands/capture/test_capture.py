@@ -1,12 +1,14 @@
-"""`capture`. The recorder meets the real SDKs in this process, and the command meets small scripts."""
+"""`capture`. The mock server meets the real SDKs in this process, and the command meets small scripts."""
 
 import json
 import os
+import resource
 import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Literal
@@ -14,8 +16,10 @@ from typing import Literal
 import httpx2
 import pydantic
 import pytest
+import yaml
 
 from harness.api import capture, check
+from harness.relay.answers import Script
 from harness.relay.hosts import Allowed
 from harness.relay.recording import Options, Recording
 from harness.relay.schema_example import example
@@ -56,8 +60,8 @@ def test_an_example_fits_its_schema(model):
 
 
 @contextmanager
-def recording(*allowed, call_tools=(), quiet=0.001):
-    kept = Recording(Options(call_tools, None, 50, quiet))
+def recording(*allowed, call_tools=(), reads=False, quiet=0.001):
+    kept = Recording(Options(Script(call_tools, reads), 50, quiet))
     with serving(kept.respond, Allowed(allowed)) as relay:
         kept.refused = relay.refused_hosts
         yield kept, relay.address
@@ -184,11 +188,72 @@ def test_it_saves_the_body_and_the_model_from_the_url_and_no_header(path, body, 
     assert check(write("r.jsonl", kept.rows[0])).cost > 0
 
 
-def test_a_tool_servers_token_is_not_saved():
-    servers = [{"type": "url", "url": "https://example.invalid", "authorization_token": "secret"}]
+def test_no_key_or_token_of_a_body_is_saved_and_the_rest_is():
+    def body(n):
+        signed = f"https://files.example.invalid/a.png?X-Amz-Signature=SECRET{n}&e=SECRET"
+        prose = (
+            "Clone https://x-access-token:SECRETSECRET@git.example.invalid/a, see https://a.invalid/?page=2&"
+            f"access_token=SECRETSECRET. Use SECRET-from-a-file, sk-ant-api03-{'SECRET' * 5} or"
+            f" ghp_{'SECRET' * 6}."
+        )
+        image = {"type": "image", "source": {"type": "url", "url": signed}}
+        schema = {
+            "type": "object",
+            "properties": {"api_key": {"type": "string"}, "headers": {"type": "object"}},
+        }
+        server = {"type": "url", "url": f"https://u:SECRET@mcp.example.invalid/s/{'SECRET' * 4}/mcp?k=SECRET"}
+        return {
+            "messages": [{"role": "user", "content": [{"type": "text", "text": prose}, image]}],
+            "mcp_servers": [server | {"authorization_token": "SECRET"}],
+            "tools": [{"type": "mcp", "headers": {"X-Own": "SECRET"}}, {"name": "a", "input_schema": schema}],
+            "api_key": "SECRET",
+            "litellm_params": {"aws_secret_access_key": "SECRET"},
+            "prompt_cache_key": "review-7",
+        }
+
     with recording() as (kept, address):
-        httpx2.post(f"{address}/anthropic/v1/messages", json={"messages": ASK, "mcp_servers": servers})
-    assert (b"example.invalid" in kept.rows[0], b"secret" in kept.rows[0]) == (True, False)
+        for n in (1, 1, 2):
+            httpx2.post(
+                f"{address}/anthropic/v1/messages", json=body(n), headers={"x-api-key": "SECRET-from-a-file"}
+            )
+    first, same, other = (json.loads(row)["body"] for row in kept.rows)
+    assert "SECRET" not in json.dumps([first, other])
+    assert first == same != other  # or a cache would seem to hit where it does not
+    assert (first["tools"][1], first["prompt_cache_key"]) == (body(1)["tools"][1], "review-7")
+    assert all(
+        text in json.dumps(first) for text in ("mcp.example.invalid/s/", "?page=2&", "git.example.invalid/a")
+    )
+
+
+def test_history_that_the_provider_keeps_is_saved_whole():
+    tools = [{"type": "function", "name": "read_file", "parameters": tool("")["input_schema"]}]
+    with recording(reads=True) as (kept, address):
+        create = partial(openai_client(address).responses.create, model="gpt-5.4", tools=tools)
+        reply = create(input=ASK[0]["content"] * 40)
+        while (item := reply.output[0]).type == "function_call":
+            result = {"type": "function_call_output", "call_id": item.call_id, "output": "a file"}
+            reply = create(previous_response_id=reply.id, input=[result])
+    result = check(write("r.jsonl", b"".join(kept.rows)))
+    assert [(call.turn, call.usage.read > 0) for call in result.calls] == [(1, False), (2, True), (3, True)]
+    assert result.cost > 0
+
+
+def test_a_custom_tool_in_a_namespace_is_called_in_its_own_form():
+    tools = [{"type": "namespace", "name": "functions", "tools": [{"type": "custom", "name": "exec"}]}]
+    items = [{"type": "additional_tools", "role": "developer", "tools": tools}, *ASK]
+    with recording(call_tools=("exec",)) as (_, address):
+        *_, last = openai_client(address).responses.create(model="gpt-6.1-sol", input=items, stream=True)
+    (item,) = last.response.output
+    assert (item.type, item.name, item.namespace) == ("custom_tool_call", "exec", "functions")
+
+
+def test_pr_agent_gets_a_review_in_its_own_format():
+    system = {"role": "system", "content": "You are PR-Reviewer. Answer in YAML."}
+    messages = [system, {"role": "user", "content": "The diff:\n## File: 'src/pay.py'\n"}]
+    with recording() as (_, address):
+        reply = openai_client(address).chat.completions.create(model="gpt-5.4", messages=messages)
+    (issue,) = yaml.safe_load(reply.choices[0].message.content)["review"]["key_issues_to_review"]
+    assert issue["relevant_file"] == "src/pay.py"
 
 
 def test_requests_that_do_not_wait_for_each_other_are_one_wave():
@@ -262,8 +327,8 @@ def test_a_tunnel_to_the_recorder_itself_is_served():
 BOT = """
 import json, os, sys, time, urllib.request
 
-def ask(path="/chat/completions"):
-    body = json.dumps({"model": "gpt-5.4", "messages": [{"role": "user", "content": "a"}]}).encode()
+def ask(path="/chat/completions", model="gpt-5.4"):
+    body = json.dumps({"model": model, "messages": [{"role": "user", "content": "a"}]}).encode()
     with urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + path, body) as reply:
         return json.load(reply)["choices"][0]["message"]["content"]
 
@@ -310,8 +375,13 @@ def test_free_text_is_the_users_own():
     [
         ("ask(); sys.exit(4)", [], 1, "failed with status 4"),
         ("while True: attempt(ask)", ["--max-requests", 3], 3, "stopped at the limit on requests"),
-        ("ask(); attempt(ask, '/embeddings?key=secret')", [], 1, "Not answered: POST /openai/v1/embeddings."),
-        ("ask()", ["--call-tool", "reed"], 1, "No request let it call reed"),
+        (
+            "ask(); attempt(ask, '/embeddings?key=secret')",
+            [],
+            1,
+            "could not answer POST /openai/v1/embeddings.",
+        ),
+        ("ask()", ["--call-tool", "reed"], 1, "No request offered the tool reed"),
     ],
 )
 def test_an_incomplete_capture_keeps_what_it_has_and_says_so(cli, script, flags, requests, said):
@@ -330,11 +400,80 @@ def test_the_deadline_ends_the_command_and_its_children(cli):
         assert pipe.read() == ""  # it ends only when no process holds the other end
 
 
+EARLIER = '{"api": "chat", "model": "m", "wave": 1, "body": {}}\n'
+
+
+@pytest.mark.parametrize(
+    ("line", "setting"),
+    [
+        ("codex exec review", "-c openai_base_url="),
+        ("cd . && ./bin/gemini -p hi", "gemini-api-key"),
+        ("python -m pr_agent.cli review", "TIKTOKEN_CACHE_DIR"),
+        ("opencode run", "-m anthropic/MODEL"),
+        ("claude -p hi", "settings.json"),
+        ("my-bot --model claude-sonnet-5", "OPENAI_BASE_URL"),
+    ],
+)
+def test_with_no_request_it_names_the_setting_that_the_bot_needs(cli, line, setting):
+    ran = cli("capture", "r.jsonl", "--", "true", line)
+    assert (ran.code, setting in ran.said) == (1, True)
+
+
+def test_a_bot_that_waits_for_its_own_provider_is_not_waited_for(cli, monkeypatch, other_host):
+    host, _ = other_host
+    monkeypatch.setattr("harness.commands.capture.job._PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("harness.commands.capture.result.serves_models", lambda name: name == "127.0.0.1")
+    ran = captured(cli, f"attempt(urllib.request.urlopen, 'http://{host}/v1'); time.sleep(60)")
+    assert (ran.code, f"It tried to reach {host} directly" in ran.said) == (1, True)
+
+
+def test_the_file_is_private_and_replaces_only_an_earlier_capture(cli):
+    write("r.jsonl", EARLIER).chmod(0o644)
+    assert captured(cli, "ask()").code == 0
+    assert (Path("r.jsonl").stat().st_mode & 0o777, "gpt-5.4" in Path("r.jsonl").read_text()) == (0o600, True)
+    for text in ("print('my bot')", EARLIER + '{"usage": {}}'):
+        write("r.jsonl", text)
+        ran = captured(cli, "open('ran', 'w'); ask()")
+        assert (ran.code, "is not an earlier capture" in ran.said) == (1, True)
+        assert (Path("r.jsonl").read_text(), Path("ran").exists()) == (text, False)
+
+
+def test_a_full_disk_leaves_the_earlier_capture_and_no_other_file(cli):
+    write("r.jsonl", EARLIER)
+    command = bot("ask()")
+    with files_of_at_most(20):
+        ran = cli("capture", "r.jsonl", "--overlap-ms", 1, "--", *command)
+    assert (ran.code, "cannot be written" in ran.said) == (1, True)
+    assert (Path("r.jsonl").read_text(), sorted(os.listdir())) == (EARLIER, ["bot.py", "r.jsonl"])
+
+
+def test_init_leaves_no_file_on_a_full_disk(cli):
+    with files_of_at_most(0):
+        ran = cli("init")
+    assert (ran.code, "cannot be written" in ran.said, os.listdir()) == (1, True, [])
+
+
+@contextmanager
+def files_of_at_most(size):
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+
+def test_the_same_prompt_to_another_model_points_to_the_answer_flag(cli):
+    ran = captured(cli, "ask(model='gpt-6.1-sol'); time.sleep(0.01); ask(model='gpt-6-luna')")
+    assert (ran.code, "probably because it could not parse the made-up reply" in ran.said) == (0, True)
+    assert "--answer FILE" in ran.said
+
+
 def test_no_request_is_an_error_and_leaves_the_file_alone(cli):
-    write("r.jsonl", "earlier")
+    write("r.jsonl", EARLIER)
     ran = captured(cli, "attempt(urllib.request.urlopen, 'https://example.invalid/v1/messages')")
-    assert (ran.code, Path("r.jsonl").read_text()) == (1, "earlier")
-    assert "sent the recorder no model request. Refused: example.invalid." in ran.said
+    assert (ran.code, Path("r.jsonl").read_text()) == (1, EARLIER)
+    assert "It was not allowed to reach example.invalid." in ran.said
 
 
 @pytest.mark.parametrize(
@@ -345,6 +484,7 @@ def test_no_request_is_an_error_and_leaves_the_file_alone(cli):
         (["absent/r.jsonl", "--", "true"], "cannot be written"),
         (["r.jsonl", "--max-requests", 0, "--", "true"], "--max-requests must be from 1"),
         (["r.jsonl", "--allow-host", "https://example.invalid/a", "--", "true"], "a host's name alone"),
+        (["r.jsonl", "--call-tool", "none", "--call-tool", "read", "--", "true"], "cannot go with another"),
     ],
 )
 def test_bad_input(cli, arguments, said):
