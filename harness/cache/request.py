@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 
 from msgspec import Struct, structs
 
@@ -35,7 +35,7 @@ class CountedRequest(Struct, eq=False):
     asked: list[tuple[int, Marker]]  # the markers that it sets and its provider takes, by block
     stored: dict[int, Lifetime]  # the blocks after which a breakpoint cache stores the prompt
     trail: list[int]  # for each part, a hash of the parts up to it
-    parent: "CountedRequest | None" = None  # the turn that it extends
+    parent: "CountedRequest | None" = None  # the turn before it
 
     @property
     def cache_name(self) -> tuple[str, str]:
@@ -49,6 +49,11 @@ class CountedRequest(Struct, eq=False):
             yield turn
             turn = turn.parent
 
+    @property
+    def first_turn(self) -> "CountedRequest":
+        *_, first = self.turns
+        return first
+
     def before(self, block: int) -> int:
         return self.ends[block - 1] if block else 0
 
@@ -61,6 +66,7 @@ def lay_out(requests: Sequence[tuple[ParsedRequest, Offer]]) -> list[CountedRequ
         for number, (sent, offer) in enumerate(requests, 1)
     ]
     _link_turns(laid)
+    _link_rewritten_turns(laid)
     _mark_shared(laid)
     ordered: dict[CountedRequest, None] = {}
     for request in laid:
@@ -209,6 +215,36 @@ def _link_turns(laid: list[CountedRequest]) -> None:
                 if request.parent is None and part.speaker == "assistant" and key in ending:
                     earlier = [other for other in ending[key] if other.number < request.number]
                     request.parent = earlier[-1] if earlier else ending[key][0]
+
+
+def replies(sent: ParsedRequest) -> list[range]:
+    """Where in its parts each of the model's earlier replies is."""
+    runs = groupby(range(len(sent.parts)), lambda index: sent.parts[index].speaker == "assistant")
+    return [range(run[0], run[-1] + 1) for run in (list(run) for theirs, run in runs if theirs)]
+
+
+def _link_rewritten_turns(laid: list[CountedRequest]) -> None:
+    """A bot may drop or shorten old turns. The last reply but one is then still the last of the turn before.
+    And either both open with the same message, or all that this one keeps is the end of that one."""
+    by_last_reply: defaultdict[str, list[CountedRequest]] = defaultdict(list)
+    counts: dict[CountedRequest, int] = {}
+    for request in laid:
+        own = replies(request.sent)
+        counts[request], texts = len(own), [request.sent.parts[reply[-1]].text for reply in own[-2:]]
+        follows = request.parent is not None and counts.get(request.parent, len(own) - 1) == len(own) - 1
+        if len(own) > 1 and not follows:
+            kept = request.sent.parts[system_parts(request.sent) : own[-1].start]
+            earlier = (other for other in reversed(by_last_reply[texts[0]]) if _goes_on(other, kept))
+            request.parent = next(earlier, request.parent)
+        if own:
+            by_last_reply[texts[-1]].append(request)
+
+
+def _goes_on(earlier: CountedRequest, kept: list[Part]) -> bool:
+    theirs = earlier.sent.parts[system_parts(earlier.sent) :]
+    opening = next(index for index, part in enumerate(kept) if part.speaker == "assistant")
+    same_start = opening > 0 and _trail(kept[:opening]) == _trail(theirs[:opening])
+    return same_start or _trail(kept) == _trail(theirs[-len(kept) :])
 
 
 def _mark_shared(laid: list[CountedRequest]) -> None:

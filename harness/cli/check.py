@@ -16,14 +16,20 @@ from harness.cli.output import emit, say
     o.value("--model", "NAME", "Check them on this model, not their own."),
     o.PRICES,
     o.value(
-        "--series", "NAME", "warm, staggered, parallel or cold, unless the file records it. Default: warm."
+        "--series",
+        "NAME",
+        "When requests start, if the file does not say: warm (the default), staggered, parallel or cold.",
     ),
     o.value("--like", "RUN", "Take output sizes and the hit rate from a live run."),
-    o.value("--baseline", "FILE", "The main branch's requests, to compare with."),
-    o.value("--max-increase", "SHARE", "Fail a rise over the baseline of more than this; 0.1 is a tenth."),
-    o.value("--max-cost", "USD", "Fail a review that would cost more."),
-    o.value("--allow", "CAUSE", "Only note this kind of loss. Repeatable.", multiple=True),
-    o.value("--reviews-per-month", "N", "Price each problem for a month too.", float),
+    o.value("--baseline", "FILE", "The main branch's requests. A problem that they have too does not fail."),
+    o.value(
+        "--max-increase", "SHARE", "Fail if the cost rises by more than this over the baseline; 0.1 is 10%."
+    ),
+    o.value("--max-cost", "USD", "Fail if one review would cost more than this."),
+    o.value(
+        "--allow", "CAUSE", "Report problems with this cause without failing. Repeatable.", multiple=True
+    ),
+    o.value("--reviews-per-month", "N", "Also say what each problem wastes in a month.", float),
     o.switch("--github", "Print GitHub Actions annotations, and write a job summary."),
     *o.OUTPUT,
     examples=["check requests.jsonl --baseline main.jsonl --max-increase 0.1"],

@@ -17,7 +17,9 @@ class Growth(Struct, frozen=True):
 
 class Baseline(Struct, frozen=True):
     source: str
-    cost: Decimal | None  # of one review
+    cost: Decimal | None  # of one review, over the turns that both files have
+    compared_cost: Decimal | None  # the checked file's, over the same turns
+    turns_left_out: int  # those that only one of the files has
     increase: Decimal | None  # as a share of that; None where either cost is unknown, or it was free
     grew: list[Growth]
 

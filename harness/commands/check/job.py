@@ -6,9 +6,10 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 from harness.bot.series import SERIES
+from harness.commands.check.playback import Playback
 from harness.commands.check.problems import LOSSES
 from harness.commands.check.requests import read_requests
-from harness.commands.check.verdict import Check, Gates, Playback, judge_requests
+from harness.commands.check.verdict import Check, Gates, judge_requests
 from harness.core.errors import HarnessError, choose
 from harness.live.gate import typed_amount
 from harness.prices.book import load_book

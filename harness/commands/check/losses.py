@@ -1,72 +1,169 @@
 """What a file of requests loses to the cache: each cause with its price, as a problem or as a note."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
 from msgspec import structs
 
 from harness.cache.request import CountedRequest
-from harness.commands.check.overlap import FEW_TOKENS, Overlap, Sharing
-from harness.commands.check.problems import Problem, causes, problem_in, under_minimum
-from harness.commands.check.simulate import SimulatedCalls, mended, request_usage, total
+from harness.commands.check.history import with_history_kept
+from harness.commands.check.overlap import FEW_TOKENS, Overlap, Sharing, overlaps
+from harness.commands.check.own_design import bot_to_blame
+from harness.commands.check.playback import Playback
+from harness.commands.check.problems import (
+    Problem,
+    causes,
+    history_rewritten,
+    started_together,
+    under_minimum,
+)
+from harness.commands.check.simulate import SimulatedCalls, mended, request_usage, reviews_in, total
 
 SMALL_SHARE = Decimal("0.01")  # of the review
 
 
-class Loss(NamedTuple):
+class Occurrence(NamedTuple):
+    """One request that pays for one cause."""
+
     problem: Problem
-    tokens: int  # paid for again
+    request: CountedRequest
+    overlap: Overlap | None = None
     excuse: str | None = None  # why it is only a note, whatever its size
+    built_in: bool = False  # the excuse is a known bot's own design
+
+
+class Loss(NamedTuple):
+    """All the occurrences of one kind, worded for the first."""
+
+    problem: Problem
+    occurrences: Sequence[Occurrence]
+    tokens: int  # paid for again
     misses: Sequence[Overlap] = ()
     unwritten: Collection[CountedRequest] = ()
 
-
-def layout_losses(found: Sequence[Overlap], played: SimulatedCalls) -> list[Loss]:
-    """`played` has the requests one at a time, so that what is lost is owed to what they hold."""
-    reads = {request: request_usage(call).read or 0 for request, call in played.items()}
-    sharing = Sharing(found, reads)
-    groups: defaultdict[tuple[object, ...], list[tuple[Problem, Overlap]]] = defaultdict(list)
-    for overlap in filter(sharing.missed, found):
-        for problem in causes(overlap, reads[overlap.request]):
-            excuse = _excuse(problem, overlap, sharing)
-            groups[problem.cause, problem.looks_like, excuse].append((problem, overlap))
-    losses = (_loss(members, sharing, played) for members in groups.values())
-    return [loss for loss in losses if _costs_something(loss)]
+    @property
+    def first(self) -> Occurrence:
+        return self.occurrences[0]
 
 
-def _loss(members: list[tuple[Problem, Overlap]], sharing: Sharing, played: SimulatedCalls) -> Loss:
-    """One problem for all the misses of one kind, worded for the first."""
-    (problem, first), misses = members[0], [overlap for _, overlap in members]
-    problem = structs.replace(problem, requests=tuple(dict.fromkeys(p.request or 0 for p, _ in members)))
-    excuse = _excuse(problem, first, sharing)
-    if first.across_models:  # another model gives other answers, so only the writes are lost
-        idle = {one for miss in misses for one in (miss.request, miss.earlier) if sharing.idle(one)}
-        loss = Loss(
-            problem, sum(request_usage(played[one]).written or 0 for one in idle), excuse, unwritten=idle
+class Losses:
+    """Those owed to what requests hold are found with the requests played one at a time, and those owed to
+    when they start by comparing that with how they really start."""
+
+    def __init__(self, playback: Playback) -> None:
+        self._warm, self._played = playback.warm, playback.played
+        self._cold = playback.series == "cold"  # a what-if, and nobody's mistake
+        self._reads = {request: request_usage(call).read or 0 for request, call in self._warm.items()}
+        self.overlaps = overlaps(playback.laid)
+        self._sharing = Sharing(self.overlaps, self._reads)
+        self.found = self._grouped(self._in_layout(), _kind) or list(self._idle_markers())
+        self.found += self._grouped(() if self._cold else self._in_timing(), _kind)
+
+    def split(self, loss: Loss, by: Callable[[Occurrence], Hashable]) -> list[Loss]:
+        return [loss] if len(set(map(by, loss.occurrences))) == 1 else self._grouped(loss.occurrences, by)
+
+    def is_small(self, loss: Loss) -> bool:
+        """By its price, or else by its tokens. Asking for a cache and getting none is never small."""
+        if loss.problem.cause == "under_minimum" and _nothing_cached(self._played):
+            return False
+        cost, lost = total(self._played), loss.problem.per_review
+        if cost is None or lost is None:
+            return loss.tokens < SMALL_SHARE * sum(request.tokens for request in self._played)
+        return lost * reviews_in(self._played) < SMALL_SHARE * cost
+
+    def without(self, losses: Sequence[Loss]) -> SimulatedCalls:
+        """The calls, if these were fixed."""
+        held_back = any(loss.problem.cause == "started_together" for loss in losses)
+        trimmed = (
+            o.request for loss in losses for o in loss.occurrences if o.problem.cause == "history_rewritten"
         )
-    else:
-        misses = list(filter(sharing.could_read, misses))
-        tokens = sum(miss.readable - (request_usage(played[miss.request]).read or 0) for miss in misses)
-        loss = Loss(problem, tokens, excuse, misses)
-    return _with_price(loss, played, mended(played, loss.misses, loss.unwritten))
+        calls = mended(
+            self._warm if held_back else self._played,
+            [miss for loss in losses for miss in loss.misses if not self._cold],
+            {request for loss in losses for request in loss.unwritten},
+        )
+        return with_history_kept(calls, trimmed)
+
+    def _in_layout(self) -> Iterator[Occurrence]:
+        rewritten = [o for o in self.overlaps if o.rewrites_history and o.request.rules.kind != "unknown"]
+        kept = with_history_kept(self._warm, (overlap.request for overlap in rewritten))
+        for overlap in self.overlaps:
+            request = overlap.request
+            if overlap.rewrites_history:
+                if kept[request] is not self._warm[request]:
+                    yield Occurrence(history_rewritten(overlap), request, overlap)
+            elif self._sharing.missed(overlap):
+                for problem in causes(overlap, self._reads[request]):
+                    bot = bot_to_blame(problem, overlap)
+                    excuse = f"{bot.name} is built that way" if bot else self._excuse(problem, overlap)
+                    yield Occurrence(problem, request, overlap, excuse, built_in=bot is not None)
+
+    def _excuse(self, problem: Problem, overlap: Overlap) -> str | None:
+        request, sharing = overlap.request, self._sharing
+        if problem.cause == "under_minimum":
+            if not (request.asked or request.sent.settings["key"] or request.offer.provider.caches_unmarked):
+                return "it does not ask for caching"
+            if request.parent or not (sharing.idle(request) and sharing.idle(overlap.earlier)):
+                return "longer prompts cache"
+        elif overlap.slight if overlap.across_models else sharing.by_design(overlap):
+            return "it looks like another stage or review"
+        return None
+
+    def _in_timing(self) -> Iterator[Occurrence]:
+        for request in self._warm:
+            if (tokens := self._lost_by_timing(request)) >= FEW_TOKENS:
+                yield Occurrence(started_together(request, tokens), request)
+
+    def _lost_by_timing(self, request: CountedRequest) -> int:
+        return self._reads[request] - (request_usage(self._played[request]).read or 0)
+
+    def _idle_markers(self) -> Iterator[Loss]:
+        """Where caching is asked for and nothing at all is stored, though no text is repeated."""
+        marked = [request for request in self._warm if request.asked and request.rules.kind == "breakpoint"]
+        if marked and _nothing_cached(self._warm):
+            request = max(marked, key=lambda request: request.ends[request.asked[-1][0]])
+            problem = under_minimum(request, request.ends[request.asked[-1][0]])
+            excuse = None if request.uncounted is None else "not all of it can be counted"
+            yield Loss(problem, [Occurrence(problem, request, excuse=excuse)], 0)
+
+    def _grouped(self, occurrences: Iterable[Occurrence], by: Callable[[Occurrence], Hashable]) -> list[Loss]:
+        groups: defaultdict[Hashable, list[Occurrence]] = defaultdict(list)
+        for occurrence in occurrences:
+            groups[by(occurrence)].append(occurrence)
+        return list(filter(_costs_something, map(self._priced, groups.values())))
+
+    def _priced(self, occurrences: list[Occurrence]) -> Loss:
+        numbers = tuple(dict.fromkeys(each.problem.request or 0 for each in occurrences))
+        loss = Loss(structs.replace(occurrences[0].problem, requests=numbers), occurrences, 0)
+        warm, sharing = self._warm, self._sharing
+        requests = [each.request for each in occurrences]
+        misses = [each.overlap for each in occurrences if each.overlap]
+        if loss.problem.cause == "started_together":
+            loss = loss._replace(tokens=sum(map(self._lost_by_timing, requests)))
+            return _with_price(loss, self._played, self._played | {one: warm[one] for one in requests})
+        if loss.problem.cause == "history_rewritten":
+            loss = loss._replace(tokens=sum(miss.readable - self._reads[miss.request] for miss in misses))
+            return _with_price(loss, warm, with_history_kept(warm, requests))
+        if misses[0].across_models:  # another model gives other answers, so only the writes are lost
+            idle = {one for miss in misses for one in (miss.request, miss.earlier) if sharing.idle(one)}
+            loss = loss._replace(
+                tokens=sum(request_usage(warm[one]).written or 0 for one in idle), unwritten=idle
+            )
+        else:
+            misses = list(filter(sharing.could_read, misses))
+            tokens = sum(miss.readable - self._reads[miss.request] for miss in misses)
+            loss = loss._replace(tokens=tokens, misses=misses)
+        return _with_price(loss, warm, mended(warm, loss.misses, loss.unwritten))
+
+
+def _kind(occurrence: Occurrence) -> Hashable:
+    return occurrence.problem.cause, occurrence.problem.looks_like, occurrence.excuse
 
 
 def _costs_something(loss: Loss) -> bool:
     return loss.tokens > 0 if loss.problem.per_review is None else loss.problem.per_review > 0
-
-
-def _excuse(problem: Problem, overlap: Overlap, sharing: Sharing) -> str | None:
-    request = overlap.request
-    if problem.cause == "under_minimum":
-        if not (request.asked or request.sent.settings["key"] or request.offer.provider.caches_unmarked):
-            return "it does not ask for caching"
-        if request.parent or not (sharing.idle(request) and sharing.idle(overlap.earlier)):
-            return "longer prompts cache"
-    elif overlap.slight if overlap.across_models else sharing.by_design(overlap):
-        return "it looks like another stage or review"
-    return None
 
 
 def _with_price(loss: Loss, played: SimulatedCalls, better: SimulatedCalls) -> Loss:
@@ -75,47 +172,5 @@ def _with_price(loss: Loss, played: SimulatedCalls, better: SimulatedCalls) -> L
     return loss._replace(problem=structs.replace(loss.problem, per_review=lost))
 
 
-def reviews_in(played: SimulatedCalls) -> int:
-    return len({call.review for call in played.values()})
-
-
-def timing_losses(played: SimulatedCalls, one_at_a_time: SimulatedCalls) -> Iterator[Loss]:
-    lost = {
-        request: tokens
-        for request, call in one_at_a_time.items()
-        if (tokens := (request_usage(call).read or 0) - (request_usage(played[request]).read or 0))
-        >= FEW_TOKENS
-    }
-    if lost:
-        request = next(iter(lost))
-        message = f"starts before what it shares is stored, so it pays for {lost[request]:,} tokens again."
-        leaders = "the first two requests have" if request.rules.sightings > 1 else "the first request has"
-        until = "begun to answer" if request.rules.kind == "breakpoint" else "ended"
-        problem = problem_in(
-            request, "started_together", message, f"Hold the others back until {leaders} {until}."
-        )
-        problem = structs.replace(problem, requests=tuple(request.number for request in lost))
-        yield _with_price(Loss(problem, sum(lost.values())), played, one_at_a_time)
-
-
-def idle_markers(played: SimulatedCalls) -> Iterator[Loss]:
-    """Where caching is asked for and nothing at all is stored, though no text is repeated."""
-    marked = [request for request in played if request.asked and request.rules.kind == "breakpoint"]
-    if marked and nothing_cached(played):
-        request = max(marked, key=lambda request: request.ends[request.asked[-1][0]])
-        problem = under_minimum(request, request.ends[request.asked[-1][0]])
-        yield Loss(problem, 0, None if request.uncounted is None else "not all of it can be counted")
-
-
-def nothing_cached(played: SimulatedCalls) -> bool:
+def _nothing_cached(played: SimulatedCalls) -> bool:
     return not any(usage.read or usage.written for usage in map(request_usage, played.values()))
-
-
-def is_small(loss: Loss, played: SimulatedCalls) -> bool:
-    """By its price, or else by its tokens. Asking for a cache and getting none is never small."""
-    if loss.problem.cause == "under_minimum" and nothing_cached(played):
-        return False
-    cost, lost = total(played), loss.problem.per_review
-    if cost is None or lost is None:
-        return loss.tokens < SMALL_SHARE * sum(request.tokens for request in played)
-    return lost * reviews_in(played) < SMALL_SHARE * cost

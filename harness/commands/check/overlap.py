@@ -23,6 +23,7 @@ class Overlap(NamedTuple):
     looks_like: str | None  # the difference there; None if there is none, or they hold different diffs
     alike: int  # tokens before the fork
     stranded: int  # tokens in common after it, which no cache can reach
+    stranded_by_part: Sequence[float] = ()  # from the part with the fork
 
     @property
     def tokens(self) -> int:
@@ -40,6 +41,13 @@ class Overlap(NamedTuple):
     def changed_settings(self) -> list[str]:
         ours, theirs = self.request.sent.settings, self.earlier.sent.settings
         return [kind for kind in ours if ours[kind] != theirs[kind]]
+
+    @property
+    def rewrites_history(self) -> bool:
+        """Whether it is a turn that drops or changes messages of the turn before, and nothing else."""
+        if self.request.parent is None or self.across_models or self.changed_settings:
+            return False
+        return system_parts(self.earlier.sent) <= self.fork.part < len(self.earlier.sent.parts)
 
     @property
     def slight(self) -> bool:
@@ -119,9 +127,9 @@ def _overlap(request: CountedRequest, earlier: CountedRequest) -> Overlap:
     if not accident and prefix.in_diff(one, fork.offset) and prefix.in_diff(other, fork.offset):
         looks_like = None
     other_diff = looks_like is None or (not accident and _hunks(ours) != _hunks(theirs))
-    stranded = _stranded(request, earlier, fork, other_diff=other_diff)
-    stranded = min(stranded, max(min(request.ends[-1], earlier.ends[-1]) - alike, 0))
-    return Overlap(request, earlier, fork, looks_like, alike, stranded if stranded >= FEW_TOKENS else 0)
+    by_part = _stranded(request, earlier, fork, other_diff=other_diff)
+    stranded = min(round(sum(by_part)), max(min(request.ends[-1], earlier.ends[-1]) - alike, 0))
+    return Overlap(request, earlier, fork, looks_like, alike, stranded * (stranded >= FEW_TOKENS), by_part)
 
 
 def _hunks(parts: Sequence[Part]) -> list[str]:
@@ -130,7 +138,7 @@ def _hunks(parts: Sequence[Part]) -> list[str]:
 
 def _stranded(
     request: CountedRequest, earlier: CountedRequest, fork: prefix.Fork, *, other_diff: bool
-) -> int:
+) -> list[float]:
     """With `other_diff` they review different changes or pushes, whose common lines are nobody's mistake."""
 
     def rest(one: CountedRequest) -> list[str]:
@@ -141,17 +149,19 @@ def _stranded(
         return [texts[0][fork.offset :], *texts[1:]]
 
     theirs = rest(earlier)
-    whole, known, tokens = set(theirs), set[str](), 0.0
+    whole, known, tokens = set(theirs), set[str](), list[float]()
     start = len(request.sent.tools) + fork.part
     for text, part, size in zip(rest(request), request.blocks[start:], request.sizes[start:], strict=True):
         if part.kind in ("text", "call", "result"):
             size = request.count(part.text)
         if text and text in whole:
-            tokens += size * len(text) / len(part.text)
+            tokens.append(size * len(text) / len(part.text))
         elif text and size >= FEW_TOKENS:
             known = known or known.union(*map(prefix.pieces, theirs))
-            tokens += size * len(text) / len(part.text) * prefix.repeated_share(text, known)
-    return round(tokens)
+            tokens.append(size * len(text) / len(part.text) * prefix.repeated_share(text, known))
+        else:
+            tokens.append(0)
+    return tokens
 
 
 class Sharing:

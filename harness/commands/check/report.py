@@ -1,5 +1,6 @@
 """What `check` found, as text, JSON, GitHub annotations and a job summary."""
 
+from decimal import Decimal
 from typing import Any
 
 from msgspec import structs
@@ -14,15 +15,39 @@ from harness.render.words import count, first_few, opening, percent
 from harness.support.text import defuse, plural, printable
 
 _GROWTHS_SHOWN = 4
+_HEADINGS = {
+    "prefix_differs": "The prompts differ before their shared text",
+    "marker_missing": "No cache breakpoint is set",
+    "marker_misplaced": "A cache breakpoint is in the wrong place",
+    "history_uncached": "The conversation is not cached",
+    "history_rewritten": "Trimming the history costs more than it saves",
+    "past_look_back": "A cache breakpoint is too far from the last one",
+    "tools_differ": "The tools differ",
+    "schema_differs": "The output schemas differ",
+    "effort_differs": "The effort, thinking or speed differs",
+    "cache_key_differs": "The cache keys differ",
+    "model_differs": "The models differ",
+    "started_together": "Requests are sent before the cache is ready",
+    "under_minimum": "The shared text is too short to cache",
+    "too_many_markers": "There are too many cache breakpoints",
+    "lifetimes_out_of_order": "Cache lifetimes are in the wrong order",
+    "marker_not_allowed": "A block cannot take its cache breakpoint",
+    "over_context": "A prompt is too long for its model",
+    "over_max_cost": "A review costs too much",
+    "over_max_increase": "The cost rose too much",
+}
 
 
 def check_report(result: Check) -> Report:
-    overlap = ["Causes of one miss each carry its whole price."] * (len(result.problems) > 1)
+    overlap = ["Where one cache miss has two causes, each shows the whole saving."] * (
+        len(result.problems) > 1
+    )
     notes = Text(" ".join([*overlap, *result.notes, f"Prices: {result.prices}."]), "faint")
     data = {
         **opening("simulated"),
         "ok": result.ok,
         "problems": result.problems,
+        "existing": result.existing,
         "tolerated": [structs.asdict(problem) | {"why": why} for problem, why in result.tolerated],
         "model": result.offer.model.name,
         "provider": result.offer.provider.name,
@@ -38,27 +63,41 @@ def check_report(result: Check) -> Report:
         "hit_rate": result.hit_rate and result.hit_rate._asdict(),
         "calls": [_call_data(call) for call in result.calls],
         "baseline": result.baseline,
-        "notes": [*_tolerated(result), *result.notes],
+        "later_turns_unseen": result.unseen_turns is not None,
+        "notes": [*filter(None, [result.unseen_turns]), *_tolerated(result), *result.notes],
     }
     tolerated = _tolerated(result)
     detail: list[Block] = [
         Bullets(tolerated if first_few(tolerated) != tolerated else ()),
         _calls_table(result),
     ]
-    return Report(data, [Title(_subject(result)), *_findings(result), notes], detail=detail)
+    return Report(
+        data, [Title(_title(result)), Text(_basis(result), "faint"), *_findings(result), notes], detail=detail
+    )
 
 
-def _subject(result: Check) -> str:
+def _title(result: Check) -> str:
+    return f"Cost and caching of {result.source}"
+
+
+def _basis(result: Check) -> str:
     offers = ", ".join(f"{offer.model.name} at {offer.provider.name}" for offer in result.offers)
     return f"{SIMULATED} {plural(result.requests, 'request')} to {offers}."
 
 
 def _findings(result: Check) -> list[Block]:
+    existing = [" ".join([_named(p), *_price(p), f"Fix: {p.fix}"]) for p in result.existing]
     return [
         Text(_verdict(result), "strong" if result.ok else "alarm"),
+        *([Text(result.unseen_turns, "alarm")] if result.unseen_turns else []),
         Text(_cost(result)),
         *_comparison(result),
-        *(block for problem in result.problems for block in section(problem.cause, Bullets(_lines(problem)))),
+        *(
+            block
+            for problem in result.problems
+            for block in section(f"{_HEADINGS[problem.cause]} ({problem.cause})", Bullets(_lines(problem)))
+        ),
+        *section("Existing problems, which the baseline has too", Bullets(existing)),
         *section("Notes", Bullets(first_few(_tolerated(result)))),
     ]
 
@@ -66,25 +105,30 @@ def _findings(result: Check) -> list[Block]:
 def _verdict(result: Check) -> str:
     if not result.ok:
         return f"FAILED: {plural(len(result.problems), 'problem')}."
+    if result.existing:
+        return f"OK: no new problem. The baseline already had {plural(len(result.existing), 'problem')}."
     if result.hit_rate:
         low, mid, high = map(percent, result.hit_rate)
         return (
-            f"OK: the cache can hit. It is best effort: recordings put the odds at {mid} ({low} to {high})."
+            f"OK: the cache can hit. The provider does not promise that it will: expect about {mid} of the"
+            f" possible reads ({low} to {high})."
         )
     if any(request_usage(call).read for call in result.calls):
-        return "OK: they share a cache."
-    return "OK: no problem, though nothing is read from a cache."
+        return "OK: the requests read their shared text from the cache."
+    return "OK: no problem was found, though nothing is read from the cache."
 
 
 def _cost(result: Check) -> str:
     if result.cost is None:
         known = sum(call.cost.low if call.cost.usd is None else call.cost.usd for call in result.calls)
-        return "Its cost is unknown" + (f": at least {dollars(known / result.reviews)}." if known else ".")
+        return "The cost of a review is unknown" + (
+            f": at least {dollars(known / result.reviews)}." if known else "."
+        )
     text = f"One review costs about {dollars(result.expected_cost)}"
     if result.expected_cost != result.cost:
-        text += f", or {dollars(result.cost)} if every read happens"
+        text += f", or {dollars(result.cost)} if the cache always hits"
     if result.mended_cost is not None and result.mended_cost < result.cost:
-        text += f", and would cost {dollars(result.mended_cost)} if it cached"
+        text += f", and would cost {dollars(result.mended_cost)} with its caching fixed"
     usages = [request_usage(call) for call in result.calls]
     prompt, read = sum(usage.prompt or 0 for usage in usages), sum(usage.read or 0 for usage in usages)
     return (
@@ -95,21 +139,34 @@ def _cost(result: Check) -> str:
 def _comparison(result: Check) -> list[Block]:
     if (baseline := result.baseline) is None:
         return []
-    change = "" if baseline.increase is None else f", so the change is {baseline.increase:+.1%}"
+    change = "" if baseline.increase is None else f", so the change is {_signed(baseline.increase)}"
+    text = f"The baseline, {baseline.source}, costs {dollars(baseline.cost)}{change}."
+    if baseline.turns_left_out:
+        text = (
+            f"Without the {plural(baseline.turns_left_out, 'tool turn')} that only one of the files has, this"
+            f" one costs {dollars(baseline.compared_cost)}. {text}"
+        )
     grew = [f"{one.what}: {one.before:,} to {one.after:,}" for one in baseline.grew[:_GROWTHS_SHOWN]]
-    text = f"The cost of {baseline.source} is {dollars(baseline.cost)}{change}."
     return [Text(f"{text} What grew:" if grew else f"{text} Nothing grew."), Bullets(grew)]
+
+
+def _signed(share: Decimal) -> str:
+    return f"{share:+.1%}" if round(share, 3) else "under 0.1%" if share else "none"
 
 
 def _tolerated(result: Check) -> list[str]:
     return [
-        " ".join([f"{problem.cause}: {_message(problem)}", *_price(problem), f"It passes, since {why}."])
+        " ".join([_named(problem), *_price(problem), f"This does not fail the check, since {why}."])
         for problem, why in result.tolerated
     ]
 
 
+def _named(problem: Problem) -> str:
+    return f"{_HEADINGS[problem.cause]} ({problem.cause}). {_message(problem)}"
+
+
 def _message(problem: Problem) -> str:
-    looks_like = f" It looks like {problem.looks_like}." if problem.looks_like else ""
+    looks_like = f" The difference looks like {problem.looks_like}." if problem.looks_like else ""
     others = len(problem.requests) - 1
     return (
         problem.message
@@ -119,12 +176,11 @@ def _message(problem: Problem) -> str:
 
 
 def _price(problem: Problem) -> list[str]:
-    monthly = "" if problem.per_month is None else f", {dollars(problem.per_month)} a month"
-    return (
-        []
-        if problem.per_review is None
-        else [f"Price: {dollars(problem.per_review)} a review{monthly} (estimated)."]
-    )
+    if problem.per_review is None:
+        return []
+    monthly = "" if problem.per_month is None else f", or {dollars(problem.per_month)} a month"
+    what = "The excess is" if problem.cause.startswith("over_max") else "It wastes"
+    return [f"{what} an estimated {dollars(problem.per_review)} a review{monthly}."]
 
 
 def _lines(problem: Problem) -> list[str]:
@@ -167,17 +223,19 @@ def annotations(result: Check) -> list[str]:
     def escape(text: str, also: str = "") -> str:
         return defuse(printable(text)).translate({ord(mark): f"%{ord(mark):02X}" for mark in "%" + also})
 
-    levels = [*(("error", p) for p in result.problems), *(("notice", p) for p, _ in result.tolerated)]
+    levels = [("error", problem) for problem in result.problems]
+    levels += [("notice", problem) for problem in (*result.existing, *(p for p, _ in result.tolerated))]
     lines = [
         f"::{level} file={escape(result.source, ':,')},line={problem.line or 1},title={problem.cause}::"
         + "%0A".join(map(escape, _lines(problem)))
         for level, problem in levels
     ]
     found = f"{plural(len(result.problems), 'problem')} in {plural(result.requests, 'request')}"
-    return [f"{SIMULATED} {found}. {_cost(result)}", *lines]
+    unseen = [f"::warning title=harness check::{result.unseen_turns}"] if result.unseen_turns else []
+    return [f"{SIMULATED} {found}. {_cost(result)}", *unseen, *lines]
 
 
 def job_summary(result: Check) -> str:
     from harness.render.files import markdown
 
-    return markdown([Heading("harness check"), Text(_subject(result)), *_findings(result)], "") + "\n"
+    return markdown([Heading(_title(result)), Text(_basis(result)), *_findings(result)], "") + "\n"

@@ -30,7 +30,7 @@ class RequestPlayer:
     ) -> None:
         self._laid = laid
         self._prompts = prompts(laid)
-        self._outputs = {request: output_tokens(request) for request in laid}
+        self._outputs = {request: output_tokens(request) * request.sent.choices for request in laid}
         self._next_turns = {request.parent: request for request in laid}
 
     def play(self, steps: Mapping[CountedRequest, int], *, cold: bool = False) -> SimulatedCalls:
@@ -47,7 +47,7 @@ class RequestPlayer:
             sent, output = request.sent, self._outputs[request]
             usage = Usage(tokens, 0, read, write, long, output, tier=sent.tier, region=sent.region)
             call = Call(request.offer.model.name, review=sent.review, agent=str(turns[-1].number))
-            played[request] = _priced(request, structs.replace(call, turn=len(turns)), usage)
+            played[request] = priced(request, structs.replace(call, turn=len(turns)), usage)
         return played
 
     def _with_answer(self, request: CountedRequest, turn: CountedRequest) -> Prompt:
@@ -60,7 +60,7 @@ class RequestPlayer:
         return prompt[: bisect_left(ends, turn.before(min(end, len(turn.blocks)))) + 1]
 
 
-def _priced(request: CountedRequest, call: Call, usage: Usage) -> Call:
+def priced(request: CountedRequest, call: Call, usage: Usage) -> Call:
     fresh = (usage.prompt or 0) - (usage.read or 0) - (usage.written or 0)
     usage = structs.replace(usage, fresh=fresh)
     return structs.replace(call, usage=usage, cost=price(usage, request.offer.model))
@@ -99,6 +99,10 @@ def request_usage(call: Call) -> Usage:
     return call.usage or Usage()
 
 
+def reviews_in(played: SimulatedCalls) -> int:
+    return len({call.review for call in played.values()})
+
+
 def total(played: SimulatedCalls) -> Decimal | None:
     """Of the tokens that could be counted. None where a rate is missing."""
     return sum_if_known([call.cost.usd for call in played.values()])
@@ -123,7 +127,7 @@ def mended(
         if request in unwritten:
             long_end = end = read
         usage = structs.replace(usage, read=read, write=end - long_end, write_long=long_end - read)
-        changed[request] = _priced(request, played[request], usage)
+        changed[request] = priced(request, played[request], usage)
     return played | changed
 
 

@@ -168,7 +168,7 @@ def test_a_prefix_cache_reads_the_most_that_any_earlier_request_shares(shapes):
 
 def test_a_best_effort_cache_can_hit_and_is_priced_at_its_odds(cli):
     path = jsonl("r.jsonl", [chat(DIFF, role) for role in ROLES])
-    assert "OK: the cache can hit. It is best effort: recordings put the odds at" in cli("check", path).said
+    assert "OK: the cache can hit. The provider does not promise that it will" in cli("check", path).said
     result = check(path)
     lost = sum(reads(result)) * (1 - result.hit_rate.mid) * (2.5 - 0.25) / 1e6
     assert float(result.expected_cost - result.cost) == pytest.approx(lost, rel=0.001)
@@ -452,7 +452,7 @@ def test_github_gets_a_summary_in_which_text_stays_text(cli, monkeypatch):
     bodies = [ask(text("a"), system=f"<img src={n}>[x](y)\n{DIFF}") for n in "ab"]
     assert cli("check", jsonl("r.jsonl", bodies), "--github").code == 2
     summary = Path("summary.md").read_text()
-    assert summary.startswith("earlier\n## harness check")
+    assert summary.startswith("earlier\n## Cost and caching of r.jsonl")
     assert ("**FAILED: 1 problem" in summary, "<img" in summary, "[x](y)" in summary) == (True, False, False)
 
 

@@ -1,0 +1,63 @@
+"""What a check assumed, and what it could not see."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.cache.request import CountedRequest
+from harness.commands.check.overlap import Overlap
+from harness.commands.check.playback import RECORDED, Playback
+from harness.commands.check.simulate import request_usage
+from harness.relay.answers import working_tools
+from harness.tokens.counter import counter_for
+
+_NEAR_MINIMUM = 0.05
+_STARTS = {
+    "warm": "are sent one after another",
+    "staggered": "wait for the first one that shares their prefix",
+    "parallel": "are sent together, with each turn after the one before it",
+    "cold": "read nothing that another conversation cached",
+    RECORDED: "start as the file records",
+}
+
+
+def unseen_turns(laid: Sequence[CountedRequest]) -> str | None:
+    """Most of an agent's bill is in its later turns, so a check without them says little."""
+    went_on = {request.first_turn for request in laid if any(p.kind == "result" for p in request.sent.parts)}
+    agents = [request for request in laid if not request.parent and working_tools(request.sent)]
+    if not (stopped := sum(request not in went_on for request in agents)):
+        return None
+    where = "" if stopped == len(agents) else f" in {stopped} of {len(agents)} conversations with tools"
+    return (
+        f"Later turns were not seen{where}, because no tool was called. Their cost and caching are not"
+        " checked. Capture again with --call-tool NAME."
+    )
+
+
+def notes(now: Playback, found: Sequence[Overlap]) -> list[str]:
+    return list(dict.fromkeys(_notes(now, found)))
+
+
+def _notes(now: Playback, found: Sequence[Overlap]) -> Iterator[str]:
+    low, *_, high = sorted([request_usage(call).output or 0 for call in now.calls] * 2)
+    sizes = f"{low:,}" if low == high else f"{low:,} to {high:,}"
+    yield (
+        f"This assumes that the requests {_STARTS[now.series]}, that no cache entry expires, and that each"
+        f" has {sizes} output tokens."
+    )
+    if now.overruled:
+        yield "--series is not used, since the file records when the requests start."
+    if now.unknown:
+        yield f"The cost is unknown: {now.unknown}."
+    for request in now.laid:
+        offer = request.offer
+        yield f"Tokens are {counter_for(offer.model).label}."
+        if request.rules.kind == "unknown":
+            yield f"{offer.model.name} has no known cache rules, so it is priced uncached and not checked."
+        elif request.rules.kind != offer.model.cache.kind:
+            yield (
+                f"{offer.provider.name} documents no cache breakpoint for {offer.model.name}, so only a live"
+                " run can show that it caches."
+            )
+        if request.sent.continues:
+            yield "Requests whose history the provider keeps are not checked."
+    if any(abs(o.tokens - o.request.rules.minimum) < _NEAR_MINIMUM * o.request.rules.minimum for o in found):
+        yield f"A prefix is within {_NEAR_MINIMUM:.0%} of the cache minimum, so only a live run can be sure."
