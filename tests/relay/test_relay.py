@@ -26,7 +26,7 @@ def echo(request):
 
 
 @pytest.mark.parametrize(
-    ("body", "encoding"), [(b"hello", {}), (gzip.compress(b"hello"), {"content-encoding": "gzip"})]
+    ("body", "encoding"), [(b"hello", {}), (gzip.compress(b"hello", mtime=0), {"content-encoding": "gzip"})]
 )
 def test_the_responder_gets_the_whole_request_and_decides_the_reply(body, encoding):
     with serving(echo, NOWHERE) as relay:
