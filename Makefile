@@ -2,7 +2,7 @@
 PYTHON ?= $(shell for p in python3.12 python3.13 python3; do $$p -c '' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 
-.PHONY: run test test-live lint bench
+.PHONY: run test test-live lint bench llama bots
 
 run: .venv/.run
 	@$(BIN)/python -m harness run $(ARGS)
@@ -11,10 +11,15 @@ test: .venv/.test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4
 
 # BOTS=latest runs the newest release of each real bot, in place of the pinned one.
-test-live: .venv/.test .venv/.live $(BIN)/uv
+test-live: .venv/.test .venv/.live
+	@$(MAKE) --no-print-directory --jobs 2 llama bots
+	$(BIN)/python -m pytest -m live -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+llama: .venv/.live
 	$(BIN)/python -m tests.real.llama
+
+bots: $(BIN)/uv
 	$(BIN)/python -m tests.real.install
-	$(BIN)/python -m pytest -m live $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -35,6 +40,7 @@ $(BIN)/uv: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-.venv/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+# uv is several times faster than pip. It compiles nothing ahead, which would skew a benchmark.
+.venv/.%: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv $(if $(filter bench,$*),--compile-bytecode) --editable '.[$*]'
 	@touch $@
