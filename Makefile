@@ -13,7 +13,7 @@ test: .venv/.test
 # BOTS=latest runs the newest release of each real bot, in place of the pinned one.
 test-live: .venv/.test .venv/.live
 	@$(MAKE) --no-print-directory --jobs 2 llama bots
-	$(BIN)/python -m pytest -m live -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -m live -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 llama: .venv/.live
 	$(BIN)/python -m tests.real.llama

@@ -7,6 +7,11 @@ from tests.real.namespace import NoNamespace, loopback_only
 from tests.real.rig import Rig
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest file starts first, so that the others run beside it."""
+    items.sort(key=lambda item: item.path.name != "test_llama.py")
+
+
 @pytest.fixture
 def rig(tmp_path_factory):
     """The whole test runs in a network namespace of its own, with the servers that it starts."""

@@ -25,9 +25,9 @@ MODEL_NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL_FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 STARTUP_SECONDS = 60
 
-# On two cores a second thread nearly doubles prompt speed, but on shared ones it slows generation.
+# Other tests run beside it, and on a shared core a second thread doubles the time by waiting for the first.
 # Flash attention makes generation three times slower on a CPU.
-SPEED_FLAGS = "--threads 1 --threads-batch 2 --flash-attn off --cache-type-k f32 --cache-type-v f32"
+SPEED_FLAGS = "--threads 1 --threads-batch 1 --flash-attn off --cache-type-k f32 --cache-type-v f32"
 # Unpenalised, so small a model repeats one finding until the cap. At 2 it writes endless gibberish instead.
 # Most answers now finish, but only maxItems and maxLength in the request's schema make that certain.
 SAMPLING_FLAGS = "--temp 0 --repeat-penalty 1.3 --repeat-last-n 256"
