@@ -53,13 +53,13 @@ def by_the_gateway(call, own_id=False):
     usage["prompt_tokens_details"]["cache_write_tokens"] = call.write
     return {
         "id": f"chatcmpl-{call.at:08x}-0000-0000" if own_id else call.id,
-        **{
-            "call_type": "completion",
-            "status": "success",
-            "model": "anthropic/plain",
-            "trace_id": f"t{call.id}",
-        },
-        **{"startTime": call.at - 3, "endTime": call.at + 1, "prompt_tokens": call.prompt},
+        "call_type": "completion",
+        "status": "success",
+        "model": "anthropic/plain",
+        "trace_id": f"t{call.id}",
+        "startTime": call.at - 3,
+        "endTime": call.at + 1,
+        "prompt_tokens": call.prompt,
         "metadata": {"usage_object": usage},
     }
 

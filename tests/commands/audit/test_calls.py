@@ -32,10 +32,23 @@ def test_a_row_has_each_count_and_its_cost_and_an_unknown_one_is_empty(cli):
     assert cli("audit", log, *BOOK, "--calls", "calls.csv").code == 3
     priced, unknown = rows_of("calls.csv")
     assert priced == {
-        **{"id": "a", "time": "2026-12-15T12:00:00.000+00:00", "review": "7", "agent": "a1"},
-        **{"role": "security", "model": "plain", "tier": "", "calls": "1", "fresh_input": "400"},
-        **{"cache_read": "600", "cache_write": "0", "cache_write_long": "", "output": "100"},
-        **{"reasoning": "", "cost": "0.0048", "low": "0.0048", "basis": "recorded"},
+        "id": "a",
+        "time": "2026-12-15T12:00:00.000+00:00",
+        "review": "7",
+        "agent": "a1",
+        "role": "security",
+        "model": "plain",
+        "tier": "",
+        "calls": "1",
+        "fresh_input": "400",
+        "cache_read": "600",
+        "cache_write": "0",
+        "cache_write_long": "",
+        "output": "100",
+        "reasoning": "",
+        "cost": "0.0048",
+        "low": "0.0048",
+        "basis": "recorded",
     }
     assert (unknown["model"], unknown["time"], unknown["cost"], unknown["low"]) == ("new", "", "", "0")
 
