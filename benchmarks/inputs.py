@@ -91,22 +91,25 @@ def replies(path: Path, rows: int) -> Path:
     return path
 
 
-def transcripts(folder: Path, size: int, *, one_file: bool = False) -> Path:
+def transcripts(folder: Path, size: int, *, one_file: bool = False, dense: bool = False) -> Path:
     """Claude Code sessions in the proportions of public ones: 2.5 rows a reply, and tool results in 60% of
     the bytes. No reply is in two files. `folder` can be ccusage's CLAUDE_CONFIG_DIR.
+
+    `dense`: with short answers and results, so that a call comes every 4 KB.
     """
     draw, project = random.Random(size), folder / "projects" / "bot"
     project.mkdir(parents=True)
     texts = [json.dumps("\n".join(lines)[: int(draw.lognormvariate(7.4, 1.1))]) for _, lines in _sources()]
+    texts = [json.dumps(json.loads(text)[:150]) for text in texts] if dense else texts
     session = 0
     while size > 0:
         session += 1
         with (project / f"{0 if one_file else session}.jsonl").open("a") as file:
-            size -= file.write("".join(_session(session, texts, draw)))
+            size -= file.write("".join(_session(session, texts, draw, 8 if dense else 30)))
     return folder
 
 
-def _session(number: int, texts: list[str], draw: random.Random) -> Iterator[str]:
+def _session(number: int, texts: list[str], draw: random.Random, sentences: int) -> Iterator[str]:
     def row(**fields: object) -> str:
         at = datetime.fromtimestamp(START + number * 3600 + turn * 9, UTC)
         ids = {"uuid": str(UUID(int=draw.getrandbits(128))), "timestamp": f"{at:%Y-%m-%dT%H:%M:%S}.000Z"}
@@ -134,8 +137,11 @@ def _session(number: int, texts: list[str], draw: random.Random) -> Iterator[str
         }
         cached += written
         reply = {"model": "claude-opus-4-7", "id": f"msg_{number:012x}{turn:012x}", "type": "message"}
-        for _ in range(draw.choice((2, 3))):
-            said = {"role": "assistant", "content": [{"type": "text", "text": "It retries for ever. " * 30}]}
+        for _ in range(draw.choice((2, 3)) if sentences > 10 else 2):
+            said = {
+                "role": "assistant",
+                "content": [{"type": "text", "text": "It retries for ever. " * sentences}],
+            }
             message = reply | said | {"stop_reason": "tool_use", "stop_sequence": None, "usage": usage}
             yield row(message=message, requestId=f"req_{number:012x}{turn:012x}", type="assistant")
         result = {"role": "user", "content": [{"type": "tool_result", "content": "TEXT"}]}

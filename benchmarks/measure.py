@@ -2,9 +2,13 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,15 +19,19 @@ SHARED = ROOT.parent / "shared"
 _TIMER = """
 import os, subprocess, sys, time
 began = time.perf_counter()
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
-print(time.perf_counter() - began, usage.ru_maxrss, file=sys.stderr)
+child = subprocess.Popen(sys.argv[1:])
+_, status, usage = os.wait4(child.pid, 0)
+print(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=sys.stderr)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
+_SAMPLE_SECONDS = 0.03
+_FLOOR = 3  # the exit code of a result that is not whole
 
 
 class Timed(NamedTuple):
     seconds: float
-    megabytes: float  # of the largest process
+    cpu_seconds: float  # of the process and its workers
+    megabytes: float  # their peak together; that of the largest where /proc is missing
     out: str
 
     @property
@@ -31,19 +39,41 @@ class Timed(NamedTuple):
         return json.loads(self.out)
 
 
-def python(*arguments: object, times: int = 3) -> Timed:
-    """The quickest of several runs, since other work on the machine only ever adds time."""
-    command = [sys.executable, "-S", "-c", _TIMER, sys.executable, *map(str, arguments)]
-    runs = []
+def run(command: Sequence[object], env: Mapping[str, str], *, sampled: bool) -> Timed:
+    """Only a `sampled` run counts its workers' memory, and that slows it a little."""
+    timer = [sys.executable, "-S", "-c", _TIMER, *map(str, command)]
     with tempfile.TemporaryDirectory() as folder:
-        for _ in range(times):
-            env = os.environ | {"PYTHONPATH": str(ROOT)}
-            done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
-            if done.returncode:
-                raise RuntimeError(f"{arguments} ended with {done.returncode}:\n{done.stderr[-2000:]}")
-            seconds, peak = map(float, done.stderr.splitlines()[-1].split())
-            runs.append(Timed(seconds, peak / (1e6 if sys.platform == "darwin" else 1e3), done.stdout))
-    return min(runs)
+        out, err, together = Path(folder, ".out"), Path(folder, ".err"), 0.0
+        with out.open("w") as said, err.open("w") as errors:
+            process = subprocess.Popen(timer, cwd=folder, env=env, stdout=said, stderr=errors)
+        while sampled and process.poll() is None:
+            with suppress(OSError):  # one of them has just ended
+                together = max(together, _megabytes_below(process.pid))
+            time.sleep(_SAMPLE_SECONDS)
+        if process.wait() not in (0, _FLOOR):
+            raise RuntimeError(f"{command} ended with {process.returncode}:\n{err.read_text()[-2000:]}")
+        seconds, cpu, largest = map(float, err.read_text().splitlines()[-1].split())
+        largest /= 1e6 if sys.platform == "darwin" else 1e3
+        return Timed(seconds, cpu, max(largest, together), out.read_text())
+
+
+def _megabytes_below(parent: int) -> float:
+    """Of all its descendants, with the pages that they share counted once."""
+    total = 0.0
+    for child in Path(f"/proc/{parent}/task/{parent}/children").read_text().split():
+        sizes = re.findall(r"^Pss: +(\d+)", Path(f"/proc/{child}/smaps_rollup").read_text(), re.MULTILINE)
+        total += sum(map(int, sizes)) / 1e3 + _megabytes_below(int(child))
+    return total
+
+
+def quickest(runs: Sequence[Timed]) -> Timed:
+    """Other work on the machine only ever adds time."""
+    return min(runs)._replace(megabytes=max(one.megabytes for one in runs))
+
+
+def python(*arguments: object, times: int = 3) -> Timed:
+    env = os.environ | {"PYTHONPATH": str(ROOT)}
+    return quickest([run([sys.executable, *arguments], env, sampled=not number) for number in range(times)])
 
 
 def harness(*arguments: object, times: int = 3) -> Timed:

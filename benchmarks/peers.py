@@ -1,5 +1,6 @@
 """The same jobs done with other tools. Run as `python -m benchmarks.peers NAME ARGUMENT...`."""
 
+import csv
 import json
 import lzma
 import os
@@ -35,6 +36,16 @@ def tiktoken_loop(path: str) -> int:
 
 def json_loop(path: str) -> int:
     return sum(1 for _ in _rows(path))
+
+
+def csv_loop(path: str) -> int:
+    """Tokens by model."""
+    totals: dict[str, int] = {}
+    with open(path, newline="") as file:
+        for row in csv.DictReader(file):
+            counts = (int(row[name]) for name in ("in", "hits", "stored", "out"))
+            totals[row["llm"]] = totals.get(row["llm"], 0) + sum(counts)
+    return sum(totals.values())
 
 
 def genai_prices(path: str) -> Any:
