@@ -11,6 +11,8 @@ from harness.prices.providers import Provider, providers
 # Reasoning counts against the cap. At 4,096, a quarter of thinking reviewers' answers were cut off.
 _CAP, _THINKING_CAP = 4000, 16_000
 _THINKING_OUTPUT = Band(1500, 4000, 12_000)
+# Guesses, as the range is: where each effort lies from its low end (-1) to its high end (1).
+_EFFORTS = {"minimal": -1, "low": -1, "high": 0.5, "xhigh": 0.75, "max": 1}
 # docs/scenarios.md gives the recordings behind these.
 _HIT_RATES = {
     "breakpoint": Band(0.95, 1, 1),
@@ -46,10 +48,17 @@ def usual_cap(offer: Offer) -> int:
 def usual_assumptions(offer: Offer) -> Assumptions:
     plain = Assumptions()
     kind = "breakpoint" if offer.provider.local else offer.model.cache.kind  # one server routes nothing
+    output = _THINKING_OUTPUT if thinks(offer) else plain.review_output_tokens
     return Assumptions(
-        review_output_tokens=_THINKING_OUTPUT if thinks(offer) else plain.review_output_tokens,
+        review_output_tokens=_at_effort(output, offer.effort),
         hit_rate=_BATCH_HIT_RATE if offer.tier == "batch" else _HIT_RATES.get(kind, plain.hit_rate),
     )
+
+
+def _at_effort(output: Band, effort: str | None) -> Band:
+    place = _EFFORTS.get(effort or "", 0)
+    reach = output.high - output.mid if place > 0 else output.mid - output.low
+    return output._replace(mid=output.mid + place * reach)
 
 
 def _maker(offer: Offer) -> Provider:

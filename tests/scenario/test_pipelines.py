@@ -143,7 +143,7 @@ def test_a_tier_scales_the_price(run):
 def test_only_agents_of_one_scope_share_a_prefix_and_each_scope_has_its_leader(run):
     scenario = (
         "model: plain\nroles: {security: , tests: , perf: {effort: high}, api-design: {effort: high},"
-        " observability: {model: cheap}}"
+        " observability: {model: cheap}}\nassume: {review_output_tokens: 800}"
     )
     data = run(scenario, "--mode", "cache", "--series", "staggered")
     assert {c["role"] for c in calls(data) if c["cached_tokens"]} == {"tests", "api-design"}

@@ -8,13 +8,10 @@ from msgspec import structs
 from harness.bot.defaults import usual_assumptions
 from harness.cache.request import CountedRequest
 from harness.core.assumptions import Assumptions, Band
-from harness.wire.sent import ParsedRequest
 
 # Replaces what a live run measured, for the model of this name.
 Like = Callable[[Assumptions, str], Assumptions]
 
-# Guesses, as the band is: where each effort lies from its low end (-1) to its high end (1).
-_EFFORTS = {"minimal": -1, "low": -1, "high": 0.5, "xhigh": 0.75, "max": 1}
 _BUDGET_USED = 0.5
 
 
@@ -27,8 +24,9 @@ class Assumed:
     def output_tokens(self, request: CountedRequest) -> int:
         """An agent's output is shared among its turns, as in a scenario."""
         assumed, sent = self._assumptions(request), request.sent
-        band = assumed.review_output_tokens
-        tokens = band.mid if "review_output_tokens" in assumed.measured else _unmeasured(band, sent)
+        tokens = assumed.review_output_tokens.mid
+        if sent.thinking.budget and "review_output_tokens" not in assumed.measured:
+            tokens = Assumptions().review_output_tokens.mid + _BUDGET_USED * sent.thinking.budget
         tokens = round(tokens / self._turns[list(request.turns)[-1]])
         return tokens if sent.output_cap is None else min(tokens, sent.output_cap)
 
@@ -45,10 +43,3 @@ class Assumed:
             usual = usual_assumptions(structs.replace(offer, model=model, effort=thinking.effort, tier=tier))
             self._by_kind[kind] = self._like(usual, model.name) if self._like else usual
         return self._by_kind[kind]
-
-
-def _unmeasured(band: Band, sent: ParsedRequest) -> float:
-    if sent.thinking.budget:
-        return Assumptions().review_output_tokens.mid + _BUDGET_USED * sent.thinking.budget
-    place = _EFFORTS.get(sent.thinking.effort or "", 0)
-    return band.mid + place * (band.high - band.mid if place > 0 else band.mid - band.low)
