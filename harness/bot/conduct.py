@@ -2,6 +2,7 @@
 clock and the network only supply time and replies."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
+from math import ceil
 from typing import Any
 
 from msgspec import Struct
@@ -75,7 +76,7 @@ def advance(waves: Waves, answers: Sequence[Answer | None]) -> list[Request] | N
 def assumed_answer(request: Request) -> Answer:
     point = request.template.point
     if request.template.role.writes != "digest":
-        return Answer(point.answer)
+        return Answer(round(point.answer * request.odds))
     return Answer(
         min(max(round(point.digest_share * request.material_tokens), point.digest_min), point.digest_max)
     )
@@ -104,10 +105,10 @@ def _requests(
                     Request(template, agent, opening + material + template.closing, shared, number, tokens)
                 )
                 continue
-            for count, finding in enumerate(_findings(template, change, answers), 1):
+            for count, (finding, odds) in enumerate(_findings(template, change, answers), 1):
                 middle = (finding, *material) if own_first else (*material, finding)
                 prompt = opening + middle + template.closing
-                requests.append(Request(template, f"{agent} #{count}", prompt, shared, number, tokens))
+                requests.append(Request(template, f"{agent} #{count}", prompt, shared, number, tokens, odds))
     return requests
 
 
@@ -132,13 +133,16 @@ def _material(
     return tuple(segments), total
 
 
-def _findings(template: Template, change: Change, answers: _Answers) -> Iterator[Segment]:
-    """Those of the stage before, each once."""
+def _findings(template: Template, change: Change, answers: _Answers) -> Iterator[tuple[Segment, float]]:
+    """Those of the stage before, each once, with its odds. Of an assumed 2.4, the third has odds of 0.4."""
     before = next(reversed(answers.values()))
     if any(answer.findings is None for answer in before):
-        for number in range(template.point.findings):
+        for number in range(ceil(template.point.findings)):
             text = before[0].text and wrap("finding", before[0].text)
-            yield Segment(f"finding {number} of {change.id}", FINDING_TOKENS + template.wrapper_tokens, text)
+            finding = Segment(
+                f"finding {number} of {change.id}", FINDING_TOKENS + template.wrapper_tokens, text
+            )
+            yield finding, min(template.point.findings - number, 1)
         return
     for text in dict.fromkeys(finding for answer in before for finding in answer.findings or ()):
-        yield Segment(text, template.counter.count(text) + template.wrapper_tokens, wrap("finding", text))
+        yield Segment(text, template.counter.count(text) + template.wrapper_tokens, wrap("finding", text)), 1

@@ -45,6 +45,7 @@ class Request(Struct, frozen=True, gc=False):
     shared: int = 0  # leading segments that it is meant to share with its siblings, for the guard
     chunk: int = 0  # of a diff that is cut
     material_tokens: int = 0
+    odds: float = 1  # the share of reviews that have this agent
 
     @property
     def reservation(self) -> Decimal:
@@ -112,12 +113,21 @@ def bare_template(role: Role, name: str, counter: Counter, trial: Trial = MIDDLE
 def _with_words(bare: Template, stage: Stage, opening: Prompt, closing: Prompt) -> Template:
     role, point = bare.role, bare.point
     marked = stage.layout == "marked"
-    converses = point.turns > 1 and role.cache_turns  # as agent SDKs do, it marks its preamble and each turn
-    if point.preamble:
-        mark = marker(role) if marked or converses else None
-        preamble = Segment(f"preamble {stage.name} {point.preamble}", point.preamble, "", "system", mark)
-        place = stage.layout == "own_first"
-        opening = (*opening[:place], preamble, *opening[place:])
+    # As agent SDKs do, it marks its preamble and each turn.
+    converses = role.marks_end or (point.turns > 1 and role.cache_turns)
+    place, name = stage.layout == "own_first", f"preamble {stage.name}"
+    cached = min(max(role.assume.cached_prefix_tokens - size(opening[:place]), 0), point.preamble)
+    parts = (
+        Segment(f"start of {name} {cached}", cached, "", "system", marker(role)),
+        Segment(
+            f"{name} {point.preamble}",
+            point.preamble - cached,
+            "",
+            "system",
+            marker(role) if marked or converses else None,
+        ),
+    )
+    opening = (*opening[:place], *(part for part in parts if part.tokens), *opening[place:])
     return structs.replace(
         bare,
         opening=opening,

@@ -25,7 +25,7 @@ class Point(Struct, frozen=True, gc=False):
     turns: int
     growth: int
     preamble: int
-    findings: int
+    findings: float  # a mean, so not always whole
     first_token_seconds: float
     tokens_per_second: float
     gap_seconds: float
@@ -43,9 +43,11 @@ class Role(Struct, frozen=True):
     writes: Writes = "findings"
     brief: str = ""
     cache_turns: bool = True
+    marks_end: bool = False  # it caches its whole prompt even with no turn to follow
     column: int = 0  # which of the pipeline's counters is its model's
     count_scale: float = 1  # what that counter's counts are multiplied by
     weight: int = 1  # how many roles' output it writes
+    compact_at: int | None = None  # the size at which its history is summarised; only a forecast plays it
 
     @property
     def output_cap(self) -> int:
@@ -88,7 +90,7 @@ class Role(Struct, frozen=True):
             turns=turns,
             growth=round(value("tokens_per_turn")),
             preamble=0 if digest else round(value("preamble_tokens")),
-            findings=round(value("findings")),
+            findings=value("findings"),
             # However fast the model, calls that start together cannot read each other's writes.
             first_token_seconds=max(value("first_token_seconds"), 0.001),
             tokens_per_second=value("output_tokens_per_second"),

@@ -48,6 +48,10 @@ class Assumptions(Struct, frozen=True):
     re_review_share: Band = exactly(1)
     digest_min: int = 300
     digest_max: int = 4000
+    cached_prefix_tokens: int = 0  # at the start of the preamble, with a cache breakpoint of their own
+    warm_share: float = 0  # of reviews, which find those tokens cached by an earlier one
+    stands_for: float = 1  # how many logged agents one role's sizes are the sum of, in a mean review
+    turn_sizes: tuple[int, ...] = ()  # how uneven turns are: each size stands for an equal part of the growth
     measured: tuple[str, ...] = ()  # the names that were taken from real calls
     measured_in: str | None = None
 

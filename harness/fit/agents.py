@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import reduce
+from itertools import pairwise
 from operator import add
 
 from msgspec import structs
@@ -16,6 +17,7 @@ from harness.spend.chains import Conversation, Turn
 from harness.spend.pricing import cost_at, current_rates
 
 _USUAL_FIRST_PROMPT = 20_000  # of an agent with tools, where only its sum is logged
+_READS_A_WRITE = 12  # about how many reads of a token cost what writing it does
 
 
 class Work(TokenSum, gc=False):
@@ -31,6 +33,8 @@ class Work(TokenSum, gc=False):
     answered: int = 0  # calls whose output is known; `output` is theirs
     placeholders: int = 0  # tokens: the least that the other calls wrote
     inferred: int = 0  # agents of which the log has only a sum
+    uncached: int = 0  # tokens of the prompts of agents that cache no history
+    cached_start: int = 0  # tokens that those cache all the same, at the start of their first prompts
 
     @property
     def cost(self) -> Decimal:
@@ -53,6 +57,7 @@ class Agent:
     tier: str | None
     span: tuple[float, float] | None  # the times of its first and last calls
     work: Work
+    growth: list[tuple[int, int]]  # what each later turn added, and about how much a token of that cost
 
 
 def agents_total(agents: Iterable[Agent]) -> Work:
@@ -99,7 +104,14 @@ def _agent(review: object, role: str | None, turns: Sequence[Turn]) -> Agent:
         _infer_turns(work)
     else:
         work.first, work.first_read, work.peak = first.prompt, first.read, max(turn.prompt for turn in turns)
-    return Agent(review, role, model, tier, (first.at, last.at) if first.at and last.at else None, work)
+    stored = max(turn.stored for turn in turns)  # a breakpoint that never moves is within the first prompt
+    if model.cache.kind == "breakpoint" and stored <= first.prompt < work.peak:
+        work.uncached, work.cached_start = work.prompt, stored
+    once = 0 if work.uncached else _READS_A_WRITE
+    added = enumerate(later.prompt - turn.prompt for turn, later in pairwise(turns))
+    growth = [(size, once + len(turns) - 1 - place) for place, size in added if size > 0]
+    span = (first.at, last.at) if first.at and last.at else None
+    return Agent(review, role, model, tier, span, work, [] if first.summed else growth)
 
 
 def _sums(turns: Sequence[Turn]) -> Work:

@@ -11,9 +11,9 @@ from harness.scenario.declared import USUAL_STAGE, DeclaredRole, DeclaredStage, 
 from harness.scenario.file import read_scenario
 
 
-def fitted_scenario(logs: str | Path, book: Book) -> Scenario:
+def fitted_scenario(logs: str | Path, book: Book, *, for_a_month: bool) -> Scenario:
     try:
-        found = fit(read_log(logs, book), [logs])
+        found = fit(read_log(logs, book), [logs], for_a_month=for_a_month)
     except HarnessError as error:
         raise HarnessError(f"--like: {error} To read logs with flags, use `harness init --like`.") from error
     return replace(read_scenario(found.text, found.source), notes=tuple(found.notes))

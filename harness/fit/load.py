@@ -36,13 +36,16 @@ class Bot:
     like: str | Path | None = None  # a live run, or a bot's logs, to take the assumptions from
 
 
-def load(bot: Bot, base_url: str | None = None, out: Path = Path("runs")) -> Builder:
+def load(
+    bot: Bot, base_url: str | None = None, out: Path = Path("runs"), *, for_a_month: bool = False
+) -> Builder:
+    """`for_a_month`: of a log, only the weeks that make its month are fitted."""
     scenario = Scenario() if bot.scenario is None else load_scenario(bot.scenario)
     if bot.max_output_tokens is not None and bot.max_output_tokens < 1:
         raise HarnessError("--max-output-tokens must be 1 or more.")
     book, measured = load_book(bot.prices), None
     if bot.like is not None and names_logs(bot.like, out):
-        scenario = _like_logs(scenario, bot, bot.like, book)
+        scenario = _like_logs(scenario, bot, bot.like, book, for_a_month)
     else:
         scenario = _with_flags(scenario, bot)
         measured = None if bot.like is None else measured_run(bot.like, out)
@@ -51,10 +54,10 @@ def load(bot: Bot, base_url: str | None = None, out: Path = Path("runs")) -> Bui
     return Builder(book, scenario, settings, base_url, bot.price_as, measured)
 
 
-def _like_logs(own: Scenario, bot: Bot, logs: str | Path, book: Book) -> Scenario:
+def _like_logs(own: Scenario, bot: Bot, logs: str | Path, book: Book, for_a_month: bool) -> Scenario:
     from harness.fit import like as like_logs  # the readers of logs are slow to import
 
-    fitted = like_logs.fitted_scenario(logs, book)
+    fitted = like_logs.fitted_scenario(logs, book, for_a_month=for_a_month)
     return like_logs.with_fitted_sizes(_with_flags(like_logs.with_fitted_stages(own, fitted), bot), fitted)
 
 

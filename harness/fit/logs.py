@@ -21,6 +21,7 @@ from harness.scenario.file import read_scenario
 from harness.scenario.measured import mean_band
 from harness.spend.chains import Conversation, Turn
 from harness.spend.conversations import conversations
+from harness.spend.current import CurrentBot, current_bot
 from harness.support.files import display
 from harness.support.text import plural, printable, shorten
 
@@ -36,10 +37,13 @@ class Fit(NamedTuple):
     notes: list[str]  # where it may differ from the bot; the text's opening comment has them too
 
 
-def fit(log: Log, paths: Sequence[str | Path]) -> Fit:
+def fit(log: Log, paths: Sequence[str | Path], *, for_a_month: bool = False) -> Fit:
+    """To the whole log or, `for_a_month`, to the reviews that `advise` takes its month from."""
     names = ", ".join(Path(display(path)).name or str(path) for path in paths)
     source = "a made-up log" if log.made_up else shorten(printable(names), _NAME_CHARACTERS)
     talks, besides = _read(log)
+    now = current_bot(talks, log.period)
+    talks = now.of_the_month if for_a_month else talks
     unpriced = [turn for talk in talks for turn in talk.turns if not is_priced(turn)]
     agents = agents_of(talks)
     _require_agents(log, source, agents, unpriced)
@@ -47,7 +51,7 @@ def fit(log: Log, paths: Sequence[str | Path]) -> Fit:
     groups = groups_of(agents, len(reviews))
     parts = _parts(stages_of(groups, agents), len(reviews), log.book)
     bills = _tuned(parts, source, log.book)
-    notes = [*_unknowns(besides, unpriced, parts), *_misfit(parts, bills)]
+    notes = [*_period(now, for_a_month), *_unknowns(besides, unpriced, parts), *_misfit(parts, bills)]
     if any(turn.paid_share is not None for talk in talks for turn in talk.turns):
         notes.append(
             "The gateway did not charge list price. A scenario is priced at list, so its sizes are scaled to"
@@ -55,8 +59,8 @@ def fit(log: Log, paths: Sequence[str | Path]) -> Fit:
         )
     if all(talk.review is None for talk in talks):
         notes.append(
-            "The log names no review, so each role is taken to run once in one. `harness init --field"
-            " review=KEY` says which calls belong together."
+            "The log names no review, so each role is taken to run once in one. harness init --field"
+            " review=KEY says which calls belong together."
         )
     heading = [*_summary(log, source, list(reviews.values()), parts, bills), *notes]
     return Fit(scenario_text(parts, _today(parts), source, log.unit, heading), source, notes)
@@ -71,6 +75,16 @@ def _read(log: Log) -> tuple[list[Conversation], dict[str, int]]:
         else:
             searches += call.usage.web_searches + call.usage.file_searches
     return conversations(log), {"uncounted call": uncounted, "search fee": searches, "gap": len(log.gaps)}
+
+
+def _period(now: CurrentBot, for_a_month: bool) -> Iterator[str]:
+    if now.change:
+        part = (
+            "The fit is to the reviews since" if for_a_month else "To fit it as it is now, add --since with"
+        )
+        yield f"The bot changed on {now.change.day}: {now.change}. {part} that day."
+    if for_a_month and now.span and now.reviews_per_month:
+        yield f"In {now.span}, the log has {now.reviews_per_month:,.1f} reviews a month."
 
 
 def _require_agents(log: Log, source: str, agents: Sequence[Agent], unpriced: Sequence[Turn]) -> None:
@@ -91,7 +105,7 @@ def _require_agents(log: Log, source: str, agents: Sequence[Agent], unpriced: Se
 
 
 def _why_unpriced(turn: Turn) -> str:
-    why = turn.model.note if turn.model.rates is None else "`harness audit` says what it lacks"
+    why = turn.model.note if turn.model.rates is None else "harness audit says what it lacks"
     return f"The first is at {turn.file}:{turn.line}: {why or 'a local model has no price'}."
 
 
@@ -122,17 +136,42 @@ def _name(group: Group, model: str, earlier: Sequence[FittedRole]) -> str:
 def _today(parts: Sequence[FittedRole]) -> str:
     """Whether siblings read each other's first prompts, or at least mark them."""
     families = [family for family in siblings_of(parts) if sum(part.copies for part in family) > 1]
-    works = [agents_total(agent for part in family for agent in part.group.agents) for family in families]
-    if any(work.first_read > _MUCH * work.first for work in works):
-        return "cache/staggered"
+    works = [agents_total(_agents(family)) for family in families]
+    for family, work in zip(families, works, strict=True):
+        if not family[0].caches_history:  # they share no more than its cached prefix
+            continue
+        if (
+            work.first_read - sum(min(reads) * len(reads) for reads in _first_reads(family))
+            > _MUCH * work.first
+        ):
+            return "cache/staggered"
     marked = any(w.calls == w.agents and w.written > _MUCH * w.first for w in works)
     return "cache/parallel" if marked else "naive/parallel"
+
+
+def _agents(family: Sequence[FittedRole]) -> list[Agent]:
+    return [agent for part in family for agent in part.group.agents]
+
+
+def _first_reads(family: Sequence[FittedRole]) -> list[list[int]]:
+    """Of each review. The least is what was cached before any of its agents began."""
+    reviews = bucketed(_agents(family), lambda agent: agent.review).values()
+    return [[agent.work.first_read for agent in agents] for agents in reviews]
+
+
+def _note_first_reads(parts: Sequence[FittedRole], today: str) -> None:
+    for family in siblings_of(parts):
+        leaders = list(map(min, _first_reads(family)))
+        for part in family:
+            own = [agent.work.first_read for agent in part.group.agents]
+            part.first_reads = leaders if today == "cache/staggered" else own
 
 
 def _tuned(parts: Sequence[FittedRole], source: str, book: Book) -> dict[FittedRole, RoleBill]:
     """Work that is too long for one conversation of the simulator is shared among more."""
     while True:
         today = _today(parts)
+        _note_first_reads(parts, today)
 
         def play(today: str = today) -> dict[FittedRole, RoleBill]:
             scenario = read_scenario(scenario_text(parts, today, source, "review"), source)

@@ -1,10 +1,13 @@
 """A group of agents as a scenario's role: its model, its settings and its sizes, each with its band."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate, pairwise
 from math import ceil
+from statistics import fmean
 
 from harness.billing.price import tariff
 from harness.bot.defaults import usual_cap
@@ -19,10 +22,14 @@ from harness.prices.facts import Model
 from harness.prices.offers import Offer, other_lifetime, resolve
 from harness.scenario.assume import RANGES
 from harness.scenario.build import TIERS
+from harness.spend.shortfall import TYPICAL_OUTPUT
 from harness.support.stats import ratio_interval
 
 OUTPUT = "review_output_tokens"
-_OUTPUT_A_TURN = Band(200, 500, 1500)  # a guess, from the agents of docs/fit.md whose outputs are known
+_TURN_SIZES = 8
+_OUTPUT_A_TURN = Band(
+    200, TYPICAL_OUTPUT, 1500
+)  # a guess, from the agents of docs/fit.md whose outputs are known
 # Each size is a ratio of sums over reviews, and takes its band from that ratio's interval.
 _RATIOS: dict[str, Callable[[Work], tuple[int, int]]] = {
     "preamble_tokens": lambda work: (work.first, work.agents),
@@ -42,6 +49,7 @@ class FittedRole:
     copies: int  # roles that it is written as
     stage: str = ""
     sizes: dict[str, float] = field(default_factory=dict)  # the middles of what was measured
+    first_reads: list[int] = field(default_factory=list)  # of first calls that no sibling wrote for
 
     @property
     def names(self) -> list[str]:
@@ -85,6 +93,40 @@ class FittedRole:
         return self.group.work.inferred > self.group.work.agents / 2
 
     @property
+    def caches_history(self) -> bool:
+        work = self.group.work
+        needs_breakpoints = self.offer.model.cache.kind == "breakpoint"
+        return not needs_breakpoints or (bool(work.read or work.written) and work.uncached <= work.prompt / 2)
+
+    @property
+    def cached_prefix(self) -> int:
+        """The start of the prompt that is all that is cached, or else that earlier reviews leave cached."""
+        if not self.caches_history:
+            return round(self.each(self.group.work.cached_start))
+        reads = list(filter(None, self.first_reads))
+        return round(fmean(reads) * self.each(self.group.work.agents)) if reads else 0
+
+    @property
+    def warm_share(self) -> float:
+        found = self.each(self.group.work.agents) * fmean(self.first_reads or [0])
+        return round(min(found / self.cached_prefix, 1), 3) if self.cached_prefix else 0
+
+    @cached_property
+    def turn_sizes(self) -> list[int]:
+        """The mean turn in each of several equal parts of what growth costs, from the smallest turns up."""
+        turns = sorted(turn for agent in self.group.agents for turn in agent.growth)
+        costs = list(accumulate((size * weight for size, weight in turns), initial=0))
+        weights = list(accumulate((weight for _, weight in turns), initial=0))
+
+        def weight_within(cost: float) -> float:
+            whole = min(bisect_right(costs, cost), len(turns)) - 1
+            return weights[whole] + (cost - costs[whole]) / turns[whole][0]
+
+        part = costs[-1] / _TURN_SIZES
+        ends = [weight_within(part * number) for number in range(_TURN_SIZES + 1)] if turns else []
+        return [round(part / (more - less)) for less, more in pairwise(ends)]
+
+    @property
     def settings(self) -> dict[str, object]:
         offer, work, bands = self.offer, self.group.work, self.bands
         settings: dict[str, object] = {"model": offer.model.name}
@@ -92,8 +134,7 @@ class FittedRole:
             settings["cache_ttl"] = long.lifetime
         if (tier := self.group.lead.tier) in TIERS and tariff(offer.model, None, tier):
             settings["tier"] = tier
-        unmarked = offer.model.cache.kind == "breakpoint" and not (work.read or work.written)
-        if unmarked and bands["turns"].high > 1:
+        if not self.caches_history and bands["turns"].high > 1:
             settings["cache_turns"] = False
         if OUTPUT in bands and (longest := ceil(bands[OUTPUT].high / bands["turns"].mid)) > usual_cap(offer):
             settings["max_output_tokens"] = longest

@@ -13,10 +13,11 @@ from harness.support.text import plural, printable
 _WIDTH = 100
 _BRIEF = "Review this change."
 _LEGEND = (
-    "A band is [low, mid, high]: the 95% interval of the mean, which narrows as the log grows. Cost is convex"
-    " in turns, so turns and growth are those that keep the mean cost, and not the typical agent's.",
-    "A log holds no text, so the briefs are stand-ins and every stage reads the diff. Effort, speeds, routes"
-    " and reviews_per_change are not measured. If you change a size, take it out of `measured`; leave"
+    "A range is [low, mid, high]: the 95% interval of the mean, which narrows as the log grows. Long"
+    " conversations cost far more than short ones, so turns and growth are those that keep the mean cost, and"
+    " not the typical agent's.",
+    "A log holds no text, so the briefs are placeholders and every stage reads the diff. Effort, speeds,"
+    " routes and reviews_per_change are not measured. If you change a size, take it out of `measured`; leave"
     " preamble_tokens in for as long as it holds a diff.",
 )
 
@@ -57,6 +58,14 @@ def _role(part: FittedRole, anchor: str, model: str, unit: str) -> Iterator[str]
         yield f"    {f'{name}: {_band(band)}':<46} # {remarks[name]}"
     if OUTPUT not in bands:
         yield f"    # {OUTPUT} is {remarks[OUTPUT]}"
+    if part.cached_prefix:
+        yield f"    {f'cached_prefix_tokens: {part.cached_prefix}':<46} # with a breakpoint after them"
+    if part.warm_share:
+        yield f"    {f'warm_share: {part.warm_share}':<46} # of reviews found those cached already"
+    if abs((agents := part.each(part.group.work.agents)) - 1) > 0.02:
+        yield f"    {f'stands_for: {agents:.3f}':<46} # agents, whose tokens these sizes add up"
+    if part.turn_sizes:
+        yield f"    turn_sizes: {part.turn_sizes}"
     yield f"    measured: [{', '.join(part.measured)}]"
     yield from (f"{_value(name)}: *{anchor}" for name in copies)
 
@@ -65,8 +74,6 @@ def _origin(part: FittedRole, unit: str) -> Iterator[str]:
     group = part.group
     rate = group.work.agents / part.reviews
     yield f"From {plural(group.work.agents, 'agent')}, {rate:.3g} a {unit}."
-    if abs(rate / part.copies - 1) > 0.02:
-        yield f"Written as {part.copies}, each has {rate / part.copies:.2g} times an agent's tokens."
     models = Tallies(agent.model.name for agent in group.agents)
     if others := [
         f"{count:,} on {name}" for name, count in models.most_common() if name != part.offer.model.name

@@ -1,12 +1,14 @@
 """A scenario's `assume`, at any level."""
 
 from math import isfinite
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from harness.core import limits
 from harness.core.assumptions import OF_A_CHANGE, Assumptions, Band
 from harness.core.errors import suggestion
-from harness.prices.facts import Count, Fact
+from harness.prices.facts import Count, Fact, Positive
 from harness.support.config import Document
 
 # The least and the most that each assumption can be.
@@ -25,7 +27,14 @@ RANGES = {
     "reviews_per_change": (1, 1e3),
     "re_review_share": (0, 1),
 }
-_OTHER_KEYS = ("digest_tokens", "measured", "measured_in")
+# These have one value, and no range.
+_FROM_A_FIT: dict[str, Any] = {
+    "cached_prefix_tokens": Count,
+    "warm_share": Annotated[float, Meta(ge=0, le=1)],
+    "stands_for": Annotated[float, Meta(gt=0, le=1e6)],
+    "turn_sizes": tuple[Positive, ...],
+}
+_OTHER_KEYS = ("digest_tokens", "measured", "measured_in", *_FROM_A_FIT)
 
 
 class _DigestTokens(Fact, frozen=True):
@@ -40,6 +49,8 @@ def read_assumptions(document: Document, given: dict[str, Any], *path: str) -> d
         place = *path, "assume", name
         if name == "digest_tokens":
             values |= _digest_bounds(document, value, place)
+        elif name in _FROM_A_FIT:
+            values[name] = document.convert(value, _FROM_A_FIT[name], *place)
         elif name == "measured":
             values[name] = _measured(document, value, place)
         elif name == "measured_in":

@@ -1,6 +1,6 @@
 """From a declared scenario to a setup: each role's nearest settings, met with the price book."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -12,7 +12,7 @@ from harness.bot.modes import DIGEST, MODES
 from harness.bot.setup import Route, Setup
 from harness.bot.stages import DIFF, Pipeline, Role, Stage
 from harness.changes.excludes import Excludes
-from harness.core.assumptions import Assumptions
+from harness.core.assumptions import Assumptions, Band
 from harness.core.errors import HarnessError, choose
 from harness.prices.book import Book
 from harness.prices.facts import Model
@@ -35,6 +35,7 @@ from harness.tokens.counter import Counter, counter_for
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
 TIERS = {"standard": None, "batch": "batch", "flex": "flex", "priority": "priority", "fast": "fast"}
+_IN_TOKENS = ("preamble_tokens", "tokens_per_turn", "review_output_tokens")
 
 
 @dataclass
@@ -46,6 +47,8 @@ class Builder:
     price_as: str | None = None
     measured: Measured | None = None
     count_like: Model | None = None  # scale this model's counts, and load no other tokenizer
+    # From a role's name, stage and model to another model for it, wherever the scenario sets its own.
+    moves: Sequence[Callable[[str, str, Model], str | None]] = ()
     # Every setup of a job counts a change with these, and the first is its lead's.
     columns: dict[tuple[Counter, float], int] = field(default_factory=dict, init=False)
     counters: list[Counter] = field(default_factory=list, init=False)
@@ -73,6 +76,12 @@ class Builder:
             scenario.chunk_tokens,
             tuple(dict.fromkeys(self._notes)),
         )
+
+    def of_scenario(self, scenario: Scenario) -> "Builder":
+        """It counts changes as this one does, so their counts still hold."""
+        other = replace(self, scenario=scenario)
+        other.columns, other.counters = dict(self.columns), list(self.counters)
+        return other
 
     def _route(self, top: Settings, route: DeclaredRoute) -> Route:
         touches = None if route.paths is None else Excludes(route.paths, defaults=False).matches
@@ -104,7 +113,14 @@ class Builder:
 
     def _role(self, stage: DeclaredStage, role: DeclaredRole, settings: Settings, reviewer: bool) -> Role:
         offer = self._offer(settings)
+        if moved := next(
+            filter(None, (move(role.name, stage.name, offer.model) for move in self.moves)), None
+        ):
+            offer = self._offer(settings | Settings({"model": Given(moved, "", LIBRARIAN)}))
         assume = structs.replace(usual_assumptions(offer), **settings.assume)
+        declared = (self.scenario.settings | stage.settings | role.settings).value("model", DEFAULT_MODEL)
+        if "preamble_tokens" in assume.measured and (logged := self.book.find(declared)):
+            assume = _in_other_tokens(assume, offer.model.token_factor / logged.token_factor)
         cap, scale = usual_cap(offer), 1.0
         if self.measured:
             assume = self.measured.assumptions(assume, offer.model.name, stage.name, reviewer=reviewer)
@@ -178,7 +194,7 @@ def _blaming(given: Given | None) -> Iterator[None]:
 
 
 def _only_inherited(settings: Settings) -> bool:
-    """The librarian's own model has no place for an effort or a tier, so it takes only what suits it."""
+    """The librarian's model, or one that a role is moved to, takes only the effort and tier that suit it."""
     return "model" in settings.given and settings.given["model"].depth == LIBRARIAN
 
 
@@ -205,6 +221,19 @@ def _tier(offer: Offer, settings: Settings) -> str | None:
     raise given.error(f"the price book has no {tier} rate for {offer.model.name}. Choose from: {offered}.")
 
 
+def _in_other_tokens(assume: Assumptions, factor: float) -> Assumptions:
+    """Sizes from a log are in the tokens of the model that wrote it."""
+    if factor == 1:
+        return assume
+    bands = {name: Band(*(end * factor for end in assume.bands[name])) for name in _IN_TOKENS}
+    return structs.replace(
+        assume,
+        **bands,
+        cached_prefix_tokens=round(assume.cached_prefix_tokens * factor),
+        turn_sizes=tuple(round(size * factor) for size in assume.turn_sizes),
+    )
+
+
 def _is_chunked(stage: DeclaredStage, lead: DeclaredStage) -> bool:
     return not stage.each_finding and (stage.panel or stage is lead or stage.writes == "digest")
 
@@ -222,6 +251,16 @@ def _scaled(counter: Counter, scale: float) -> Counter:
         margin=margin,
         overcount=overcount,
     )
+
+
+def without_roles(scenario: Scenario, dropped: Container[tuple[str, str]]) -> Scenario:
+    """`dropped` holds the names of each one's stage and its own."""
+    stages = [
+        replace(stage, roles=tuple(role for role in stage.roles if (stage.name, role.name) not in dropped))
+        for stage in scenario.stages
+    ]
+    every_change = DeclaredRoute("the bot", None, None, None, None, None, Settings())
+    return replace(scenario, stages=tuple(_routed(stages, every_change)))
 
 
 def _routed(stages: Sequence[DeclaredStage], route: DeclaredRoute) -> Sequence[DeclaredStage]:

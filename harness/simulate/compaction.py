@@ -7,7 +7,6 @@ from msgspec import structs
 
 from harness.bot.conduct import Waves, advance
 from harness.bot.review_plan import Request, Template
-from harness.bot.series import Series
 from harness.core.assumptions import SUMMARY_TOKENS
 from harness.core.prompt import Segment, size
 from harness.simulate.review import Simulator
@@ -15,17 +14,13 @@ from harness.simulate.turns import PlayedTurns
 
 
 class Compacting(Simulator):
-    def __init__(self, series: Series, limit: int) -> None:
-        super().__init__(series)
-        self._limit = limit
-
     def play(self, waves: Waves, clock: float = 0.0) -> list[PlayedTurns]:
         return super().play(self._in_legs(waves), clock)
 
     def _in_legs(self, waves: Waves) -> Waves:
         wave = next(waves, None)
         while wave:
-            first, *later = zip_longest(*(_legs(request, self._limit) for request in wave))
+            first, *later = zip_longest(*map(_legs, wave))
             answers = yield list(first)
             for leg in later:
                 yield list(filter(None, leg))
@@ -33,9 +28,10 @@ class Compacting(Simulator):
         return None
 
 
-def _legs(request: Request, limit: int) -> list[Request]:
+def _legs(request: Request) -> list[Request]:
     """The prompt that reaches the limit is sent for a summary, which then follows the first prompt."""
     template, point, first = request.template, request.template.point, size(request.prompt)
+    limit = template.role.compact_at or 0
     if first + SUMMARY_TOKENS >= limit or first + (point.turns - 1) * point.growth < limit:
         return [request]
     *opening, closing = request.prompt

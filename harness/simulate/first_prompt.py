@@ -13,6 +13,11 @@ def _holds_diff(role: Role) -> bool:
     return "preamble_tokens" in role.assume.measured and role.assume.preamble_tokens.high > 0
 
 
+def _room(role: Role) -> float:
+    """What was cached for every review alike was no diff."""
+    return max(role.assume.preamble_tokens.mid - role.assume.cached_prefix_tokens, 1)
+
+
 def is_from_logs(setup: Setup) -> bool:
     return any(map(_holders, setup.pipelines))
 
@@ -26,7 +31,7 @@ def fit_diff_in_first_prompts(setup: Setup, diff_tokens: Sequence[float]) -> tup
     holders = [role for pipeline in setup.pipelines for role in _holders(pipeline)]
     if not (holders and diff_tokens):
         return setup, 1
-    share = min(1, *(role.assume.preamble_tokens.mid / max(diff_tokens[role.column], 1) for role in holders))
+    share = min(1, *(_room(role) / max(diff_tokens[role.column], 1) for role in holders))
     places = set(map(id, holders))
 
     def without_diff(role: Role) -> Role:
@@ -43,8 +48,9 @@ def first_prompt_notes(pipelines: Sequence[Pipeline], share: float, diff: str) -
     """`diff` says which diff was taken to be typical."""
     if not any(map(_holders, pipelines)):
         return []
-    note = f"The first prompts were measured with a diff in them, so {diff} is not added on top."
-    return [note if share == 1 else f"{note} They have room for {share:.0%} of it."]
+    if share == 1:
+        return [f"The logged prompts had a diff in them already, so {diff} is not added on top."]
+    return [f"The logged prompts are too short to hold {diff}, so diffs were scaled to {share:.0%}."]
 
 
 def _holders(pipeline: Pipeline) -> list[Role]:

@@ -15,7 +15,7 @@ from harness.cache.model import Cache
 from harness.core.call import Call
 from harness.core.change import Change
 from harness.core.prompt import Prompt
-from harness.core.usage import Usage
+from harness.core.usage import TokenSum, Usage
 from harness.simulate.turns import PlayedTurns, TurnSchedule
 
 Loads = dict[tuple[int, int, object], Load]
@@ -107,6 +107,15 @@ class Simulator:
             template.scope + self._nonce,
             last_use,
         )
+        assume = template.role.assume
+        may_be_warm = assume.warm_share and not (turn or self._cold)
+        if may_be_warm and assume.cached_prefix_tokens >= template.role.offer.model.cache.minimum:
+            # On average, an earlier review left this much.
+            warm = round(assume.warm_share * max(min(assume.cached_prefix_tokens, tokens) - read, 0))
+            if write or write_long:
+                warm = min(warm, write + write_long)
+                write, write_long = max(write - warm, 0), write_long - max(warm - write, 0)
+            read += warm
         return PlayedTurns(
             tokens - read - write - write_long,
             read,
@@ -149,7 +158,8 @@ def add_loads(loads: Loads, played: Iterable[PlayedTurns], times: int = 1) -> Lo
             load = loads[key] = Load(offer=role.offer, rates=rates, hit_rate=role.assume.hit_rate, longest=0)
         if one.longest > load.longest:
             load.longest = one.longest
-        load.add_tokens(one, times)
+        odds = one.request.odds
+        load.add_tokens(one if odds == 1 else TokenSum(*(round(n * odds) for n in one.buckets)), times)
     return loads
 
 

@@ -29,7 +29,7 @@ def change(isolated):
         (("--prices", "2027-01-02"), 16_000, 4000),
         (("--model", "claude-opus-4-6"), 4000, 800),
         (("--model", "gpt-5.4"), 4000, 800),
-        (("--model", "gpt-5.4", "--effort", "high"), 16_000, 4000),
+        (("--model", "gpt-5.4", "--effort", "high"), 16_000, 8000),
         (("--model", "gpt-6-luna"), 16_000, 4000),
         (("--model", "gpt-6-luna", "--effort", "none"), 4000, 800),
         (("--model", "gemini-3.8-flash"), 16_000, 4000),
@@ -253,3 +253,30 @@ def test_a_miss_is_written_again_for_the_same_lifetime(cli, ttl, rate):
 def test_in_python_a_bare_string_is_one_item_of_a_list():
     assert api.run(diff="change.diff", mode="naive", exclude="*.md").reviewed
     assert [axis.name for axis in api.sweep(vary="reviewers=1:3").axes] == ["reviewers"]
+
+
+def output_of(cli, *flags):
+    data = cli("run", "--mode", "naive", "--series", "parallel", "--roles", "tests", "--json", *flags).json
+    return data["assumptions"]["review_output_tokens"][1]
+
+
+def test_effort_moves_the_assumed_output_unless_that_is_given(cli):
+    outputs = [output_of(cli, "--effort", effort) for effort in ("low", "medium", "high", "max")]
+    assert outputs == [1500, 4000, 8000, 12_000]
+    given = write("s.yaml", "assume: {review_output_tokens: 900}")
+    assert output_of(cli, "--effort", "max", "--scenario", given) == 900
+
+
+@pytest.mark.parametrize("command", ["run", "forecast"])
+def test_a_fraction_of_a_finding_is_an_average(cli, command):
+    def cost(findings):
+        stages = "{review: {roles: [tests]}, verify: {each: finding}, merge: {reads: [verify]}}"
+        bot = write("s.yaml", f"stages: {stages}\nassume: {{findings: {findings}}}")
+        source = [write("plan.csv", "time,tokens\n2026-01-01,9000\n")] if command == "forecast" else []
+        today = cli(command, *source, "--scenario", bot, "--mode", "naive", "--json").json["today"]
+        return float(today["cost" if command == "run" else "expected"])
+
+    none, one, two = cost(0), cost(1), cost(2)
+    assert cost(0.4) == pytest.approx(0.6 * none + 0.4 * one, rel=0.001)
+    assert cost(1.5) == pytest.approx((one + two) / 2, rel=0.001)
+    assert none < 0.8 * one

@@ -42,14 +42,14 @@ def trace(
     arrivals: Sequence[Arrival],
     *,
     each: bool = False,
-    compact_at: int | None = None,
 ) -> Trace:
     """`arrivals` are in time order. One too large for a model is played at the largest size that fits."""
     series = SERIES[design.series]
-    simulator = Compacting(series, compact_at) if compact_at else Simulator(series)
     review_plans = {
         pipeline: review_plan_for(pipeline, design.mode, trial) for pipeline in {a.pipeline for a in arrivals}
     }
+    compacts = any(t.role.compact_at for plan in review_plans.values() for t in plan.templates)
+    simulator = Compacting(series) if compacts else Simulator(series)
     alone = not any(map(_can_warm_another, review_plans.values()))  # then equal sizes cost the same
     loads: Loads = {}
     zeros = bytes(8 * len(arrivals) if each else 0)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from harness.billing.expected import Load, expected
+from harness.billing.expected import Load, expected, expected_if_known
 from harness.bot.context_window import cut_to_fit
 from harness.bot.modes import Design
 from harness.bot.review_plan import review_plan_for
@@ -20,10 +20,12 @@ from harness.commands.forecast.traffic import UNIT, Arrival, trace
 from harness.core.assumptions import CHEAP, DEAR, MIDDLE, OF_A_CHANGE, BandEnd, Trial
 from harness.core.change import ChangeSize
 from harness.core.money import ZERO, decimal
+from harness.prices.facts import Model
 from harness.simulate.first_prompt import fit_diff_in_first_prompts, is_from_logs
 from harness.support.stats import median_and_p95
 
 _MICRO = Decimal("1e-6")
+_FEW = 20
 
 SAMPLE = 1000  # at other than the middle assumptions, the latest reviewed changes stand for a longer window
 
@@ -65,7 +67,6 @@ class Window:
     pace: Pace
     per_month: float | None
     mean_diff: Sequence[float] = ()  # by counter. A copy with other changes keeps the history's own
-    compact_at: int | None = None  # the size at which an agent's history is summarised
 
     def __post_init__(self) -> None:
         self.per_month = self.per_month or self.pace.per_month
@@ -115,6 +116,16 @@ class Window:
             self.sampled[key] = self.played(design, trial, self.arrivals[-SAMPLE:])
         return self.sampled[key]
 
+    def costliest_model(self) -> Model:
+        """As the bot runs today, going by a few changes."""
+        loads = trace(self.setup.today, MIDDLE, self.arrivals[-_FEW:]).loads
+        models = {load.offer.model.name: load.offer.model for load in loads}
+
+        def cost(name: str) -> Decimal:
+            return expected_if_known(load for load in loads if load.offer.model.name == name) or ZERO
+
+        return models[max(models, key=cost)]
+
     def sample_cost(self, design: Design, trial: Trial) -> Decimal:
         return self.sample(design, trial).cost(trial.get("hit_rate", "mid"))
 
@@ -133,14 +144,14 @@ class Window:
         assume = self.setup.assume
         share = assume.value("re_review_share", trial)
         more = decimal(assume.value("reviews_per_change", trial)) - 1
-        play = partial(trace, design, trial, compact_at=self.compact_at)
+        play = partial(trace, design, trial)
         again = first = play(arrivals).loads if first is None else first
         if more and share != 1:
             again = play(_scaled(arrivals, share)).loads
         return PlayedTokens(first, again, more)
 
     def project(self, design: Design) -> Projection:
-        played = trace(design, MIDDLE, self.arrivals, each=True, compact_at=self.compact_at)
+        played = trace(design, MIDDLE, self.arrivals, each=True)
         tokens = self.played(design, MIDDLE, self.arrivals, played.loads)
         if len(self.arrivals) <= SAMPLE:
             self.sampled[self._likeness(design, MIDDLE)] = tokens
