@@ -3,9 +3,11 @@
 import json
 import lzma
 import os
+import random
 from collections import defaultdict
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -31,6 +33,7 @@ _EVERY_LEVER = "cache=on stagger=on ttl=5m model=claude-haiku-5-5 output=0.5 pre
 def advise(work: Path) -> None:
     accuracy(work)
     speed(work)
+    speed_on_single_calls(work)
 
 
 def recorded_sources(shared: Path) -> dict[str, list[Row]]:
@@ -44,7 +47,8 @@ def recorded_sources(shared: Path) -> dict[str, list[Row]]:
 
 def replayed(calls: list[Row], file: Path, *levers: str) -> Advised:
     file.write_text("".join(json.dumps(call) + "\n" for call in calls))
-    return api.advise(file, fields=_FIELDS, levers=levers)
+    # With both ends given, the whole log is replayed, whatever changed within it.
+    return api.advise(file, fields=_FIELDS, levers=levers, since="2020-01-01", until="2999-01-01")
 
 
 def _is_claude(call: Row) -> bool:
@@ -115,3 +119,39 @@ def speed(work: Path) -> None:
         theirs = python("-m", "kvleak", "whatif", "--since", "2020-01-01", times=2)
     race("advise, every lever", ours, "kvleak whatif", theirs, 2)
     row("its memory, MB", "", f"{ours.megabytes:.0f} MB", "", "", "", verdict(ours.megabytes, most=1000))
+
+
+def single_calls(file: Path, calls: int, design: str) -> Path:
+    """Four weeks of five reviewers that make one call each. `design` is uncached, parallel or staggered."""
+    draw, at, system, rows = random.Random(1), 1_793_000_000.0, 6000, []
+    for review in range(calls // 5):
+        gap = draw.expovariate(calls / 5 / (28 * 86_400))
+        at, shared = at + gap, system + int(draw.lognormvariate(8.5, 1))
+        for place, agent in enumerate(("security", "tests", "perf", "docs", "api")):
+            follows = design == "staggered" and place > 0
+            read = 0 if design == "uncached" else shared if follows else system * (gap < 300)
+            written = 0 if design == "uncached" else shared - read
+            usage = {
+                "input_tokens": shared + 40 + 7 * place - read - written,
+                "cache_read_input_tokens": read,
+                "cache_creation_input_tokens": written,
+                "output_tokens": int(draw.lognormvariate(6.5, 0.6)),
+            }
+            reply = {"id": f"msg_{review}_{place}", "model": "claude-opus-5-6", "stop_reason": "end_turn"}
+            labels = {
+                "timestamp": at + 8 * follows + draw.uniform(0, 3),
+                "review": f"pr-{review}",
+                "agent": agent,
+            }
+            rows.append(json.dumps(labels | {"response": reply | {"usage": usage}}) + "\n")
+    file.write_text("".join(rows))
+    return file
+
+
+def speed_on_single_calls(work: Path) -> None:
+    table("Advice on agents that make one call each", *RACE)
+    for calls, design in product((4000, 50_000, 200_000), ("uncached", "parallel", "staggered")):
+        log = single_calls(work / "single.jsonl", calls, design)
+        runs = [(harness("advise", log, times=1), harness("audit", log, times=1)) for _ in range(3)]
+        ours, audit = map(min, zip(*runs, strict=True))
+        race(f"{calls:,} calls, {design}", ours, "harness audit", audit, 0.25)

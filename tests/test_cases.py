@@ -22,7 +22,7 @@ def at(data, path):
     )
 
 
-@pytest.mark.parametrize("command", ["audit"])
+@pytest.mark.parametrize("command", ["advise", "audit"])
 def test_every_case_holds(cli, shared, monkeypatch, tmp_path, command):
     monkeypatch.chdir(shared / "cases")
     cases = [

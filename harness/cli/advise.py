@@ -10,24 +10,26 @@ from harness.cli.audit import LOG, REPORT, named_or_piped
 from harness.cli.finish import Output, finish
 from harness.cli.output import progress
 
+TRY = o.value(
+    "--try",
+    "CHANGE",
+    "Price a change of your own, such as ttl=1h, cache=on, stagger=on, tier=flex, model=NAME, drop=AGENT,"
+    " output=0.5, preamble=-5000, turn_tokens=4000 or compact=150000. Add @A,B to limit it to those agents."
+    " Repeat it to price several together.",
+    dest="levers",
+    multiple=True,
+)
+
 
 @command(
     Argument(["logs"], nargs=-1),
-    o.value(
-        "--try",
-        "LEVER",
-        "Price a change of your own, as NAME=VALUE or NAME=VALUE@AGENT: ttl=1h, cache=on, stagger=on,"
-        " tier=flex, model=NAME, output=0.5, preamble=-5000, turn_tokens=4000 or compact=150000. Repeat it to"
-        " try several together.",
-        dest="levers",
-        multiple=True,
-    ),
+    TRY,
     *LOG,
     *REPORT,
     examples=[
         "advise sample",
         "advise ~/.claude/projects --since 30d",
-        "advise replies.jsonl --try ttl=1h@lead --try output=0.5",
+        "advise replies.jsonl --try ttl=1h@lead --try drop=docs,style",
     ],
 )
 def advise(
@@ -42,8 +44,8 @@ def advise(
 ) -> int:
     """Say what to change in a bot, and what that will save.
 
-    It replays LOGS under each change, offline. They are files or folders, as for audit, and `sample` is a
-    made-up one.
+    It replays LOGS with each change, offline. They are files or folders, as for audit. The name "sample"
+    stands for a made-up log.
     """
     from harness.commands.advise.job import advise as job
     from harness.commands.advise.report import advise_report

@@ -5,6 +5,7 @@ from typing import Any
 from click import Argument
 
 from harness.cli import options as o
+from harness.cli.advise import TRY
 from harness.cli.app import command
 from harness.cli.audit import LOG
 from harness.cli.finish import finish, finish_run, finish_sweep
@@ -78,12 +79,16 @@ def run(
     o.value("--since", "DATE", "Changes from this date on."),
     *_EXCLUDES,
     o.value("--changes-per-month", "N", "In place of the history's own rate.", float),
+    TRY,
     o.mode("all"),
     o.series("all"),
     o.MODELS,
     *o.BOT,
     *o.OUTPUT,
-    examples=["forecast . --last 200 --model claude-sonnet-5-6 --model gpt-5.4"],
+    examples=[
+        "forecast . --last 200 --model claude-sonnet-5-6 --model gpt-5.4",
+        "forecast . --try drop=perf --try output=0.5",
+    ],
 )
 def forecast(
     path: str,
@@ -92,6 +97,7 @@ def forecast(
     exclude: tuple[str, ...],
     no_default_excludes: bool,
     changes_per_month: float | None,
+    levers: tuple[str, ...],
     mode: str,
     series: str,
     models: tuple[str, ...],
@@ -110,6 +116,7 @@ def forecast(
         result = job(
             path,
             o.bot(flags),
+            levers=levers,
             models=models,
             mode=mode,
             series=series,

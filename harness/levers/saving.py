@@ -27,6 +27,7 @@ class Advice(Struct, frozen=True):
     saving: Saving
     setting: str = ""  # what to change, in the words of the user's own tools
     caveat: str = ""  # its price in time, or what its figure rests on
+    finding: str = ""  # what is wrong today, where more is known than the lever's usual problem
 
 
 class LeverPlan(Struct, frozen=True):
@@ -36,6 +37,33 @@ class LeverPlan(Struct, frozen=True):
     saving: Saving
 
 
+class Tried(Struct, frozen=True):
+    """The levers that the user asked for, together."""
+
+    levers: Sequence[Lever]
+    saving: Saving | None  # None: one of them cannot be priced
+    notes: list[str]  # on each: how to make the change, or why it has no effect or no price
+
+
 def ranked(advice: Iterable[Advice]) -> list[Advice]:
-    """Those that keep answers first, and then by what they save."""
-    return sorted(advice, key=lambda one: (not one.lever.keeps_answers, -one.saving.amount))
+    """Those that keep answers first, and then by what they save.
+
+    Models that save something keep their given order among themselves, which is from the least risky.
+    """
+    given = list(advice)
+    order = sorted(given, key=lambda one: (not one.lever.keeps_answers, -one.saving.amount))
+
+    def is_cheaper_model(one: Advice) -> bool:
+        return one.lever.kind.names_model and one.saving.amount > 0
+
+    models = {
+        scope: iter([one for one in given if is_cheaper_model(one) and one.lever.scope == scope])
+        for scope in {one.lever.scope for one in given}
+    }
+    return [next(models[one.lever.scope]) if is_cheaper_model(one) else one for one in order]
+
+
+def largest_first(advice: Sequence[Advice]) -> list[Advice]:
+    """By what the best value of each lever saves. Its other values stay beside that one, in their order."""
+    best = {one.lever.name: one.saving.amount for one in sorted(advice, key=lambda one: one.saving.amount)}
+    return sorted(advice, key=lambda one: -best[one.lever.name])

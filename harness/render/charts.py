@@ -18,7 +18,7 @@ _LETTERS = 64  # that fit in a line
 _ROW, _LINE = 46, 20
 
 Points = Mapping[str, Sequence[tuple[float, float]]]
-Mark = Literal["", "today", "recommended"]
+Mark = Literal["", "today", "recommended", "test first"]
 
 
 class Range(NamedTuple):

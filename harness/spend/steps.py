@@ -10,7 +10,7 @@ from harness.support.times import DAY, WEEK
 
 _SURE = 6  # standard errors. Many figures are searched at many places, and reviews are not independent
 _CLEAR = 1.5  # standard deviations of one review
-_SHORTEST_SEARCH = 32  # reviews
+_FEWEST_BEFORE, _SHORTEST_SEARCH = 5, 32  # reviews
 
 Readings = Sequence[tuple[float, float]]  # a time and a value for each review, in order of time
 
@@ -50,7 +50,7 @@ def _best_split(series: Readings, least: float, fewest: int) -> Step | None:
     deviation = max(sqrt(unexplained / (count - 2)), least / 100)
     certainty = sqrt(explained) / deviation
     large = abs(after - before) >= max(least, _CLEAR * deviation)
-    if large and certainty >= _SURE and fewest <= place <= count - fewest:
+    if large and certainty >= _SURE and max(fewest, _FEWEST_BEFORE) <= place <= count - fewest:
         return Step(certainty, series[place][0], before, after)
     return None
 

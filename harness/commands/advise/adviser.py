@@ -1,24 +1,24 @@
 """Which levers are worth trying on a log, and what to say of each."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from heapq import nlargest
 
+from harness.commands.advise.counts import bills
 from harness.commands.advise.levers import ON_LOG, in_scope
 from harness.commands.advise.runs_of_turns import CallGroup
 from harness.commands.advise.savings import Savings, scoped
-from harness.core.money import ZERO
-from harness.levers.saving import Advice, Saving
-from harness.levers.settings import setting
+from harness.levers.report import how_to, unpriced, without_effect
+from harness.levers.saving import Advice, LeverPlan, Saving, Tried
+from harness.levers.settings import PROGRAM_OF, Setting, setting
 from harness.levers.table import LEVERS, Lever
 from harness.support.text import plural
 
-
-class Tried(NamedTuple):
-    levers: Sequence[Lever]
-    saving: Saving | None  # None: the log cannot tell
-    notes: list[str]
+_OWN_TRIALS = 2  # levers that are shown for one role although that takes a replay of its own
+_ONLY_THE_START = (
+    "Today only the start of the prompt is cached, so each turn pays full price for the history."
+)
 
 
 class LogAdviser:
@@ -26,20 +26,34 @@ class LogAdviser:
         self._savings, self._replay = savings, savings.replay
         self._calls = Counter[int]()  # by group
         self.placeholders = Counter[int]()
+        by_group = bills(self._replay.observed, range(len(self._replay.groups)))
+        self._costs = {number: by_group[number].cost for number in range(len(self._replay.groups))}
         for run in self._replay.runs:
             self._calls[run.group] += len(run.turns)
             self.placeholders[run.group] += sum([t.output is None and not t.covered for t in run.turns])
 
     def candidates(self) -> Iterator[Lever]:
-        """The whole-bot levers that can change something here, and that the log can price."""
-        savings = self._savings
+        """The whole-bot levers that change something here, that the log can price and the user can set."""
         for name, row in ON_LOG.items() if self._replay.conversations else ():
             usual = [Lever(name, value) for value in LEVERS[name].tried]
-            for lever in row.suggest(usual, self._replay, savings.book):
-                if any(effect.applied for effect in savings.effects((lever,))) and not self.why_unknown(
-                    lever
-                ):
+            for lever in row.suggest(usual, self._replay, self._savings.book):
+                groups = self._changed_groups(lever)
+                if groups and not self.why_unknown(lever) and _setting(lever, self.main_group(lever)):
                     yield lever
+
+    def _changed_groups(self, lever: Lever) -> dict[int, CallGroup]:
+        effects = self._savings.effects((lever,))
+        return {number: group for number, group in enumerate(self._replay.groups) if effects[number].applied}
+
+    def main_group(self, lever: Lever) -> CallGroup:
+        """The most expensive of those that it changes, whose settings therefore matter most."""
+        groups = self._changed_groups(lever) or self._groups(lever)
+        return groups[max(groups, key=self._costs.__getitem__)]
+
+    def lead_group(self) -> CallGroup:
+        """The most expensive of a program's main agent, or else of all."""
+        groups = self._replay.groups
+        return groups[max(self._costs, key=lambda n: (groups[n].role == "main", self._costs[n]))]
 
     def _groups(self, lever: Lever) -> dict[int, CallGroup]:
         return {n: g for n, g in enumerate(self._replay.groups) if in_scope(lever, g, self._savings.book)}
@@ -53,81 +67,95 @@ class LogAdviser:
         if not groups:
             return "no call has a known input cost"
         if "outputs" in needs and all(self.placeholders[n] == self._calls[n] for n in groups):
-            return "every output count is a placeholder"
+            return "the log does not hold the output counts"
         if "cache rules" in needs and not simulated:
-            return "the log holds only sums, or models whose cache rules are unknown"
+            return "the log holds only totals, or models whose cache rules are unknown"
         if "conversations" in needs and not any(group.chained for group in simulated):
             return "the log does not show which calls are one conversation; add --field agent=KEY"
         if "times" in needs and not any(group.dated and group.chained for group in simulated):
             return "the log has no times; add --field time=KEY"
         return None
 
-    def forgone(self, levers: Sequence[Lever]) -> dict[str, Decimal]:
-        """By cause of misses, what the lever that cures it saves the roles that it suits."""
+    def uncached_histories(self, levers: Sequence[Lever]) -> dict[str | None, Decimal]:
+        """What they cost each role, going by the lever that caches them."""
         savings = self._savings
-        return {
-            lever.kind.cures: sum(
-                (max(savings.share_of((lever,), role).amount, ZERO) for role in savings.today), ZERO
-            )
-            for lever in levers
-            if lever.kind.cures
-        }
+        curing = [lever for lever in levers if lever.kind.caches_history]
+        return {role: savings.share_of((lever,), role).amount for lever in curing for role in savings.today}
 
-    def alone(self, lever: Lever) -> Saving:
+    def steps(self, plan: LeverPlan) -> list[Advice]:
+        """One for each change, however many agents it is for."""
+        scopes: dict[Lever, list[str]] = defaultdict(list)
+        for lever in plan.levers:
+            scopes[Lever(lever.name, lever.value)] += filter(None, [lever.scope])
+        levers = [Lever(one.name, one.value, ",".join(names) or None) for one, names in scopes.items()]
+        steps = [
+            self.describe(lever, plan.saving if len(levers) == 1 else self._alone(lever)) for lever in levers
+        ]
+        return sorted(steps, key=lambda step: -step.saving.amount)
+
+    def _alone(self, lever: Lever) -> Saving:
         if lever.scope in self._savings.scopes:
             return self._savings.for_role(Lever(lever.name, lever.value), lever.scope)
         return self._savings.of((lever,))
 
     def advice(self, levers: Sequence[Lever]) -> list[Advice]:
-        """For the whole bot, and for each of its dearest agents where that is not the same thing."""
-        savings, parts = self._savings, []
-        for lever in levers:
-            touched = [role for role in savings.today if _matters(savings.share_of((lever,), role))]
-            if len(touched) > 1 and lever.scope is None:
-                parts += [(lever, role) for role in savings.scopes if role in touched]
-        savings.prepare((scoped(*part),) for part in parts if savings.needs_own_trial(*part))
+        """For the whole bot, and for each of its most expensive agents where that is not the same thing."""
+        savings = self._savings
+        shares: dict[tuple[Lever, str], Decimal] = {}
+        for lever in (lever for lever in levers if lever.scope is None and not lever.kind.whole_bot_only):
+            own = {role: savings.share_of((lever,), role) for role in savings.today}
+            if len(touched := [role for role in own if _matters(own[role])]) > 1:
+                shares |= {(lever, role): own[role].amount for role in savings.scopes if role in touched}
+        parts = [part for part in shares if not savings.needs_own_trial(*part)]
+        costly = [part for part in shares if shares[part] > 0 and savings.needs_own_trial(*part)]
+        largest = nlargest(_OWN_TRIALS, costly, key=shares.__getitem__)
+        savings.prepare((scoped(*part),) for part in largest)
         found = [(lever, savings.of((lever,))) for lever in levers]
-        found += [(scoped(*part), savings.for_role(*part)) for part in parts]
+        found += [(scoped(*part), savings.for_role(*part)) for part in shares if part in (*parts, *largest)]
         return [self.describe(lever, saving) for lever, saving in found if _matters(saving)]
 
     def describe(self, lever: Lever, saving: Saving) -> Advice:
-        effects = self._savings.effects((lever,))
-        groups = {n: g for n, g in self._groups(lever).items() if effects[n].applied} or self._groups(lever)
-        usual = groups[max(groups, key=self._calls.__getitem__)]
-        role = lever.scope if lever.scope == usual.role else None
-        caveats = filter(None, self._caveats(lever, groups))
+        groups, main = self._changed_groups(lever) or self._groups(lever), self.main_group(lever)
+        # Each role that it names may have a setting of its own.
+        named = [group for group in groups.values() if group.role in lever.targets] or [main]
+        found = dict.fromkeys(filter(None, (_setting(lever, group) for group in named)))
+        text = ", and ".join(one.text for one in found)
+        caveats = dict.fromkeys([*(one.caveat for one in found), *self._caveats(lever, groups)])
         return Advice(
-            lever, saving, setting(lever, role, usual.format, usual.model.maker), "; ".join(caveats)
+            lever,
+            saving,
+            text or f"{PROGRAM_OF[main.format]} has no setting for this",
+            "; ".join(filter(None, caveats)),
+            _ONLY_THE_START if lever.kind.caches_history and main.leaves_tail else "",
         )
 
     def _caveats(self, lever: Lever, groups: dict[int, CallGroup]) -> Iterator[str]:
         placeholders = sum(self.placeholders[number] for number in groups)
         kind = lever.kind
         yield lever.wait
-        yield kind.warning or (
-            "" if kind.keeps_answers else "it changes answers, so measure it with `harness bench`"
-        )
         yield kind.assumes
         if not all(group.dated for group in groups.values()):
             yield kind.assumes_if_undated
         if kind.prices_output and placeholders:
-            yield f"the unknown output of {plural(placeholders, 'call')} is only in its range"
+            yield f"the output of {plural(placeholders, 'call')} is unknown, so it may save more"
         on_other_model = kind.names_model and lever.scope not in self._savings.scopes
         if on_other_model and (overlong := self._savings.trial((lever,)).overlong):
             yield f"{plural(overlong, 'prompt')} would not fit that model"
 
     def tried(self, levers: Sequence[Lever]) -> Tried:
-        trial, notes, known = self._savings.trial(tuple(levers)), [], True
-        for lever in levers:
-            if why := self.why_unknown(lever):
-                notes.append(f"{lever} cannot be priced: {why}.")
-                known = False
-            elif lever not in trial.applied:
-                notes.append(f"{lever} changes nothing: {lever.kind.idle}.")
-            else:
-                advice = self.describe(lever, self._savings.of(tuple(levers)))
-                notes.append(f"{lever}: {'; '.join(filter(None, [advice.setting, advice.caveat]))}.")
-        return Tried(levers, self._savings.of(tuple(levers)) if known else None, notes)
+        trial, saving = self._savings.trial(tuple(levers)), self._savings.of(tuple(levers))
+        unknown = {lever: why for lever in levers if (why := self.why_unknown(lever))}
+
+        def note(lever: Lever) -> str:
+            if lever in unknown:
+                return unpriced(lever, unknown[lever])
+            return how_to(self.describe(lever, saving)) if lever in trial.applied else without_effect(lever)
+
+        return Tried(levers, None if unknown else saving, list(map(note, levers)))
+
+
+def _setting(lever: Lever, group: CallGroup) -> Setting | None:
+    return setting(lever, group.role if lever.targets else None, group.format, group.model.maker)
 
 
 def _matters(saving: Saving) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -10,6 +11,8 @@ from harness.billing.price import Tariff
 from harness.core.money import ZERO
 from harness.core.usage import TokenSum
 from harness.spend.chains import Turn
+
+K = TypeVar("K")
 
 
 class TurnCounts(TokenSum, gc=False):
@@ -66,20 +69,22 @@ class Bill(Struct, gc=False):
     # Its reads, weighed by the gap between the write and read rates. The weight is the same whatever the
     # lifetime, so that a difference between two bills shows only the reads that moved.
     at_stake: Decimal = ZERO
+    passed_on: Decimal = ZERO  # what its output would cost as another agent's input
 
     @property
     def cost(self) -> Decimal:
         return self.input + self.output
 
 
-def bills(sums: CountsByRates, labels: Sequence[str | None]) -> dict[str | None, Bill]:
+def bills(sums: CountsByRates, labels: Sequence[K]) -> dict[K, Bill]:
     """`labels` says under what each group is shown."""
-    found: dict[str | None, Bill] = defaultdict(Bill)
+    found: dict[K, Bill] = defaultdict(Bill)
     for (group, rates), counts in sums.items():
         bill = found[labels[group]]
         split = rates.split(*counts.buckets)
         bill.input += split.total - split.output
         bill.output += split.output
         bill.hidden += rates.output * counts.hidden_output
+        bill.passed_on += rates.write * counts.output
         bill.at_stake += (rates.write - rates.read) * counts.read
     return found

@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.commands.advise.adviser import Tried
 from harness.commands.advise.job import Advised
 from harness.commands.advise.misses import CostlyMiss
 from harness.commands.advise.savings import ReplayFit
-from harness.levers.report import advice_data, plan_data, saving_data
+from harness.levers.report import advice_data, plan_data, tried_data
+from harness.spend.sums import day_name
 
 
 def advice_notice(result: Advised) -> str:
@@ -16,7 +16,7 @@ def advice_notice(result: Advised) -> str:
     return (
         "Simulated: nothing was sent."
         if result.audit.basis == "simulated"
-        else "Measured bill, simulated savings."
+        else "The bill is measured and the savings are simulated."
     )
 
 
@@ -28,10 +28,15 @@ def advise_data(result: Advised) -> dict[str, Any]:
         "notice": advice_notice(result),
         **{name: getattr(audit.totals, name) for name in ("coverage", "total", "known", "low", "high")},
         "per_month": result.per_month,
+        "month": _month_data(result),
+        "change": _change_data(result),
+        "bill": result.bill,
+        "reviews": result.reviews,
         "days": result.days,
         "prices": audit.prices,
         "formats": audit.formats,
         "calls": result.calls,
+        "calls_played": result.calls_played,
         "replay": _fit_data(result.replay) | {"models": models},
         "causes": [
             {"cause": cause.name, "source": source(cause.reported), "cost": cause.cost, "calls": cause.calls}
@@ -40,7 +45,9 @@ def advise_data(result: Advised) -> dict[str, Any]:
         "misses": [_miss_data(miss) for miss in result.misses],
         "advice": [advice_data(advice) for advice in result.advice],
         "plan": plan_data(result.plan) | {"settings": [step.setting for step in result.steps]},
-        "tried": result.tried and _tried_data(result.tried),
+        "tried": result.tried and tried_data(result.tried),
+        "lead": result.focus.lead and str(result.focus.lead.lever),
+        "compare": result.compare and str(result.compare),
         "notes": [*result.notes, *audit.notes],
     }
 
@@ -78,11 +85,17 @@ def _miss_data(miss: CostlyMiss) -> dict[str, Any]:
     }
 
 
-def _tried_data(tried: Tried) -> dict[str, Any]:
-    unknown = dict.fromkeys(("saving", "low", "high", "per_month", "too_close"))
+def _month_data(result: Advised) -> dict[str, Any] | None:
+    span = result.bot.span
+    if span is None or result.per_month is None:
+        return None
     return {
-        "levers": [str(lever) for lever in tried.levers],
-        **(saving_data(tried.saving) if tried.saving else unknown),
-        "keeps_answers": all(lever.keeps_answers for lever in tried.levers),
-        "notes": tried.notes,
+        "first": day_name(span.days[0]),
+        "last": day_name(span.days[-1]),
+        "reviews_per_month": result.bot.reviews_per_month,
     }
+
+
+def _change_data(result: Advised) -> dict[str, Any] | None:
+    change = result.bot.change
+    return change and {"day": change.day, "what": str(change), "reviews": len(result.bot.reviews)}

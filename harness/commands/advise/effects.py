@@ -16,6 +16,7 @@ class LeverEffect(Struct, frozen=True, gc=False):
     marks_all: bool = False
     stagger: bool = False
     stable: bool = False
+    dropped: bool = False
     factor: float = 1.0  # tokens of this model for each of the logged one
     output: float = 1.0
     preamble: int = 0

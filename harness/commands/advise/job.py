@@ -1,21 +1,23 @@
 """What should I change, and what will it save?"""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 
 from msgspec import Struct
 
-from harness.commands.advise.adviser import LogAdviser, Tried
-from harness.commands.advise.levers import in_scope
-from harness.commands.advise.log_replay import LogReplay
+from harness.commands.advise.adviser import LogAdviser
+from harness.commands.advise.compare_command import CompareCommand, compare_command
+from harness.commands.advise.focus import Focus, focus_of
+from harness.commands.advise.levers import is_named
+from harness.commands.advise.log_replay import LogReplay, replay_of
 from harness.commands.advise.misses import CauseTotal, CostlyMiss, find_misses
 from harness.commands.advise.month import current_bill
 from harness.commands.advise.savings import ReplayFit, Savings
-from harness.core.errors import HarnessError, suggestion
-from harness.levers.saving import Advice, LeverPlan, ranked
-from harness.levers.table import Lever, read_levers
+from harness.core.errors import HarnessError
+from harness.levers.saving import Advice, LeverPlan, Tried, ranked
+from harness.levers.table import Lever, read_levers, require_targets
 from harness.logs.period import When
 from harness.logs.read import Log, read_log
 from harness.prices.book import Book, load_book
@@ -24,25 +26,28 @@ from harness.spend.chains import Conversation
 from harness.spend.conversations import conversations
 from harness.spend.current import CurrentBot, current_bot
 from harness.support.progress import Progress, quiet
-from harness.support.text import one_or_many, plural, shorten
+from harness.support.text import one_or_many, plural
 
 
 class Advised(Struct, frozen=True, kw_only=True):
-    audit: Audit  # the bill, as `audit` gives it
+    audit: Audit  # the whole log's bill, as `audit` gives it
     bot: CurrentBot  # the part of the log that the advice is about
     bill: Decimal  # of that part, or the least that it can be
-    months: Decimal | None  # how many its bill would pay for, at the pace of its last whole weeks
-    per_month: Decimal | None  # the least that the whole bill comes to
-    calls: int  # that were replayed
-    unknown_outputs: int  # of those
+    months: Decimal | None  # how many that bill would pay for
+    per_month: Decimal | None
+    calls: int  # that were replayed as they are
+    calls_played: int  # under each lever that was not asked for
+    unknown_outputs: int
     replay: ReplayFit
     models: dict[str, ReplayFit]
     causes: list[CauseTotal]
-    misses: list[CostlyMiss]  # the dearest
+    misses: list[CostlyMiss]  # the most expensive
     advice: list[Advice]
     plan: LeverPlan
-    steps: list[Advice]  # the plan's levers, each with what it saves alone
+    steps: list[Advice]  # the plan's changes, each with what it saves alone, the largest first
+    focus: Focus
     tried: Tried | None
+    compare: CompareCommand | None  # tests what was tried, or else the largest change to the answers
     notes: list[str]
 
     @property
@@ -50,8 +55,23 @@ class Advised(Struct, frozen=True, kw_only=True):
         return self.bot.days
 
     @property
+    def reviews(self) -> int | None:
+        """That `bill` is for, if the log names them."""
+        if not self.audit.reviews:
+            return None
+        return len(self.bot.reviews) if self.bot.change else len(self.audit.reviews)
+
+    @property
     def exit_code(self) -> int:
         return self.audit.exit_code
+
+    def is_for_the_bot(self, advice: Advice) -> bool:
+        return _is_for_the_bot(advice, self.models)
+
+
+def _is_for_the_bot(advice: Advice, models: Container[str]) -> bool:
+    """A model is replaced wherever it runs, and that is no advice for one agent."""
+    return advice.lever.scope is None or advice.lever.scope in models
 
 
 def advise(
@@ -91,46 +111,56 @@ def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
     audit = audit_log(log, (), compare_from=None, min_hit_rate=None, assume_no_writes=False, compared=False)
     bot = current_bot(conversations(log), log.period)
     found = bot.conversations
-    replay = LogReplay(found, {lever.scope for lever in asked if lever.scope})
+    replay = replay_of(found, {name for lever in asked for name in lever.targets})
     for lever in asked:
         _check(lever, replay, log.book)
     bill = current_bill(audit, bot, replay.cost)
-    months = bill.months
-    savings = Savings(replay, log.book, months)
+    savings = Savings(replay, log.book, bill.months, sampled=True)
     adviser = LogAdviser(savings)
     levers = list(adviser.candidates())
-    savings.prepare([*((lever,) for lever in levers), tuple(asked)])
+    savings.prepare((lever,) for lever in levers)
     plan = savings.best_plan([lever for lever in levers if lever.kind.planned])
-    causes, misses = find_misses(replay, adviser.forgone(levers))
+    causes, misses = find_misses(replay, adviser.uncached_histories(levers))
+    advice = ranked(adviser.advice(levers))
+    focus = focus_of([one for one in advice if _is_for_the_bot(one, savings.fits)], plan, bill.total)
+    in_full = LogAdviser(Savings(replay, log.book, bill.months)) if asked and savings.is_sampled else adviser
     return Advised(
         audit=audit,
         bot=bot,
         bill=bill.total,
-        months=months,
+        months=bill.months,
         per_month=savings.a_month(bill.total) if replay.conversations else None,
-        calls=sum(len(conversation.turns) for conversation in replay.conversations),
+        calls=replay.calls,
+        calls_played=savings.calls_played,
         unknown_outputs=adviser.placeholders.total(),
         replay=savings.fit,
         models=savings.fits,
         causes=causes,
         misses=misses,
-        advice=ranked(adviser.advice(levers)),
+        advice=advice,
         plan=plan,
-        steps=[adviser.describe(lever, adviser.alone(lever)) for lever in plan.levers],
-        tried=adviser.tried(asked) if asked else None,
+        steps=adviser.steps(plan),
+        focus=focus,
+        tried=in_full.tried(asked) if asked else None,
+        compare=_test_for(asked, focus, adviser),
         notes=list(_limits(found, replay)),
     )
+
+
+def _test_for(asked: Sequence[Lever], focus: Focus, adviser: LogAdviser) -> CompareCommand | None:
+    own = [
+        lever for lever in asked if not (lever.keeps_answers or lever.kind.hope or adviser.why_unknown(lever))
+    ]
+    changes = {lever: adviser.main_group(lever) for lever in own or (one.lever for one in focus.to_test)}
+    return compare_command(changes, adviser.lead_group(), together=bool(own)) if changes else None
 
 
 def _check(lever: Lever, replay: LogReplay, book: Book) -> None:
     if lever.kind.names_model and book.model(lever.value).rates is None:
         raise HarnessError(f"--try {lever}: that model has no price. Add one with --prices FILE.")
-    if replay.groups and not any(in_scope(lever, group, book) for group in replay.groups):
-        names = dict.fromkeys(name for g in replay.groups for name in (g.role, g.model.name) if name)
-        raise HarnessError(
-            f"--try {lever}: no priced call has that agent, role or model."
-            f"{suggestion(lever.scope or '', names)} Choose from: {shorten(', '.join(names), 300)}."
-        )
+    if groups := replay.groups:
+        names = (name for group in groups for name in (group.role, group.model.name) if name)
+        require_targets(lever, lambda name: any(is_named(group, name, book) for group in groups), names)
 
 
 def _limits(found: Sequence[Conversation], replay: LogReplay) -> Iterator[str]:
@@ -146,19 +176,16 @@ def _limits(found: Sequence[Conversation], replay: LogReplay) -> Iterator[str]:
             counts["unchained"] += calls
         elif not conversation.dated:
             counts["undated"] += calls
-    unpriced = sum(len(one.turns) for one in found) - sum(
-        len(conversation.turns) for conversation in replay.conversations
-    )
-    if unpriced:
-        yield f"Not replayed: {plural(unpriced, 'call')} whose input has no known price."
+    if unpriced := sum([len(one.turns) for one in found]) - replay.calls:
+        yield f"The advice leaves out {plural(unpriced, 'call')} whose input has no known price."
     if counts["unchained"]:
         yield (
-            f"{plural(counts['unchained'], 'call')} cannot be chained into conversations, so no cache lever"
-            " is tried on them. Name their agent with --field agent=KEY."
+            f"The log does not show which of {plural(counts['unchained'], 'call')} are one conversation, so"
+            " no cache setting is tried on them. Name their agent with --field agent=KEY."
         )
     if counts["undated"]:
-        yield f"No ttl or stagger is tried on {plural(counts['undated'], 'call')} with no time."
+        yield f"No other lifetime or order is tried on {plural(counts['undated'], 'call')} with no time."
     if counts["sums"]:
-        yield f"No cache lever is tried on {plural(counts['sums'], 'sum')} of calls."
+        yield f"No cache setting is tried on {plural(counts['sums'], 'total')} of several calls."
     if counts["no rules"]:
-        yield f"No cache lever is tried on {plural(counts['no rules'], 'call')} with unknown cache rules."
+        yield f"No cache setting is tried on {plural(counts['no rules'], 'call')} with unknown cache rules."

@@ -1,6 +1,6 @@
 """Each lever of the table, on logged calls: where it is worth trying, and what it does to a group of them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from statistics import median
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from harness.commands.advise.log_replay import LogReplay
 from harness.commands.advise.runs_of_turns import CallGroup
 from harness.levers.table import Lever
 from harness.prices.book import Book
-from harness.prices.cheaper import cheaper_model
+from harness.prices.cheaper import cheaper_models, sold_beside
 from harness.prices.facts import UNKNOWN_CACHE, Model, lifetime_name
 
 # From a lever's value to the effect with that lever added. None where it cannot change the group's calls.
@@ -30,14 +30,19 @@ class OnLog(NamedTuple):
     moves_shared: bool = True  # False: it leaves shared prefixes as they are, so each role can be read alone
     only_rates: bool = False  # the cache model's error has no part in its saving
     buys_late_reads: bool = False  # the reads that it gains come after a pause
+    shortens_answers: bool = False  # so an agent that reads them may cost less too
+
+
+def is_named(group: CallGroup, name: str, book: Book) -> bool:
+    if name in (group.role, group.agent, group.model.name):
+        return True
+    model = book.find(name)
+    return model is not None and model.name == group.model.name
 
 
 def in_scope(lever: Lever, group: CallGroup, book: Book) -> bool:
-    scope = lever.scope
-    if scope is None or scope in (group.role, group.agent):
-        return True
-    model = book.find(scope)
-    return model is not None and model.name == group.model.name
+    targets = lever.targets
+    return not targets or any(is_named(group, name, book) for name in targets)
 
 
 def effect_on(group: CallGroup, levers: Iterable[Lever], book: Book) -> LeverEffect:
@@ -92,17 +97,8 @@ def _lifetimes(model: Model) -> tuple[str, ...]:
 
 
 def _cache(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
-    return (
-        structs.replace(effect, marks_all=True) if _needs_markers(effect, group) and group.unmarked else None
-    )
-
-
-def _tail(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
-    return (
-        structs.replace(effect, marks_all=True)
-        if _needs_markers(effect, group) and group.leaves_tail
-        else None
-    )
+    uncached = _needs_markers(effect, group) and (group.unmarked or group.leaves_tail)
+    return structs.replace(effect, marks_all=True) if uncached else None
 
 
 def _stagger(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
@@ -128,7 +124,7 @@ def _tier(tier: str, effect: LeverEffect, group: CallGroup, book: Book) -> Lever
 
 
 def _model(name: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
-    old, model = group.model, book.find(name)
+    old, model = group.model, book.find(sold_beside(book, group.model, name))
     if model is None or model.rates is None or model.name == old.name:
         return None
     tier = effect.tier if tariff(model, None, effect.tier) else None
@@ -145,13 +141,17 @@ def _model(name: str, effect: LeverEffect, group: CallGroup, book: Book) -> Leve
     )
 
 
-def _next_model_down(usual: list[Lever], replay: LogReplay, book: Book) -> Iterator[Lever]:
-    """For the model whose input costs most."""
+def _cheaper_models(usual: list[Lever], replay: LogReplay, book: Book) -> list[Lever]:
+    """For the model that costs most."""
     models = {group.model.name: group.model for group in replay.groups}
     spent = bills(replay.observed, [group.model.name for group in replay.groups])
-    dearest = max(models, key=lambda name: spent[name].input)
-    if cheaper := cheaper_model(book, models[dearest]):
-        yield Lever("model", cheaper.name, dearest if len(models) > 1 else None)
+    costliest = max(models, key=lambda name: spent[name].cost)
+    scope = costliest if len(models) > 1 else None
+    return [Lever("model", name, scope) for name in cheaper_models(book, models[costliest])]
+
+
+def _drop(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect:
+    return structs.replace(effect, dropped=True)
 
 
 def _output(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect:
@@ -160,7 +160,8 @@ def _output(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> Le
 
 
 def _preamble(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:
-    return structs.replace(effect, preamble=int(value)) if group.simulated else None
+    fits = group.simulated and group.first_prompt + int(value) > 0
+    return structs.replace(effect, preamble=int(value)) if fits else None
 
 
 def _if_prompts_are_long(usual: list[Lever], replay: LogReplay, book: Book) -> list[Lever]:
@@ -193,11 +194,11 @@ ON_LOG = {
     "ttl": OnLog(_ttl, _other_lifetimes, recounts=False, buys_late_reads=True),
     "cache": OnLog(_cache),
     "stagger": OnLog(_stagger, _if_started_together, recounts=False),
-    "tail": OnLog(_tail),
     "prefix": OnLog(_prefix, _if_unstable),
     "tier": OnLog(_tier, moves_reads=False, moves_shared=False, only_rates=True),
-    "model": OnLog(_model, _next_model_down),
-    "output": OnLog(_output, moves_reads=False, moves_shared=False),
+    "model": OnLog(_model, _cheaper_models),
+    "drop": OnLog(_drop, only_rates=True, shortens_answers=True),
+    "output": OnLog(_output, moves_reads=False, moves_shared=False, shortens_answers=True),
     "preamble": OnLog(_preamble, _if_prompts_are_long),
     "turn_tokens": OnLog(_turn_tokens, moves_shared=False),
     "compact": OnLog(_compact, _if_reached, moves_shared=False),

@@ -31,30 +31,38 @@ give its range.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence, Set
 from decimal import Decimal
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from harness.commands.advise.counts import CountsByRates, as_logged, bills, by_rates, no_sums
 from harness.commands.advise.effects import LeverEffect, no_effect
 from harness.commands.advise.replay_pass import Outlook, ReplayPass
-from harness.commands.advise.runs_of_turns import TurnRun, priced_conversations, runs_of_turns
+from harness.commands.advise.runs_of_turns import (
+    PricedConversation,
+    TurnRun,
+    priced_conversations,
+    runs_of_turns,
+)
 from harness.commands.advise.shared_prefixes import find_shared
 from harness.spend.chains import Conversation
 
 Roles = Set[str | None]
 
+_WHOLE_UP_TO, _NEARLY_ALL = 4000, 0.9  # conversations, and the share of them that are single calls
+_STRETCHES, _STRETCH = 12, 200  # conversations in each
+_FEWEST_REVIEWS = 5  # in a stretch
+
 
 class LogReplay:
-    def __init__(self, conversations: Sequence[Conversation], named: Set[str] = frozenset()):
-        """`named` holds the agents that a lever's scope may name."""
-        self.conversations = priced_conversations(conversations, named)
-        find_shared(self.conversations)
-        self.runs, self.groups = runs_of_turns(self.conversations, named)
+    def __init__(self, conversations: list[PricedConversation], named: Set[str]):
+        """See `replay_of`."""
+        self.conversations, self._named = conversations, named
+        self.runs, self.groups = runs_of_turns(conversations, named)
+        self.calls = sum([len(conversation.turns) for conversation in conversations])
         self.observed, self._steady = _logged(self.runs)
         today = ReplayPass([no_effect(group) for group in self.groups], "likely")
         for run in self.runs:
             today.predict(run)
         self.predicted = today.sums  # by the rules alone
-        _find_unstable(self.runs)
         holders: dict[tuple[str, str], set[str | None]] = defaultdict(set)
         for conversation in self.conversations:
             for name, _ in conversation.shared:
@@ -65,6 +73,27 @@ class LogReplay:
     def cost(self) -> Decimal:
         """Of the logged tokens."""
         return bills(self.observed, [None] * len(self.groups))[None].cost
+
+    def sample(self) -> list["LogReplay"]:
+        """Even stretches of a long log of single calls, each as a log of its own. Others are kept whole.
+
+        A single call is a run to itself, so a pass over many takes about as long as reading them did.
+        """
+        count = len(self.conversations)
+        singles = sum([len(conversation.turns) == 1 for conversation in self.conversations])
+        if count <= _WHOLE_UP_TO or singles < _NEARLY_ALL * count:
+            return [self]
+        reviews: dict[object, list[PricedConversation]] = defaultdict(list)
+        for conversation in self.conversations:
+            reviews[conversation.logged.review or id(conversation.leader or conversation)].append(
+                conversation
+            )
+        ordered, length = list(reviews.values()), len(reviews) * _STRETCH // count
+        if length < _FEWEST_REVIEWS:
+            return [self]
+        starts = (len(ordered) * number // _STRETCHES for number in range(_STRETCHES))
+        stretches = (list(chain(*ordered[start : start + length])) for start in starts)
+        return [LogReplay(stretch, self._named) for stretch in stretches]
 
     def sharing_with(self, roles: Roles) -> set[str | None]:
         """These roles, and all that shared prefixes link them to."""
@@ -90,6 +119,15 @@ class LogReplay:
             if not played[group]:
                 replay_pass.sums[group, rates].add(counts)
         return replay_pass
+
+
+def replay_of(logged: Sequence[Conversation], named: Set[str] = frozenset()) -> LogReplay:
+    """`named` holds the agents that a lever's scope may name."""
+    conversations = priced_conversations(logged, named)
+    find_shared(conversations)
+    replay = LogReplay(conversations, named)
+    _find_unstable(replay.runs)
+    return replay
 
 
 def _logged(runs: Iterable[TurnRun]) -> tuple[CountsByRates, CountsByRates]:

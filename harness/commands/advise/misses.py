@@ -1,7 +1,7 @@
 """Where the cache lost money: each read that did not happen, by its cause."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from heapq import nlargest
 from itertools import pairwise
@@ -15,14 +15,14 @@ from harness.core.money import ZERO
 from harness.spend.chains import Turn
 
 CAUSES = {
-    "expired": "expired",
-    "never_on": "never switched on",
-    "tail": "a tail left uncached",
-    "siblings": "siblings started together",
-    "model": "model changed",
+    "expired": "the cache expired",
+    "never_on": "caching was off",
+    "tail": "only the start was cached",
+    "siblings": "requests were sent together",
+    "model": "the model changed",
     "prefix": "tools or system prompt changed",
-    "rewritten": "history rewritten",
-    "minimum": "under the minimum",
+    "rewritten": "the history was rewritten",
+    "minimum": "too short to cache",
     "unexplained": "unexplained",
 }
 # Anthropic's words, then OpenAI's. Any other names a setting that is part of the prefix.
@@ -32,7 +32,7 @@ _REPORTED = {
     "input_changed": "rewritten",
     "context_compacted": "rewritten",
 }
-DEAREST = 20
+_LISTED = 20
 
 
 class CostlyMiss(NamedTuple):
@@ -51,25 +51,32 @@ class CauseTotal(NamedTuple):
     calls: int
 
 
-def find_misses(replay: LogReplay, forgone: dict[str, Decimal]) -> tuple[list[CauseTotal], list[CostlyMiss]]:
-    """By cause and one by one, dearest first. `forgone` has what `never_on` and `tail` cost, as replayed."""
+def find_misses(
+    replay: LogReplay, uncached: Mapping[str | None, Decimal]
+) -> tuple[list[CauseTotal], list[CostlyMiss]]:
+    """By cause and one by one, the costliest first. `uncached` is what each role's uncached history cost."""
     misses: list[CostlyMiss] = []
     stored: set[tuple[str, str]] = set()
-    uncached = Counter[str]()
+    calls_by_cause: dict[str | None, Counter[str]] = defaultdict(Counter)  # of each role
     for run in replay.runs:
         group = replay.groups[run.group]
         if group.simulated:
             misses += _misses(run, stored)
             if group.chained and (group.unmarked or group.leaves_tail):
-                uncached["never_on" if group.unmarked else "tail"] += len(run.turns)
-    totals = {(cause, False): (cost, uncached[cause]) for cause, cost in forgone.items() if cost > 0}
+                calls_by_cause[group.role]["never_on" if group.unmarked else "tail"] += len(run.turns)
+    totals: dict[tuple[str, bool], tuple[Decimal, int]] = {}
+    for role, counts in calls_by_cause.items():
+        if uncached.get(role, ZERO) > 0:
+            ((cause, _),) = counts.most_common(1)
+            cost, calls = totals.get((cause, False), (ZERO, 0))
+            totals[cause, False] = cost + uncached[role], calls + counts.total()
     for miss in misses:
         cost, calls = totals.get((miss.cause, miss.reported), (ZERO, 0))
         totals[miss.cause, miss.reported] = cost + miss.cost, calls + 1
     causes = sorted(
         (CauseTotal(*key, *total) for key, total in totals.items()), key=lambda cause: -cause.cost
     )
-    return causes, nlargest(DEAREST, misses, key=lambda miss: miss.cost)
+    return causes, nlargest(_LISTED, misses, key=lambda miss: miss.cost)
 
 
 def _misses(run: TurnRun, stored: set[tuple[str, str]]) -> Iterator[CostlyMiss]:
@@ -101,7 +108,7 @@ def _first(run: TurnRun, stored: set[tuple[str, str]]) -> tuple[Turn, str, int]:
     if not conversation.dated and not is_diagnosed(turn):
         return turn, "unexplained", 0  # nothing says that any earlier call came in time
     if run.allowed > turn.read:
-        cause = "siblings" if conversation.leader else "prefix" if conversation.unstable else "unexplained"
+        cause = "siblings" if run.races else "prefix" if conversation.unstable else "unexplained"
         return turn, cause, run.allowed - turn.read
     if is_diagnosed(turn):
         return turn, "prefix", turn.stored - turn.read

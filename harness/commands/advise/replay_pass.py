@@ -13,7 +13,7 @@ from harness.commands.advise.runs_of_turns import PricedConversation, TurnRun, n
 from harness.core.assumptions import SUMMARY_TOKENS
 from harness.core.prompt import Lifetime, Prompt, Segment
 from harness.prices.facts import CacheRules
-from harness.spend.chains import Turn
+from harness.spend.chains import FRAMING, Turn
 from harness.spend.pricing import rates_on
 
 Outlook = Literal["likely", "worst", "best"]
@@ -50,6 +50,7 @@ class ReplayPass:
         self._caches: dict[tuple[str, bool], Cache] = {}
         self._tariffs: dict[tuple[int, float | None, Tariff], Tariff | None] = {}
         self._ends: dict[int, tuple[int, int]] = {}  # by run: its last prompt, and what that stored
+        self._leaders_allowed: dict[int, int] = {}  # by the id of a conversation
 
     def predict(self, run: TurnRun) -> None:
         """Play it by the rules alone, and note on it what they allow."""
@@ -58,12 +59,20 @@ class ReplayPass:
             return self._pass_through(run, effect, run.turns)
         changed = self._changed_run(run, effect, whole=True)
         run.allowed, run.resumes = self._serve(run, effect, changed)
+        if run.before is None and (leader := run.conversation.leader):
+            run.races = run.allowed > self._leaders_allowed.get(id(leader), 0)
+        elif run.before is None:
+            self._leaders_allowed[id(run.conversation)] = run.allowed
+        if len(run.turns) == 1 and run.is_given:
+            return self._count_as_logged(run, effect)
         reads = [run.predicted, *_steady_reads(changed)]
         return self._count(run, effect, changed, reads)
 
     def play(self, run: TurnRun) -> None:
         """Unless its effect recounts them, its steady turns are left for the caller to add as they were."""
         effect, first = self._effects[run.group], run.turns[0]
+        if effect.dropped:
+            return None
         if not run.conversation.simulated:
             return self._pass_through(run, effect, run.turns if effect.recounts else [first])
         if effect.stable and run.conversation.unstable:
@@ -77,13 +86,17 @@ class ReplayPass:
         if effect.tier == "batch" and first.tier != "batch":
             read = self._settle_doubt(read, worst=int(read * _BATCH_HITS))
         if not effect.recounts and read == first.read:
-            key = run.group, first.rates.tier(first.prompt)
-            return self.sums[key].add(as_logged([first]), effect.long)
+            return self._count_as_logged(run, effect)
         reads = [read, *_steady_reads(changed)] if effect.recounts else [read]
         if len(reads) > 1 and not self._is_stabilised(run.conversation, effect):
             later = zip(run.turns[1:], reads[1:], changed.stored[1:], strict=True)
             reads[1:] = [n if turn.hit == 1 else min(round(n * turn.hit), most) for turn, n, most in later]
         return self._count(run, effect, changed, reads)
+
+    def _count_as_logged(self, run: TurnRun, effect: LeverEffect) -> None:
+        """Its first turn."""
+        first = run.turns[0]
+        self.sums[run.group, first.rates.tier(first.prompt)].add(as_logged([first]), effect.long)
 
     def _settle_doubt(self, likely: int, worst: int | None = None, best: int | None = None) -> int:
         """The value for this pass's outlook. It notes which other outlooks would differ."""
@@ -142,6 +155,8 @@ class ReplayPass:
 
     def _serve(self, run: TurnRun, effect: LeverEffect, changed: _ChangedRun) -> tuple[int, bool]:
         """What the rules let its first turn read, and whether that includes its own history."""
+        if not (changed.shared or run.before or run.continues):  # it neither finds nor leaves anything
+            return 0, False
         conversation, start = run.conversation, run.start
         key = effect.model.name, conversation.dated
         cache = self._caches.get(key) or self._caches.setdefault(key, Cache(changed.rules))
@@ -176,7 +191,7 @@ class ReplayPass:
         # To have missed a shared prefix says nothing of a history that only the lever keeps alive.
         history_kept_by_lever = resumes_now and not run.resumes
         missed = shortfall_today > 0 and not history_kept_by_lever
-        if (prefix_changed or missed) and not (stabilised or staggered):
+        if (prefix_changed or missed) and not (stabilised or (staggered and run.races)):
             read = min(read, seen)
         if shortfall_today < 0 and run.resumes:
             read = seen if resumes_now else read
@@ -307,10 +322,12 @@ def _stored(
         and prompts[0] == turns[0].prompt
     ):
         return marks
-    # A marker in the first prompt stays at its text. A later one stays as far from the end.
+    # A breakpoint well inside the first prompt stays at its text. Any other stays as far from the end.
     opening, factor = conversation.turns[0].prompt, effect.factor
     moved = [
-        _moved_start(mark, effect) if mark < opening else prompt - round((turn.prompt - mark) * factor)
+        _moved_start(mark, effect)
+        if mark < min(opening, turn.prompt - FRAMING)
+        else prompt - round((turn.prompt - mark) * factor)
         for turn, mark, prompt in zip(turns, marks, prompts, strict=True)
     ]
     return [

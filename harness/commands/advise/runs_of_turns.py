@@ -7,6 +7,7 @@ just what the one before it stored. Only its first turn needs the cache model.
 from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 from itertools import pairwise
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
@@ -86,6 +87,7 @@ class CallGroup(Struct, kw_only=True, gc=False):
     loops: bool
     unawaited: bool  # one call, that nothing waits on in a loop
     format: str
+    first_prompt: float = 0  # the mean of its conversations'
 
 
 class TurnRun(Struct, kw_only=True, gc=False):
@@ -101,6 +103,7 @@ class TurnRun(Struct, kw_only=True, gc=False):
     continues: bool = False  # another run follows
     allowed: int = 0  # what the rules let its first turn read, as the bot runs today
     resumes: bool = False  # that includes its own history
+    races: bool = False  # or what only the sibling that it started with had stored
 
     @property
     def pause(self) -> float:
@@ -283,6 +286,11 @@ def runs_of_turns(
                 number=len(runs),
             )
             runs.append(before)
+    first_prompts: list[list[int]] = [[] for _ in groups]
+    for run in runs:
+        first_prompts[run.group].append(run.conversation.turns[0].prompt)
+    for group, prompts in zip(groups, first_prompts, strict=True):
+        group.first_prompt = fmean(prompts)
     return sorted(runs, key=lambda run: run.start), groups
 
 

@@ -6,6 +6,7 @@ from functools import reduce
 from itertools import chain, product
 from typing import NamedTuple
 
+from harness.billing.switching import is_worth_a_switch
 from harness.commands.advise.counts import Bill, bills
 from harness.commands.advise.effects import LeverEffect
 from harness.commands.advise.levers import ON_LOG, effect_on
@@ -14,15 +15,19 @@ from harness.commands.advise.replay_pass import Outlook
 from harness.commands.advise.runs_of_turns import STEADY_SECONDS
 from harness.core.money import ZERO, decimal
 from harness.levers.saving import LeverPlan, Saving
-from harness.levers.table import LEVERS, Lever
+from harness.levers.table import LEVERS, Lever, scope_of
 from harness.prices.book import Book
+from harness.support.stats import ratio_interval
 from harness.support.workers import spread
 
-SCOPES = 12  # the dearest agents get advice of their own
+SCOPES = 12  # the most expensive agents get advice of their own
 _UNIT = Decimal("1e-9")  # of estimates, which no rate makes exact
 _TOKENIZER_ERROR = Decimal("0.1")  # how far one text's ratio between two tokenizers strays from the usual
+_FAR_OFF = Decimal("0.15")
 _WORTH_WORKERS = 30_000  # calls
 _FOR_EACH_ROLE = sorted(name for name, kind in LEVERS.items() if kind.planned == "for each role")
+
+_OUTLOOKS: tuple[Outlook, ...] = ("likely", "worst", "best")
 
 Levers = tuple[Lever, ...]
 
@@ -44,6 +49,11 @@ class ReplayFit(NamedTuple):
         return self.predicted / self.observed - 1 if self.observed and self.calls else None
 
     @property
+    def is_far_off(self) -> bool:
+        """Then something that no rule knows of decides what is read, and may be worth fixing."""
+        return abs(self.error or ZERO) > _FAR_OFF
+
+    @property
     def exact_share(self) -> float | None:
         return self.exact / self.calls if self.calls else None
 
@@ -52,8 +62,11 @@ class Gain(NamedTuple):
     """One role's part in a trial."""
 
     outlooks: tuple[Decimal, ...]  # the likely one first
-    hidden: Decimal
+    hidden: Decimal  # what the log does not show, which moves one end of the range
     margin: Decimal
+
+
+_NO_GAIN = Gain((ZERO,) * len(_OUTLOOKS), ZERO, ZERO)
 
 
 class LeverTrial(NamedTuple):
@@ -63,8 +76,12 @@ class LeverTrial(NamedTuple):
 
 
 class Savings:
-    def __init__(self, replay: LogReplay, book: Book, months: Decimal | None) -> None:
-        """`months` is how long the log is, if long enough to say what a month costs."""
+    def __init__(
+        self, replay: LogReplay, book: Book, months: Decimal | None, *, sampled: bool = False
+    ) -> None:
+        """`months` is how many the log's bill would pay for. `sampled`: a long log may be played in part."""
+        self._parts = replay.sample() if sampled else [replay]
+        self.calls_played = sum(part.calls for part in self._parts)
         self.replay, self.book, self._months = replay, book, months
         self._roles = [group.role for group in replay.groups]
         self.today = bills(replay.observed, self._roles)
@@ -74,6 +91,10 @@ class Savings:
         self._trials: dict[Levers, LeverTrial] = {}
         named = sorted(filter(None, self.today), key=lambda role: self.today[role].cost, reverse=True)
         self.scopes = named[:SCOPES] if len(self.today) > 1 else []
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.calls_played < self.replay.calls
 
     def effects(self, levers: Levers) -> list[LeverEffect]:
         """On each group."""
@@ -85,7 +106,7 @@ class Savings:
     def prepare(self, wanted: Iterable[Levers]) -> None:
         """Play these on every core."""
         missing = [levers for levers in dict.fromkeys(wanted) if levers not in self._trials]
-        large = sum(len(conversation.turns) for conversation in self.replay.conversations) > _WORTH_WORKERS
+        large = self.calls_played > _WORTH_WORKERS
         self._trials.update(zip(missing, list(spread(self._try, missing, worth_it=large)), strict=True))
 
     def trial(self, levers: Levers) -> LeverTrial:
@@ -119,24 +140,40 @@ class Savings:
         return Saving(amount, low, high, self.a_month(amount))
 
     def _try(self, levers: Levers) -> LeverTrial:
-        effects = self.effects(levers)
-        likely = self.replay.play(effects, "likely")
-        others: list[Outlook] = ["worst", "best"]
-        plays = [
-            likely,
-            *(self.replay.play(effects, outlook) for outlook in others if outlook in likely.doubts),
-        ]
-        priced = [bills(play.sums, self._roles) for play in plays]
-        applied = {lever for effect in effects for lever in effect.applied}
-        retokenized = {role for role, effect in zip(self._roles, effects, strict=True) if effect.factor != 1}
-        gains = {}
-        for role, before in self.today.items():
-            after = priced[0][role]
-            margin = self._margin(applied, before, after) + _TOKENIZER_ERROR * after.cost * (
-                role in retokenized
+        if not self.is_sampled:
+            return self._try_on(self.replay, levers)
+        effects, trials = self.effects(levers), [self._try_on(part, levers) for part in self._parts]
+        costs = [bills(part.observed, [group.role for group in part.groups]) for part in self._parts]
+        touched = {role for role, effect in zip(self._roles, effects, strict=True) if effect.applied}
+        gains = {
+            role: _scaled(
+                [trial.gains.get(role, _NO_GAIN) for trial in trials],
+                [cost[role].cost for cost in costs],
+                bill.cost,
+                is_touched=role in touched,
             )
-            outlooks = tuple(before.cost - one[role].cost for one in priced)
-            gains[role] = Gain(outlooks, before.hidden - after.hidden, margin)
+            for role, bill in self.today.items()
+        }
+        overlong = sum(trial.overlong for trial in trials) * self.replay.calls // self.calls_played
+        return LeverTrial(gains, {lever for effect in effects for lever in effect.applied}, overlong)
+
+    def _try_on(self, replay: LogReplay, levers: Levers) -> LeverTrial:
+        effects = [effect_on(group, levers, self.book) for group in replay.groups]
+        roles, likely = [group.role for group in replay.groups], replay.play(effects, "likely")
+        priced = [
+            bills((replay.play(effects, outlook) if outlook in likely.doubts else likely).sums, roles)
+            for outlook in _OUTLOOKS
+        ]
+        applied = {lever for effect in effects for lever in effect.applied}
+        retokenized = {role for role, effect in zip(roles, effects, strict=True) if effect.factor != 1}
+        passes_on_less = len(self.today) > 1 and any(ON_LOG[one.name].shortens_answers for one in applied)
+        gains = {}
+        for role, before in bills(replay.observed, roles).items():
+            after = priced[0][role]
+            margin = self._margin(applied, before, after)
+            margin += _TOKENIZER_ERROR * after.cost * (role in retokenized)
+            hidden = before.hidden - after.hidden + (before.passed_on - after.passed_on) * passes_on_less
+            gains[role] = Gain(tuple(before.cost - one[role].cost for one in priced), hidden, margin)
         return LeverTrial(gains, applied, likely.overlong)
 
     def _margin(self, levers: set[Lever], before: Bill, after: Bill) -> Decimal:
@@ -162,9 +199,13 @@ class Savings:
         return LeverPlan(list(best), self.of(best))
 
     def _surest(self, options: Sequence[Levers]) -> Levers:
-        """At a tie, the earlier and simpler."""
-        sure = [levers for levers in options if not levers or self.of(levers).low > 0]
-        return max(sure, key=lambda levers: self.of(levers).amount, default=())
+        """The fewest changes that save about as much as any: one more must be worth making."""
+        amounts = {levers: self.of(levers).amount for levers in options if levers and self.of(levers).low > 0}
+        most, bill = max(amounts.values(), default=ZERO), sum((one.cost for one in self.today.values()), ZERO)
+        near = [levers for levers, amount in amounts.items() if not is_worth_a_switch(most - amount, bill)]
+        return min(
+            near, key=lambda some: (len({(one.name, one.value) for one in some}), -amounts[some]), default=()
+        )
 
     def _for_each_role(self, options: Sequence[Levers]) -> Levers:
         chosen: list[Lever] = []
@@ -180,12 +221,28 @@ class Savings:
         return tuple(sorted(plan, key=lambda lever: lever.name))
 
 
-def scoped(lever: Lever, scope: str) -> Lever:
-    return Lever(lever.name, lever.value, scope)
+def _scaled(gains: Sequence[Gain], costs: Sequence[Decimal], whole: Decimal, *, is_touched: bool) -> Gain:
+    """From stretches that cost so much to the whole log. The 95% interval of the sample joins the margin."""
+    share = ratio_interval([float(gain.outlooks[0]) for gain in gains], list(map(float, costs)))
+    if share is None:  # the sample lacks this role
+        return _NO_GAIN._replace(margin=whole * is_touched)
+
+    def total(amounts: Iterable[Decimal]) -> Decimal:
+        return (sum(amounts, ZERO) * whole / sum(costs)).quantize(_UNIT)
+
+    return Gain(
+        tuple(map(total, zip(*(gain.outlooks for gain in gains), strict=True))),
+        total(gain.hidden for gain in gains),
+        total(gain.margin for gain in gains) + whole * decimal(round((share.high or 0) - share.mean, 9)),
+    )
+
+
+def scoped(lever: Lever, role: str) -> Lever:
+    return Lever(lever.name, lever.value, scope_of([role]))
 
 
 def _fits(replay: LogReplay) -> dict[str, ReplayFit]:
-    """By model, dearest first."""
+    """By model, the most expensive first."""
     names = [group.model.name for group in replay.groups]
     calls, exact = dict.fromkeys(names, 0), dict.fromkeys(names, 0)
     for run in replay.runs:

@@ -3,10 +3,14 @@
 Logs hold no text, so a prefix is known by its model and its size. One is known to be shared where a first
 call read it. A marker that falls on the same token in different prompts makes it likely. Past that there is
 only a chance, which widens a range and is never part of a saving.
+
+Equal sizes are not equal text, though. Two agents whose prompts start with their own roles may each have a
+prefix of 4,650 tokens, and each read its own in the next review. So each agent of a review keeps a prefix of
+its own, until one is seen to read what only another can have stored.
 """
 
 from bisect import bisect, bisect_left
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -25,7 +29,9 @@ class _Prefix(Struct, gc=False):
     parent: "_Prefix | None" = None
     used: float = float("-inf")  # the last turn of any conversation that begins with it
     held: set[str | None] = set()  # by these reviews
-    read: set[str | None] = set()  # in these
+    holders: dict[str | None, PricedConversation] = {}  # the latest of each role
+    is_from_outside: bool = False  # since it was last cold, no logged call can have stored it
+    is_common: bool = False  # one agent read it where only another can have stored it
     crosses: bool = False  # a review read it before any of its own calls had stored it
     prompts: dict[str | None, int] = {}  # by role, the size of a first prompt that begins with it
     recurs: bool = False  # in different reviews' prompts of different sizes
@@ -55,8 +61,7 @@ def find_shared(conversations: Sequence[PricedConversation]) -> None:
             if not tree.guess_preambles(peers):
                 _chances_between_reviews(peers)
         _chances_between_siblings(some)
-        for conversation in some:
-            tree.describe(conversation)
+        tree.describe(some)
 
 
 def _find_leaders(conversations: Iterable[PricedConversation]) -> None:
@@ -76,37 +81,51 @@ class _Tree:
         self._prefixes: dict[int, _Prefix] = {}
         self._deepest: dict[int, _Prefix] = {}  # by the id of a conversation
         self._doubted: set[int] = set()  # conversations whose preamble is a guess between two
-        self._recent: deque[PricedConversation] = deque(maxlen=_RECENT)
+        self._recent: deque[tuple[int, int, PricedConversation]] = deque(maxlen=_RECENT)  # read, stored
 
     def add(self, conversation: PricedConversation) -> None:
         first, review = conversation.turns[0], conversation.logged.review
+        stored = first.stored
         if first.read:
             prefix = self._of_size(first.read)
             if prefix.used < conversation.start - conversation.lifetime:
-                for writer in self._writers(conversation):
+                writers = self._writers(conversation)
+                prefix.is_from_outside = not writers
+                for writer in writers:
                     self._join(writer, prefix)
             prefix.crosses |= review not in prefix.held or (review is None and conversation.leader is None)
-            prefix.read.add(review)
+            prefix.is_common = prefix.is_common or self._reads_another_agents(conversation, prefix)
             self._join(conversation, prefix)
         if first.write and first.write_long:  # the lifetime changes at a marker
             self._join(conversation, self._of_size(first.read + first.write_long))
-        elif first.read < first.stored < first.prompt - FRAMING:
+        elif first.read < stored < first.prompt - FRAMING:
             # A marker short of the end is there to share.
-            self._join(conversation, self._of_size(first.stored))
-        self._recent.append(conversation)
+            self._join(conversation, self._of_size(stored))
+        self._recent.appendleft((first.read, stored, conversation))
 
     def _of_size(self, tokens: int) -> _Prefix:
         return self._prefixes.get(tokens) or self._prefixes.setdefault(tokens, _Prefix(tokens))
 
+    def _able_to_store(self, reader: PricedConversation) -> list[PricedConversation]:
+        """Those that wrote past the end of what it read, in time for it. The latest first."""
+        tokens, since = reader.turns[0].read, reader.start - reader.lifetime
+        return [one for read, stored, one in self._recent if read < tokens <= stored and one.end >= since]
+
+    def _reads_another_agents(self, reader: PricedConversation, prefix: _Prefix) -> bool:
+        since, own = reader.start - reader.lifetime, prefix.holders.get(reader.role)
+        if prefix.used < since or prefix.is_from_outside:
+            return False
+        if own is None or own.end < since - TOGETHER_SECONDS:
+            own = next((one for one in self._able_to_store(reader) if one.role == reader.role), None)
+        if own is None:
+            return True
+        review = reader.logged.review
+        is_sibling = own.logged.review == review if review else reader.leader is (own.leader or own)
+        return is_sibling and own.turns[0].read < prefix.tokens
+
     def _writers(self, reader: PricedConversation) -> list[PricedConversation]:
         """The latest that can have stored what it read, by preference of its own role, and their siblings."""
-        tokens, whose, since = reader.turns[0].read, reader.logged, reader.start - reader.lifetime
-        able = [
-            conversation
-            for conversation in reversed(self._recent)
-            if conversation.turns[0].read < tokens <= conversation.turns[0].stored
-            and conversation.end >= since
-        ]
+        whose, able = reader.logged, self._able_to_store(reader)
         own_role = (conversation for conversation in able if conversation.role == reader.role)
         own_review = (conversation for conversation in able if conversation.logged.review == whose.review)
         writer = next(own_role, None) or next(own_review, None)
@@ -132,6 +151,7 @@ class _Tree:
             elsewhere = whose.review is None or whose.review not in one.held
             one.recurs |= one.prompts.setdefault(conversation.role, size) != size and elsewhere
             one.held.add(whose.review)
+            one.holders[conversation.role] = conversation
 
     def guess_preambles(self, peers: Sequence[PricedConversation]) -> bool:
         """A cold start has the preamble that its role read around that time. False if it never read one."""
@@ -152,18 +172,30 @@ class _Tree:
                     self._doubted.add(id(conversation))
         return bool(readers)
 
-    def describe(self, conversation: PricedConversation) -> None:
-        deepest, review = self._deepest.get(id(conversation)), conversation.logged.review
-        if deepest is None:
-            return
-        lineage = list(islice(deepest.lineage(), _DEPTH))
-        conversation.shared = tuple(
-            (f"{one.tokens}" if one.crosses or one.recurs else f"{one.tokens} of {review}", one.tokens)
-            for one in reversed(lineage)
-        )
-        if id(conversation) not in self._doubted:
-            conversation.sure = next((one.tokens for one in lineage if one.crosses), 0)
-        conversation.sure_of_siblings = next((one.tokens for one in lineage if review in one.read), 0)
+    def describe(self, conversations: Sequence[PricedConversation]) -> None:
+        for prefix in self._prefixes.values():
+            for shorter in islice(prefix.lineage(), _DEPTH) if prefix.is_common else ():
+                shorter.is_common = True
+        started = Counter[tuple[int, str | None]]()  # with one leader, by role
+        for conversation in conversations:
+            key = id(conversation.leader or conversation), conversation.role
+            started[key] += 1
+            if deepest := self._deepest.get(id(conversation)):
+                self._describe(conversation, deepest, started[key])
+
+    def _describe(self, conversation: PricedConversation, deepest: _Prefix, number: int) -> None:
+        """`number` is its place among those of its role that started together."""
+        shared = []
+        for one in islice(deepest.lineage(), _DEPTH):
+            name = f"{one.tokens}" if one.is_common else f"{one.tokens} for {conversation.role} {number}"
+            shared.append(
+                (name if one.crosses or one.recurs else f"{name} of {conversation.logged.review}", one.tokens)
+            )
+            if one.crosses and not conversation.sure and id(conversation) not in self._doubted:
+                conversation.sure = one.tokens
+            if one.is_common and not conversation.sure_of_siblings:
+                conversation.sure_of_siblings = one.tokens
+        conversation.shared = tuple(reversed(shared))
 
 
 def _chances_between_reviews(peers: Sequence[PricedConversation]) -> None:

@@ -28,7 +28,7 @@ def design_chart(result: Forecast, contenders: Sequence[Projection]) -> list[Blo
             low, high = (None if end is None else float(end) for end in (month.low, month.high))
             mid = float(projection.expected if month.mid is None else month.mid)
             rows.append(charts.Range(marked(result, design), mid, low, high, marks.get(design, "")))
-    span = "of the window" if result.changes_per_month is None else "a month, low to high"
+    span = "of these changes" if result.changes_per_month is None else "a month, with its range"
     title = f"Cost {span} (simulated)"
     return [Chart("designs", title, lambda: charts.ranges(title, rows))] if rows else []
 

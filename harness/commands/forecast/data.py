@@ -9,7 +9,7 @@ from harness.commands.forecast.designs import Forecast
 from harness.commands.forecast.traffic import UNIT
 from harness.commands.forecast.window import SAMPLE, Projection
 from harness.commands.forecast.words import day, design_label, recommendation
-from harness.levers.report import advice_data
+from harness.levers.report import advice_data, tried_data
 from harness.render.words import opening
 from harness.summary.bot import assumptions_data, roles_data
 
@@ -87,6 +87,7 @@ def forecast_data(result: Forecast) -> dict[str, Any]:
         "too_close": upset and {"rival": _design_data(result, upset.rival), "when": upset.values},
         "recommended": _design_data(result, result.recommended.design),
         "advice": [advice_data(advice) for advice in result.advice],
+        "tried": result.tried and tried_data(result.tried),
         "advice_changes": min(len(result.reviewed), SAMPLE),
         "size_rule": (
             rule

@@ -16,14 +16,14 @@ from harness.bot.setup import Setup
 from harness.bot.stages import Pipeline
 from harness.changes.pace import Pace
 from harness.commands.forecast.adviser import Bills, ScenarioAdviser, bills_of
-from harness.commands.forecast.levers import other_lifetime_setup
+from harness.commands.forecast.levers import UNSEEN_SHARING, needs_unseen_sharing, other_lifetime_setup
 from harness.commands.forecast.other_bots import OtherBot
 from harness.commands.forecast.size_rule import SizeRule, best_rule
 from harness.commands.forecast.traffic import UNIT
 from harness.commands.forecast.window import PlayedTokens, Projection, Window
 from harness.core.change import ChangeSize
 from harness.core.prompt import size
-from harness.levers.saving import Advice
+from harness.levers.saving import Advice, Tried
 from harness.simulate.ranking import Ranking, Upset, can_win, find_upset, rank, unsure
 from harness.support.progress import Event, Progress
 from harness.support.workers import spread
@@ -53,6 +53,7 @@ class Forecast(Struct, frozen=True, kw_only=True):
     recommended: Projection  # today's, unless a design that changes no answer is cheaper on today's model
     doubt: Upset | None  # values at which another such design beats it
     advice: list[Advice]
+    tried: Tried | None
     rule: SizeRule | None
     rule_saves: Decimal | None  # over the window, against the winner
     skipped_cost: Decimal  # what reviewing the excluded files would add to the recommended window
@@ -107,8 +108,11 @@ def forecast_of(
         d: played[d] for d in sorted(designs, key=lambda d: (played[d].expected, played[d].p95[1]))
     }
     unfit = {d: why for d in designs if (why := MODES[d.mode].unfit(windows[d.setup].setup.whole))}
+    unfit |= {design: UNSEEN_SHARING for design in designs if needs_unseen_sharing(first.setup, design)}
     ranking = _rank(windows, projections, unfit)
-    choice = _choose(windows, models, played)
+    choice = _choose(
+        windows, models, {d: p for d, p in played.items() if d == today.design or d not in unfit}
+    )
     recommended = played[choice.winner]
     rule, saves = _size_rule(windows, projections, ranking) if ranking else (None, None)
     large = set().union(*(window.too_large(modes) for window in windows[:models]))
@@ -128,6 +132,7 @@ def forecast_of(
         recommended=recommended,
         doubt=_upset(windows, choice),
         advice=adviser.advice(bills, today.expected),
+        tried=adviser.tried(bills, today.expected),
         rule=rule,
         rule_saves=saves,
         skipped_cost=windows[choice.winner.setup].skipped_cost(recommended),

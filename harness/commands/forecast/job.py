@@ -1,6 +1,6 @@
 """What will my repository cost a month, and which design should I ship?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import isfinite
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from harness.commands.forecast.other_bots import other_bots
 from harness.commands.forecast.window import Window
 from harness.core.errors import HarnessError
 from harness.fit.load import Bot, load, modes_for, pick, setups_of
+from harness.levers.table import read_levers
 from harness.prices.book import Book
 from harness.scenario.change import skipped_paths
 from harness.simulate.first_prompt import first_prompt_notes, is_from_logs
@@ -31,6 +32,7 @@ def forecast(
     path: str | Path = ".",
     bot: Bot = Bot(),
     *,
+    levers: str | Iterable[str] = (),
     models: Sequence[str] = (),
     mode: str = "all",
     series: str = "all",
@@ -42,12 +44,18 @@ def forecast(
     out: str | Path = "runs",
     progress: Progress = quiet,
 ) -> Forecast:
-    """Play every design over a history, offline. With neither `last` nor `since`, the last 500 changes."""
-    models = one_or_many(models)
+    """Play every design over a history, offline. With neither `last` nor `since`, the last 500 changes.
+
+    `levers` are your own to try together, written as `--try` takes them.
+    """
+    models, asked = one_or_many(models), read_levers(one_or_many(levers))
     modes, schedules = pick("mode", mode, MODES), pick("series", series, SERIES)
     _check_counts(last, changes_per_month)
     start = None if since is None else _read_since(since)
-    builder = load(bot, out=Path(out))
+    builder = load(bot, out=Path(out), for_a_month=True)
+    for lever in asked:
+        if lever.kind.names_model:
+            builder.book.model(lever.value)  # a mistake is better found before a history is read
     setups = setups_of(builder, bot, models)
     modes, notes = modes_for(setups[0].whole, modes)
     for setup in setups:
@@ -69,7 +77,7 @@ def forecast(
         windows,
         modes,
         schedules,
-        ScenarioAdviser(windows, builder, models[0] if models else bot.model),
+        ScenarioAdviser(windows, builder, models[0] if models else bot.model, asked),
         progress,
         source=history.name,
         planned=history.planned,
@@ -105,8 +113,5 @@ def forecast_notes(windows: Sequence[Window], modes: Sequence[str], book: Book) 
     if unnamed and setup.chunk_tokens:
         notes.append("With no files to cut between, a large diff is cut into equal pieces.")
     if setup.skip_authors and (unknown := sum(change.author is None for change in changes)):
-        notes.append(
-            f"The author of {plural(unknown, 'change')} is unknown, so `skip` leaves them in: everything"
-            " runs."
-        )
+        notes.append(f"The author of {plural(unknown, 'change')} is unknown, so none of them is skipped.")
     return notes

@@ -57,7 +57,7 @@ def _design_row(result: Forecast, p: Projection, wide: bool) -> dict[str, str]:
     if wide and month.mid is not None:
         cells |= {"low": dollars(month.low), "high": dollars(month.high)}
     if wide or month.mid is None:
-        cells["window"] = dollars(p.expected)
+        cells["in all"] = dollars(p.expected)
     cells |= {"saving": saving_share(p.expected, result.today.expected), "a review": dollars(p.per_review)}
     if wide:
         cells |= {"median": dollars(p.median[0]), "p95": dollars(p.p95[0])}

@@ -2,16 +2,21 @@
 
 from datetime import UTC, datetime
 from decimal import Decimal
+from pathlib import Path
 
+from harness.billing.switching import is_worth_a_switch
 from harness.bot.modes import MODES, Design
 from harness.commands.forecast.designs import Forecast
 from harness.commands.forecast.window import SAMPLE
 from harness.core.money import dollars
+from harness.levers.report import SavingWords, sentences
+from harness.levers.saving import Advice
+from harness.levers.table import LEVERS
 from harness.render.words import design_name, number, percent, values_text
 from harness.simulate.first_prompt import is_from_logs
 from harness.summary.bot import models_text, shape_text
 from harness.summary.today import against_today
-from harness.support.text import plural
+from harness.support.text import plural, shorten
 
 
 def design_label(result: Forecast, design: Design) -> str:
@@ -38,23 +43,80 @@ def day(time: float | None) -> str | None:
 
 def amount(result: Forecast, window: Decimal) -> str:
     monthly = result.monthly(window)
-    return f"{dollars(window)} for the window" if monthly is None else f"{dollars(monthly)} a month"
+    return f"{dollars(window)} for these changes" if monthly is None else f"{dollars(monthly)} a month"
+
+
+def saving_words(result: Forecast) -> SavingWords:
+    today, month = result.today.expected, result.monthly(result.today.expected)
+    return SavingWords(today, today / month if month else None)
+
+
+def title(result: Forecast) -> str:
+    first, last = (day(change.time) for change in (result.changes[0], result.changes[-1]))
+    period = f", {' to '.join(dict.fromkeys([first, last]))}" if first and last else ""
+    return f"Forecast for {shorten(Path(result.source).name or result.source, 40)}{period}"
+
+
+def decision(result: Forecast) -> str:
+    if result.tried is None:
+        return recommendation(result)
+    today = amount(result, result.today.expected)
+    return f"Today's bot would cost {today}. {saving_words(result).tried(result.tried)}"
 
 
 def recommendation(result: Forecast) -> str:
-    """One design, with its cost and its saving."""
-    best, now = result.recommended, result.today.expected
+    """What to ship, with its cost and its saving."""
+    best, now, lever = result.recommended, result.today.expected, leading_lever(result)
     priced = f"{design_label(result, best.design)}, at {amount(result, best.expected)}"
+    if lever:
+        return (
+            f"{lever.lever.action}: that saves {saving_words(result).worth(lever.saving)} of today's"
+            f" {amount(result, now)}, and the model is sent the same text."
+        )
     if best.design == result.today.design:
-        return f"Keep {priced}. No design that was played saves 1% and keeps the answers."
+        return f"Keep {priced}. No other design is sure to save 1% and send the model the same text."
     # Where models are compared, even the first may be the one whose reviews nobody has seen.
     verb = "Use" if result.doubt or result.models > 1 else "Ship"
-    saving = against_today(best.expected, now, amount(result, now - best.expected))
-    verdict = f"{verb} {priced}, {saving}."
+    verdict = f"{verb} {priced}, {against_today(best.expected, now, amount(result, now - best.expected))}."
     if doubt := result.doubt:
         rival = design_label(result, doubt.rival)
         return f"{verdict} It is too close to call: {rival} is cheaper when {values_text(doubt.values)}."
-    return f"{verdict} It changes nothing that reviewers see."
+    return f"{verdict} The model is sent the same text."
+
+
+def leading_lever(result: Forecast) -> Advice | None:
+    """No design caches a history that the bot leaves uncached, and that can be worth more than any."""
+    now = result.today.expected
+    caching = (one for one in result.advice if one.lever.kind.caches_history and one.saving.low > 0)
+    lever = next((one for one in caching if is_worth_a_switch(one.saving.amount, now)), None)
+    return lever if lever and lever.saving.amount > now - result.recommended.expected else None
+
+
+_MODES = {
+    "naive": "set no cache breakpoint on the shared text",
+    "cache": "put the shared text first, with a cache breakpoint after it",
+    "librarian": "have one call write a digest of the diff for the reviewers",
+}
+_SERIES = {
+    "warm": "run the reviewers one after another",
+    "staggered": "start one reviewer before the rest",
+    "parallel": "start all reviewers together",
+}
+
+
+def steps(result: Forecast) -> list[str]:
+    """How to do what was tried, or else what is recommended."""
+    if result.tried:
+        return result.tried.notes
+    said, design = [], result.recommended.design
+    if lever := leading_lever(result):
+        said.append(sentences(lever.lever.problem, f"in the scenario, set {lever.setting}"))
+    if design != result.today.design and design.mode in _MODES and design.series in _SERIES:
+        offer = result.setups[design.setup].whole.lead.offer
+        lifetime = f" Set the cache lifetime to {offer.lifetime}." * (design.setup >= result.models)
+        how = f"{_MODES[design.mode]}, and {_SERIES[design.series]}"
+        said.append(f"For {design_name(design)}, {how}.{lifetime}")
+    return said
 
 
 _LISTED = 3
@@ -63,21 +125,21 @@ _WORTH_A_RULE = Decimal("0.05")  # of the best design's bill: the bot would have
 
 def bot_text(result: Forecast) -> str:
     models = (models_text(each.whole.roles, each.whole.librarian) for each in result.setups[: result.models])
-    return f"{shape_text(result.setups[0].whole.roles)} with {'; '.join(models)}. Prices: {result.prices}."
+    return f"{shape_text(result.setups[0].whole.roles)} with {'; '.join(models)}."
 
 
 def rate_text(result: Forecast) -> str:
     changes, pace = result.changes, result.pace
     span = f" from {day(changes[0].time)} to {day(changes[-1].time)}" if changes[0].time is not None else ""
     window = f"{plural(len(changes), 'change')}{span}"
-    stand_in = "" if result.planned else " Commits stand in for pull requests."
+    commits = "" if result.planned else " Each commit is taken for a pull request."
     if result.changes_per_month is None:
-        return f"{window}. A monthly rate needs a whole week of dates: pass --changes-per-month.{stand_in}"
+        return f"{window}. A monthly rate needs a whole week of dates: pass --changes-per-month.{commits}"
     if result.changes_per_month != pace.per_month:
-        return f"{window}; {number(result.changes_per_month)} a month, as given.{stand_in}"
+        return f"{window}; {number(result.changes_per_month)} a month, as given.{commits}"
     return (
         f"{window}; {number(result.changes_per_month)} a month, from the {pace.changes:,} in the"
-        f" {plural(pace.weeks, 'week')} from {day(pace.start)} to {day(pace.end)}.{stand_in}"
+        f" {plural(pace.weeks, 'week')} from {day(pace.start)} to {day(pace.end)}.{commits}"
     )
 
 
@@ -107,7 +169,7 @@ def other_bots_text(result: Forecast) -> list[str]:
     bots = (
         f"{cost} with --scenario {bot.scenario}" for cost, bot in zip(costs, result.other_bots, strict=True)
     )
-    return [f"This bot uses no tools. Real ones do, and would cost {', or '.join(bots)}."] if costs else []
+    return [f"This bot uses no tools. One that does would cost {', or '.join(bots)}."] if costs else []
 
 
 def facts(result: Forecast) -> list[str]:
@@ -141,7 +203,7 @@ def _size_rule(result: Forecast) -> list[str]:
         return []
     share = saves / result.projections[result.ranking.winner].expected
     text = (
-        f"Size rule: under {rule.tokens:,} tokens use {marked(result, rule.under)}, from there on"
+        f"Size rule: use {marked(result, rule.under)} for a diff under {rule.tokens:,} tokens, and otherwise"
         f" {marked(result, rule.above)}. It saves {amount(result, saves)} ({percent(share)}) over the best"
         " single design."
     )
@@ -149,18 +211,25 @@ def _size_rule(result: Forecast) -> list[str]:
 
 
 def lever_notes(result: Forecast) -> list[str]:
-    said = ["Each lever is played alone, against today, so their savings do not add."]
+    said = [
+        "Each change is simulated alone, against today, so their savings do not add up; --try combines them."
+    ]
     if len(result.reviewed) > SAMPLE:
-        said.append(f"They are played on the latest {SAMPLE:,} reviewed changes, and scaled to the window.")
+        said.append(f"They are simulated on the latest {SAMPLE:,} reviewed changes, and scaled up.")
     if is_from_logs(result.windows[0].declared):
-        said.append("The best cache lifetime depends on pauses that only the logs hold: see harness advise.")
+        said += [
+            f"There is no {name} here: {kind.not_on_fits}."
+            for name, kind in LEVERS.items()
+            if kind.not_on_fits
+        ]
     return said
 
 
 def method_text(result: Forecast) -> str:
     return (
-        f"Tokens are {result.setups[0].whole.counted}. Low and high put every assumption at its cheap or dear"
-        " end, in a quiet or a busy month: the quartiles of the last 12 or, at a given rate or in a short"
-        " history, of the mix of sizes. The middle, and each review's figures, take the middle sizes and hit"
-        " rate. A re-review takes the first review's route, and reads re_review_share of its diff."
+        f"Tokens are {result.setups[0].whole.counted}. The low end of a range has every assumption at its"
+        " cheapest in a quiet month, and the high end at its most expensive in a busy one. Quiet and busy are"
+        " the quartiles of the last 12 months or, at a given rate or in a short history, of the mix of sizes."
+        " Other figures take the middle of each assumption. A re-review takes the first review's route, and"
+        " reads re_review_share of its diff."
     )

@@ -155,13 +155,12 @@ def test_cache_counts_that_are_not_reported_are_not_zero(advise):
     assert ran.json["replay"]["observed"] is None
 
 
-def test_a_marker_that_stays_put_leaves_a_tail(advise):
+def test_a_breakpoint_that_stays_put_leaves_the_history_uncached(advise):
     rows = [call(0, 2000, write=8000), *(call(10 * n, 2000 + 1000 * n, read=8000) for n in range(1, 4))]
     data = advise(rows, "--json").json
     today = 8000 * 6.25 + 24_000 * 0.5 + 14_000 * 5
-    assert micro(found(data, "tail")["saving"]) == today - (13_000 * 6.25 + 33_000 * 0.5)
-    assert (found(data, "cache"), data["causes"][0]["cause"]) == (None, "tail")
-    assert "This change would save" in (said := advise(rows).said) and "- tail=cached: " in said
+    assert micro(data["plan"]["saving"]) == today - (13_000 * 6.25 + 33_000 * 0.5)
+    assert (data["plan"]["levers"], data["causes"][0]["cause"]) == (["cache=on"], "tail")
 
 
 @pytest.mark.parametrize("model", ["plain", "automatic"])
@@ -353,7 +352,7 @@ def test_one_row_with_no_time_does_not_unsort_the_rest(tried):
 def test_a_host_that_caches_with_no_markers_is_not_told_to_set_them(advise):
     rows = [call(10 * n, 1024 if n else 10_240, read=n and 9216 + 1024 * n) for n in range(5)]
     data = advise(rows, "--json").json
-    assert (data["replay"]["exact_share"], data["causes"], found(data, "tail")) == (1, [], None)
+    assert (data["replay"]["exact_share"], data["causes"], found(data, "cache")) == (1, [], None)
 
 
 def test_a_log_with_no_times_gets_no_ttl_or_stagger(advise, tried):
@@ -455,7 +454,7 @@ def test_a_lever_is_read_as_people_write_it():
 def test_any_counts_at_all_give_ordered_ranges_and_a_lever_that_changes_nothing_saves_nothing():
     draw, book = random.Random(5), write("book.yaml", BOOK)
     idle = ["output=1", "turn_tokens=999999999", "compact=999999999"]
-    levers = ["ttl=1h", "cache=on", "stagger=on", "tail=cached", "prefix=stable", "tier=batch", "output=0"]
+    levers = ["ttl=1h", "cache=on", "stagger=on", "prefix=stable", "tier=batch", "output=0"]
     levers += ["model=automatic", "preamble=-9000", "turn_tokens=1", "compact=20000"]
     for _ in range(60):
         rows = [

@@ -202,7 +202,7 @@ def test_one_screen(cli, mixed, flags):
     lines = cli("forecast", mixed, *flags).out.splitlines()
     assert len(lines) <= 30
     assert max(map(len, lines)) <= 80
-    assert next(filter(None, lines[1:])).split()[0] in ("Ship", "Use", "Keep")
+    assert list(filter(None, lines))[2].split()[0] in ("Ship", "Use", "Keep")
     assert sum(line.startswith("> ") for line in lines) == 1
     assert not any("combined/" in line or "/cold" in line for line in lines)
 
@@ -229,3 +229,65 @@ def test_a_change_is_named_by_its_subject(cli):
         header_subject("Subject: [PATCH 1/2] =?UTF-8?q?caf=C3=A9?=\n au lait\n\ndiff --git") == "café au lait"
     )
     assert header_subject("--- a/x\n+++ b/x\n@@ -1 +1 @@\n    indented\n") is None
+
+
+TEAM = """
+model: plain
+assume: {turns: 3, tokens_per_turn: 3000, preamble_tokens: 6000, review_output_tokens: 1000}
+stages:
+  review: {roles: {%s}}
+  verify: {each: finding, assume: {findings: 1}}
+  merge: {reads: [verify], assume: {turns: 1}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("levers", "roles", "more"),
+    [
+        (["drop=perf,security"], "tests: ", ""),
+        (["drop=perf", "drop=security", "stagger=on"], "tests: ", "today: cache/staggered"),
+        (["model=tiered@perf,tests"], "security: , tests: {model: tiered}, perf: {model: tiered}", ""),
+        (["ttl=1h@tests", "drop=security"], "tests: {cache_ttl: 1h}, perf: ", ""),
+        (
+            ["turn_tokens=1000@perf", "turn_tokens=3000", "skip_authors=bot@example.com"],
+            "security: , tests: , perf: {assume: {tokens_per_turn: 1000}}",
+            "skip: {authors: [bot@example.com]}",
+        ),
+    ],
+)
+def test_levers_tried_together_save_what_the_edited_scenario_does(cli, mixed, levers, roles, more):
+    write("book.yaml", TEST_BOOK.replace("  tiered:\n", "  tiered:\n    tokenizer: o200k_base\n"))
+    before = forecast(cli, mixed, TEAM % "security: , tests: , perf: ", *(f"--try={one}" for one in levers))
+    after = forecast(cli, mixed, TEAM % roles + more)
+    saved = Decimal(before["today"]["expected"]) - Decimal(after["today"]["expected"])
+    assert Decimal(before["tried"]["saving"]) == saved != 0
+
+
+@pytest.mark.parametrize(
+    ("lever", "said"),
+    [
+        ("prefix=stable", "cannot be priced: a scenario's prompts never change"),
+        ("drop=review,verify,merge", "cannot be priced: no agent would be left"),
+        ("cache=on", "changes nothing: every conversation is cached already"),
+    ],
+)
+def test_a_lever_that_has_no_price_or_no_effect_says_why(cli, mixed, lever, said):
+    tried = forecast(cli, mixed, TEAM % "tests: ", "--try", lever)["tried"]
+    assert (said in tried["notes"][0], tried["saving"]) == (True, "0" if "nothing" in said else None)
+
+
+def test_an_unknown_role_is_one_clear_error(cli, mixed):
+    ran = cli("forecast", mixed, "--try", "drop=secruity")
+    assert (ran.code, "Did you mean 'security'" in ran.err, ran.err.count("\n")) == (1, True, 1)
+
+
+def test_a_fitted_bot_is_told_to_cache_its_history_and_not_to_ship_unseen_sharing(cli, mixed, shared):
+    def like(name, *flags):
+        return cli("forecast", mixed, "--like", shared / "cases" / name, "--json", *flags).json
+
+    data = like("before.jsonl.gz", "--changes-per-month", 43.5)
+    assert data["recommendation"].startswith("Cache the whole conversation: that saves $17.2")
+    assert (data["recommended"]["mode"], advice_on(data, "stagger")["saving"]) == ("naive", "0")
+    data = like("role-first.jsonl.gz", "--try", "stagger=on", "--try", "ttl=1h")
+    assert data["recommendation"].startswith("Keep naive/parallel")
+    assert "share any text" in data["tried"]["notes"][0] and "harness advise" in data["tried"]["notes"][1]
