@@ -32,14 +32,17 @@ def stored_call(call: Call, lane: int) -> StoredCall:
 
 
 def call_of(stored: StoredCall, role: Role) -> Call:
+    return restored_call(stored, stage=role.stage, model=role.offer.model.name)
+
+
+def restored_call(stored: StoredCall, **changes: Any) -> Call:
     return recast(
         stored,
         Call,
         usage=Usage(**structs.asdict(stored.usage)) if stored.usage else None,
         at=stored.at and stored.at.timestamp(),
         agent=stored.agent or stored.role,
-        stage=role.stage,
-        model=role.offer.model.name,
+        **changes,
     )
 
 

@@ -16,6 +16,7 @@ from harness.core.errors import HarnessError
 from harness.core.money import ZERO
 from harness.ledger.convert import call_of, loads_from, offer_of, role_of
 from harness.ledger.schema import (
+    COMPARISON_FORMAT,
     FORMAT,
     Close,
     Done,
@@ -147,6 +148,11 @@ def read_ledger(lines: Iterable[tuple[int, str]], name: str) -> Ledger:
 def _open(line: str, name: str) -> Ledger:
     try:
         version = msgspec.json.decode(line)["format"]
+        if version == COMPARISON_FORMAT:
+            raise HarnessError(
+                f"{name}: was written by `harness compare`. `harness compare --resume` on its folder shows it"
+                " again, and `harness audit` gives its spend."
+            )
         if version > FORMAT:
             raise HarnessError(
                 f"{name}:1: ledger format {version} is newer than this release reads. Upgrade harness."

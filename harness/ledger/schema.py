@@ -14,6 +14,7 @@ from msgspec import Struct
 from harness.prices.facts import Model
 
 FORMAT = 2
+COMPARISON_FORMAT = 3  # only `compare` writes it; see comparison.py
 
 Stop = Literal["guard", "budget", "digest", "stage", "rejected", "cut_off"]
 
@@ -241,5 +242,5 @@ Sequel = Start | End | Stopped | Done | Today | Resumed | Close  # what follows 
 Record = Header | Sequel
 
 
-def encode(record: Record) -> bytes:
+def encode(record: Struct) -> bytes:
     return msgspec.json.encode(record) + b"\n"

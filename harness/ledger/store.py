@@ -10,10 +10,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
+from msgspec import Struct
+
 from harness.core import limits
 from harness.core.errors import HarnessError
 from harness.ledger.reading import Ledger, read_ledger
-from harness.ledger.schema import Record, encode
+from harness.ledger.schema import encode
 from harness.support.text import decode
 
 FILE = "ledger.jsonl"
@@ -24,7 +26,7 @@ class Writer:
     def __init__(self, file: BinaryIO, *, durable: bool) -> None:
         self._file, self._durable = file, durable
 
-    def append(self, record: Record) -> None:
+    def append(self, record: Struct) -> None:
         line = encode(record)
         while line:
             line = line[self._file.write(line) :]
@@ -79,11 +81,16 @@ def find_run(run: str | Path | None, out: Path) -> Path:
     raise HarnessError(f"{run}: holds no {FILE}. Name a run's folder, such as one under {out}.")
 
 
-def open_run(folder: Path, command: str | None = None) -> Ledger:
+def ledger_lines(folder: Path) -> Iterator[tuple[int, str]]:
     path = folder / FILE
     if path.stat().st_size > limits.DOCUMENT_BYTES:
         raise HarnessError(f"{path}: over the limit of {limits.DOCUMENT_BYTES // limits.MB} MB.")
-    ledger = read_ledger(enumerate(decode(path.read_bytes()).split("\n"), 1), str(path))
+    return enumerate(decode(path.read_bytes()).split("\n"), 1)
+
+
+def open_run(folder: Path, command: str | None = None) -> Ledger:
+    path = folder / FILE
+    ledger = read_ledger(ledger_lines(folder), str(path))
     header = ledger.header
     if command and header.command != command:
         raise HarnessError(
