@@ -21,7 +21,7 @@ _NO_HOOKS = ["-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}"]
 _NO_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 # These say where the user's settings and filters are. Git's other variables could name another repository.
 _SETTINGS = ("GIT_CONFIG_", "GIT_ATTR_", "GIT_LFS_", "GIT_EXEC_PATH")
-_DEEPEN = "This is a shallow clone: run `git fetch --unshallow`, or check out with `fetch-depth: 0` in CI."
+DEEPEN = "This is a shallow clone: run `git fetch --unshallow`, or check out with `fetch-depth: 0` in CI."
 
 
 class Commit(NamedTuple):
@@ -36,8 +36,8 @@ class Repository:
         self.shallow: set[str] = set()
         places = [word for name in ("objects", "shallow", "index") for word in ("--git-path", name)]
         answers = self._ask("rev-parse", "--show-object-format", *places, "--show-prefix").split("\n")
-        self._format = answers[0]
-        self._objects, shallow, self._index = (path.absolute() / place for place in answers[1:4])
+        self.object_format = answers[0]
+        self.objects, shallow, self._index = (path.absolute() / place for place in answers[1:4])
         self.folder = answers[4]  # from the top of the working tree to `path`
         if shallow.exists():
             self.shallow = set(shallow.read_text().split())
@@ -57,7 +57,7 @@ class Repository:
         lines = "".join(f"{commit.sha} {commit.parent or ''}".strip() + "\n" for commit in commits)
         form = "--format=commit %H %ct%nAuthor: %an <%ae>%n%n%w(0,4,4)%B"
         arguments = ["--stdin", "--root", "--always", form, "--", *self._within]
-        with self._diff_tree(self._objects, arguments, lines) as out:
+        with self._diff_tree(self.objects, arguments, lines) as out:
             yield out
 
     @contextmanager
@@ -65,7 +65,7 @@ class Repository:
         """What `git diff` shows for a range, or for one revision against the working tree."""
         trees = self._ends(revisions)
         with tempfile.TemporaryDirectory() as folder:
-            objects = self._objects
+            objects = self.objects
             if len(trees) == 1:
                 objects = Path(folder, "objects")
                 trees.append(self._stage(Path(folder, "index"), objects))
@@ -81,26 +81,49 @@ class Repository:
         authors = set(listed.splitlines()[1::2])
         return authors.pop() if len(authors) == 1 else None
 
-    def _ends(self, revisions: str) -> list[str]:
+    def commits_of(self, revisions: str) -> tuple[str, str]:
+        """The old side and the new side of a range. One commit stands against its first parent."""
+        *base, head = self._ends(revisions, "")
+        sides = (f"{base[0]}^{{commit}}" if base else f"{head}^1", f"{head}^{{commit}}")
+        old, new = self._ask("rev-parse", *sides, "--").split()[:2]
+        if not self.paths(old, new):
+            raise HarnessError(f"{revisions!r} changes no file. For a merged branch, name its own commits.")
+        return old, new
+
+    def subject(self, commit: str) -> str:
+        return self._ask("rev-list", "-1", "--encoding=UTF-8", "--format=%s", commit, "--").split("\n")[1]
+
+    def paths(self, base: str, head: str) -> list[str]:
+        """The files that differ."""
+        return self._ask("diff-tree", "-r", "-M", "--name-only", "-z", base, head, "--").split("\0")[:-1]
+
+    def working_tree(self) -> tuple[Path | None, list[str]]:
+        """Its top folder and its tracked files. A bare repository has neither."""
+        if self._ask("rev-parse", "--is-inside-work-tree").strip() != "true":
+            return None, []
+        top = Path(self._ask("rev-parse", "--show-toplevel").removesuffix("\n"))
+        return top, self._ask("ls-files", "-z", "--full-name", "--", ":(top)").split("\0")[:-1]
+
+    def _ends(self, revisions: str, flag: str = "--git ") -> list[str]:
         """The old side and, unless it is the working tree, the new one."""
         names = revisions.split()
         if not names or any(name.startswith("-") for name in names):
-            raise HarnessError(f"--git {revisions!r} is not a range. Give one such as main...HEAD.")
+            raise HarnessError(f"{flag}{revisions!r} is not a range. Give one such as main...HEAD.")
         ends = self._ask("rev-parse", "--revs-only", *names, "--").split()
         bases = [end[1:] for end in ends if end.startswith("^")]
         tips = [end for end in ends if not end.startswith("^")]
         if not 1 <= len(tips) <= 2:
-            raise HarnessError(f"--git {revisions!r} names no one change. Give a range such as main...HEAD.")
+            raise HarnessError(f"{flag}{revisions!r} names no one change. Give a range such as main...HEAD.")
         if len(names) == 1 and "..." in names[0] and len(tips) == 2 and not bases:
             unrelated = "Fetch the history that they share with `git fetch`, or compare their tips with A..B."
-            advice = _DEEPEN if self.shallow else unrelated
-            raise HarnessError(f"--git {revisions}: the two sides have no merge base. {advice}")
+            advice = DEEPEN if self.shallow else unrelated
+            raise HarnessError(f"{flag}{revisions}: the two sides have no merge base. {advice}")
         return [bases[0], tips[0]] if bases else tips
 
     def _stage(self, index: Path, objects: Path) -> str:
         """The tree that `git commit -a` would make. The repository's own index and objects gain nothing."""
         (objects / "info").mkdir(parents=True)
-        (objects / "info/alternates").write_bytes(os.fsencode(self._objects) + b"\n")
+        (objects / "info/alternates").write_bytes(os.fsencode(self.objects) + b"\n")
         if self._index.exists():
             shutil.copy2(self._index, index)  # git tells a fresh edit by the index's own time
         env = {"GIT_INDEX_FILE": str(index), "GIT_OBJECT_DIRECTORY": str(objects), "HARNESS_TRUE": "true"}
@@ -130,15 +153,14 @@ class Repository:
             raise HarnessError("git is not installed. Install it, or pass a saved diff or log.") from error
         if done.returncode:
             usual = "Name a repository that has commits, and revisions that exist."
-            raise self._failure(done.stderr, advice or (f"{usual} {_DEEPEN}" if self.shallow else usual))
+            raise self._failure(done.stderr, advice or (f"{usual} {DEEPEN}" if self.shallow else usual))
         return os.fsdecode(done.stdout)
 
     @contextmanager
     def _diff_tree(self, objects: Path, arguments: list[str], lines: str = "") -> Iterator[Path]:
         with tempfile.TemporaryDirectory() as folder:
-            env = _environment() | {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
-            env |= {"HOME": folder, "XDG_CONFIG_HOME": folder, "GIT_DIR": folder}
-            init = ["git", "init", "-q", "--bare", "--template=", f"--object-format={self._format}"]
+            env = _without_settings(folder) | {"GIT_DIR": folder}
+            init = ["git", "init", "-q", "--bare", "--template=", f"--object-format={self.object_format}"]
             subprocess.run(init, env=env, check=True, capture_output=True)
             env["GIT_OBJECT_DIRECTORY"] = str(objects)
             out = Path(folder, "out")
@@ -162,6 +184,26 @@ class Repository:
         lines = os.fsdecode(stderr).strip().split("\n")
         said = next((line for line in reversed(lines) if line.startswith("fatal: ")), lines[-1])
         return HarnessError(f"{self.path}: git says: {said.removeprefix('fatal: ').rstrip('.')}. {advice}")
+
+
+def plain_git(folder: Path, *arguments: str, given: str = "") -> str:
+    """Run git in a repository of our own, under none of the user's settings."""
+    env = _without_settings(str(folder / ".git"))
+    done = subprocess.run(
+        ["git", *arguments], input=os.fsencode(given), capture_output=True, cwd=folder, env=env
+    )
+    if done.returncode:
+        said = os.fsdecode(done.stderr).strip().rpartition("\n")[2]
+        raise HarnessError(
+            f"A checkout cannot be made. Git says: {said.rstrip('.')}. Check the free space, and if this is a"
+            " partial clone, fetch its missing objects."
+        )
+    return os.fsdecode(done.stdout)
+
+
+def _without_settings(home: str) -> dict[str, str]:
+    ignored = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1", "HOME": home, "XDG_CONFIG_HOME": home}
+    return _environment() | ignored
 
 
 def _environment(kept: tuple[str, ...] = ()) -> dict[str, str]:

@@ -85,7 +85,15 @@ class Uncounted:
 class History:
     """Iterating yields the entries that may be in the window, and learns the date of every change."""
 
-    def __init__(self, path: str | Path, excludes: Excludes, last: int | None, since: float | None) -> None:
+    def __init__(
+        self,
+        path: str | Path,
+        excludes: Excludes,
+        last: int | None,
+        since: float | None,
+        *,
+        git_only: bool = False,
+    ) -> None:
         self.name = Path(path).resolve().name if Path(path).is_dir() else display(path)
         self.notes: list[str] = []
         self.expected: int | None = None
@@ -95,13 +103,14 @@ class History:
         self.times: list[float | None] = []  # by place
         self.backwards = True  # whether the newest has the first place
         self._path, self._excludes = path, excludes
+        self._git_only = git_only
         self._newest: list[float] = []
 
     def __iter__(self) -> Iterator[Uncounted]:
         path = Path(self._path)
         if not path.is_dir():
             yield from self._file(path)
-        elif diffs := _diff_files(path):
+        elif not self._git_only and (diffs := _diff_files(path)):
             self.notes.append(f"Read as a folder of {len(diffs):,} diffs, each one change.")
             yield from self._folder(path, diffs)
         else:

@@ -1,0 +1,90 @@
+"""The changes of a repository that a bot is to review again, each as two commits."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.changes.excludes import Excludes
+from harness.changes.git import DEEPEN, Repository
+from harness.changes.history import History
+from harness.changes.sizes import measure
+from harness.core import limits
+from harness.core.errors import HarnessError
+from harness.support.files import display, read_text
+from harness.support.progress import quiet
+from harness.support.text import plural
+from harness.tokens.counter import Counter
+
+_BY_LENGTH = Counter(lambda texts: [len(text) for text in texts], "characters", 1)  # only ratios matter here
+_ID = 12
+
+
+class PastChange(NamedTuple):
+    id: str
+    base: str
+    head: str
+    subject: str | None
+    size: int = 0
+    listed_as: str | None = None
+
+
+class PastChanges(NamedTuple):
+    changes: list[PastChange]  # newest first, or as they are listed
+    per_month: float | None  # that a bot would review; None: the history cannot say
+
+
+def last_changes(repository: Repository, count: int) -> PastChanges:
+    """Those that `forecast` would review: no initial import, and none with only files that bots skip."""
+    window = count + count // 4 + 1
+    while True:
+        history = History(repository.path, Excludes([], defaults=True), window, None, git_only=True)
+        sizes = measure(history, [_BY_LENGTH], quiet)
+        commits = {commit.sha[:_ID]: commit for commit in repository.first_parents(window)}
+        reviewed = {size.id: size for size in sizes if size.files}
+        changes = [
+            PastChange(name, commit.parent, commit.sha, reviewed[name].subject, reviewed[name].tokens[0])
+            for name, commit in commits.items()
+            if commit.parent and name in reviewed
+        ]
+        if len(changes) >= count or len(commits) < window:
+            break
+        window *= 2
+    if repository.shallow and len(changes) < count:
+        has = plural(len(changes), "change")
+        raise HarnessError(f"{repository.path}: has {has} to review, and {count:,} are wanted. {DEEPEN}")
+    if not changes:
+        raise HarnessError(
+            f"{repository.path}: has no change to review after its first commit. Name another repository with"
+            " --repo, or list changes with --changes FILE."
+        )
+    pace = history.pace().per_month
+    return PastChanges(changes[:count], pace and pace * len(reviewed) / len(sizes))
+
+
+def listed_changes(repository: Repository, file: str | Path) -> PastChanges:
+    """A line is a range as `git diff` takes it, or one commit. What follows a `#` is a comment."""
+    changes: dict[tuple[str, str], PastChange] = {}
+    ids = set()
+    for number, line in enumerate(read_text(file, limits.CONFIG_BYTES).splitlines(), 1):
+        if listed := f" {line}".partition(" #")[0].strip():
+            try:
+                base, head = repository.commits_of(listed)
+            except HarnessError as error:
+                raise HarnessError(f"{display(file)}:{number}: {error}") from error
+            with repository.diff(f"{base} {head}") as diff:
+                size = diff.stat().st_size
+            name = f"{base[:_ID]}-{head[:_ID]}" if head[:_ID] in ids else head[:_ID]
+            ids.add(name)
+            changes.setdefault(
+                (base, head), PastChange(name, base, head, repository.subject(head), size, listed)
+            )
+    if not changes:
+        raise HarnessError(
+            f"{display(file)}: lists no change. Write a range on each line, such as main...topic."
+        )
+    return PastChanges(list(changes.values()), _pace(repository))
+
+
+def _pace(repository: Repository) -> float | None:
+    history = History(repository.path, Excludes([], defaults=True), 1, None, git_only=True)
+    list(history)
+    return history.pace().per_month
