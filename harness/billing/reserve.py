@@ -17,10 +17,16 @@ def reservation(offer: Offer, prompt: Prompt, output_cap: int, count_margin: flo
     # Where we cannot switch a provider's implicit writes off, any call may be billed for one.
     writes = is_marked(prompt) or not offer.controls or offer.provider.caches_unmarked
     tokens = ceil(size(prompt) * count_margin) + _UNSEEN_TOKENS
+    return worst_case(offer, tokens, output_cap, writes=writes)
+
+
+def worst_case(
+    offer: Offer, tokens: int, output_cap: int, *, writes: bool, region: str | None = None
+) -> Decimal:
     worst = ZERO
     for at in () if offer.free else (None, datetime.now(UTC)):  # the peak may begin while it waits
         # A provider may serve a request for a cheaper tier on the standard one.
-        for base in filter(None, (tariff(offer.model, at, tier) for tier in (offer.tier, None))):
+        for base in filter(None, (tariff(offer.model, at, tier, region) for tier in (offer.tier, None))):
             rates = base.tier(tokens)
             rate = max(rates.input, rates.write_rate(offer.long)) if writes else rates.input
             worst = max(worst, rate * tokens + rates.output * output_cap)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 from urllib.parse import urlsplit
@@ -63,8 +63,11 @@ class Live:
         return self.timeout_ms or min(max(output_cap * _MS_PER_TOKEN, _SHORTEST_MS), _RANGES["timeout_ms"][1])
 
     def lanes_at_once(self, offers: Sequence[Offer]) -> int:
-        # Side by side on a local server, series would evict each other's prefixes.
-        return self.concurrency or (1 if any(offer.provider.local for offer in offers) else 4)
+        return self.at_once(local=any(offer.provider.local for offer in offers))
+
+    def at_once(self, *, local: bool) -> int:
+        # Side by side on a local server, reviews would evict each other's prefixes.
+        return self.concurrency or (1 if local else 4)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,24 +92,10 @@ def typed_amount(flag: str, typed: Decimal | str) -> Decimal:
 def admit(live: Live, offers: Sequence[Offer], expected: Decimal, needed: Decimal) -> Permit:
     """Check every endpoint of a run. `expected` is what its paid calls should cost, and `needed` the
     least cap under which they can all be made."""
-    if not live.approve_transmission:
-        raise HarnessError("Nothing is sent without --approve-transmission.")
-    if live.base_url and len({offer.provider.name for offer in offers}) > 1:
-        raise HarnessError(
-            "--base-url is one destination, but the models have different providers. Add --provider."
-        )
+    _require_approval(live, {offer.provider.name for offer in offers})
     for offer in offers:
-        provider = offer.provider
-        if offer.base_url is None:
-            raise HarnessError(
-                f"--provider {provider.name} needs --base-url, such as http://127.0.0.1:8080/v1."
-            )
-        redirect = os.environ.get(provider.redirect_variable or "", "").rstrip("/")
-        if redirect and not live.base_url and redirect != offer.base_url.rstrip("/"):
-            raise HarnessError(
-                f"{provider.redirect_variable} is set, and would send the diff and the key elsewhere. "
-                "Unset it, or name the destination with --base-url."
-            )
+        provider, variable = offer.provider, offer.provider.redirect_variable or ""
+        _check_destination(live, provider, offer.base_url, {variable: os.environ.get(variable, "")})
         if offer.long and offer.model.rates and offer.model.rates.write and not offer.model.rates.write_long:
             raise HarnessError(
                 f"The price book has no write_long rate for {offer.model.name}, so no cap can hold. Add it"
@@ -128,6 +117,40 @@ def admit(live: Live, offers: Sequence[Offer], expected: Decimal, needed: Decima
     keys = {name: _key(provider) for name, provider in providers.items()}
     headers = {name: _headers(provider) for name, provider in providers.items()}
     return Permit(live, live.cap, live.lanes_at_once(offers), keys, headers)
+
+
+def admit_provider(
+    live: Live, provider: Provider, named: Collection[str], redirections: Mapping[str, str]
+) -> Permit:
+    """For calls that someone else's bot will make. `named` are all the providers that it has asked for."""
+    _require_approval(live, named)
+    _check_destination(live, provider, live.base_url or provider.base_url, redirections)
+    concurrency = live.at_once(local=provider.local)
+    return Permit(
+        live, live.cap, concurrency, {provider.name: _key(provider)}, {provider.name: _headers(provider)}
+    )
+
+
+def _require_approval(live: Live, named: Collection[str]) -> None:
+    if not live.approve_transmission:
+        raise HarnessError("Nothing is sent without --approve-transmission.")
+    if live.base_url and len(named) > 1:
+        raise HarnessError(
+            "--base-url is one destination, but the models have different providers. Add --provider."
+        )
+
+
+def _check_destination(
+    live: Live, provider: Provider, base_url: str | None, redirections: Mapping[str, str]
+) -> None:
+    if base_url is None:
+        raise HarnessError(f"--provider {provider.name} needs --base-url, such as http://127.0.0.1:8080/v1.")
+    for variable, url in redirections.items():
+        if url and not live.base_url and url.rstrip("/") != base_url.rstrip("/"):
+            raise HarnessError(
+                f"{variable} is set, and names another destination for the diff and the key than"
+                f" {base_url}. Unset it, or name the destination with --base-url."
+            )
 
 
 def _key(provider: Provider) -> str | None:

@@ -4,10 +4,12 @@ The names are those that the source of the Anthropic, OpenAI and Google SDKs, bo
 pydantic-ai reads. They follow a few patterns, so that a new one is most likely covered too.
 """
 
+import os
 import re
 from collections.abc import Mapping
+from urllib.parse import urlsplit
 
-from harness.prices.providers import providers
+from harness.prices.providers import Provider, providers
 from harness.relay.forges import FORGES, words_of
 from harness.relay.hosts import Allowed
 
@@ -70,6 +72,14 @@ _QUIET = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
 }
+
+
+def redirections(provider: Provider) -> dict[str, str]:
+    """The user's variables that send this provider's requests to some other host today."""
+    own = urlsplit(provider.base_url or "").netloc
+    names = _BASE_URLS.get(f"/{provider.name}") or _BASE_URLS.get(f"/{provider.name}/v1") or ()
+    given = {name: os.environ.get(name, "").strip() for name in names}
+    return {name: url for name, url in given.items() if url and not f"{url}/".startswith(f"https://{own}/")}
 
 
 def environment(

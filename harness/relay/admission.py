@@ -1,0 +1,53 @@
+"""Which of a bot's requests the relay takes, in a rehearsal as in a run that forwards them."""
+
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from harness.core.errors import HarnessError
+from harness.prices.offers import Offer
+from harness.relay.exchange import BotRequest
+from harness.relay.model_request import ModelRequest, read_model_request
+from harness.relay.routes import ModelCall, route
+from harness.relay.upstream import Upstream, carries, is_forwarded
+
+
+class Refused(Exception):
+    def __init__(self, status: int, why: str, *, model_call: bool) -> None:
+        super().__init__(why)
+        self.status, self.model_call = status, model_call
+        self.text_hash: int | None = None  # where its prompt was read
+
+
+class AdmittedCall(NamedTuple):
+    route: ModelCall
+    request: ModelRequest
+    body: dict[str, Any]
+    offer: Offer
+    reservation: Decimal
+
+
+def admit_request(request: BotRequest, secret: str, upstream: Upstream) -> tuple[str, AdmittedCall | None]:
+    """Whom it is addressed to, and the call if it is not one of the free requests. Raises Refused."""
+    asked = route(request)
+    paid = isinstance(asked, ModelCall)
+    if asked is None:
+        why = f"Only model calls, token counts and model listings are forwarded, not {request.path}."
+        raise Refused(404, why, model_call=False)
+    read = None
+    try:
+        provider = upstream.provider(asked.seller)
+        if not carries(request, secret):
+            variable = provider.key_variable if asked.seller == provider.name else "its usual variable"
+            why = f"The bot sent a key or login of its own. Have it take its key from {variable}."
+            raise Refused(401, why, model_call=paid)
+        if not is_forwarded(request):
+            raise Refused(404, f"{request.path} is no address of {provider.name}'s API.", model_call=paid)
+        if not isinstance(asked, ModelCall):
+            return asked.seller, None
+        read, body = read_model_request(asked, request)
+        offer = upstream.offer(asked.seller, read.model)
+        return asked.seller, AdmittedCall(asked, read, body, offer, read.reservation(offer))
+    except HarnessError as error:
+        refused = Refused(400, str(error), model_call=paid)
+        refused.text_hash = read and read.text_hash
+        raise refused from error
