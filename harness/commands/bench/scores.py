@@ -14,6 +14,7 @@ from harness.core.call import Basis
 from harness.core.money import sum_if_known
 from harness.ledger.reading import Ledger
 from harness.ledger.reviews import Review, reviews_of, totals_of
+from harness.live.needs import cap_overrun
 from harness.quality.cases import Case
 from harness.quality.findings import BotFinding
 from harness.quality.golden import GoldenSet
@@ -61,6 +62,7 @@ class Bench(Struct, frozen=True):
     @property
     def exit_code(self) -> int:
         troubled = not all(entrant.whole for entrant in self.entrants)
+        troubled |= bool(self.ledger and cap_overrun(self.ledger))
         return 3 if troubled or (self.totals and self.totals.coverage != "complete") else 0
 
 
