@@ -75,12 +75,13 @@ def pass_rates(bot: SimulatedBot, looks: Sequence[int], variants: int, trials: i
     return any_passed / trials, passed / trials / variants
 
 
-def real_bots(judge: str = "gpt-5.2") -> dict[str, list[str]]:
+def real_bots(judge: str = "gpt-5.2", most: int | None = None) -> dict[str, list[str]]:
     """The verdict for every three bots, by how many labels the judge says that the variant finds."""
     findings, found = defaultdict(list), defaultdict(int)
     for review in sorted((r for r in martian() if r.judge == judge), key=lambda r: r.case):
         findings[review.bot].append(without_copies(review.findings))
         found[review.bot] += len({label for label, _ in review.matches})
+    findings = dict(list(findings.items())[:most])
     matches = {
         (bot, third): [len(pair_up(*both)) for both in zip(findings[bot], findings[third], strict=True)]
         for bot, third in permutations(findings, 2)

@@ -6,6 +6,7 @@ from harness.commands.bench.job import bench
 from harness.commands.calibrate.job import calibrate
 from harness.commands.capture.job import capture
 from harness.commands.check.job import check
+from harness.commands.compare.job import compare
 from harness.commands.forecast.job import forecast
 from harness.commands.init import init
 from harness.commands.prices.job import prices, update_prices
@@ -29,6 +30,7 @@ __all__ = [
     "calibrate",
     "capture",
     "check",
+    "compare",
     "forecast",
     "init",
     "prices",

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from click.exceptions import ClickException, Exit
 
 # Importing a command adds it.
-from harness.cli import advise, audit, bench, capture, check, prices, reviews  # noqa: F401
+from harness.cli import advise, audit, bench, capture, check, compare, prices, reviews  # noqa: F401
 from harness.cli.app import app
 from harness.cli.output import warn
 from harness.core.errors import HarnessError

@@ -1,0 +1,90 @@
+"""The `compare` command."""
+
+from typing import Any
+
+from click import Argument, Option
+
+from harness.cli import options as o
+from harness.cli.app import command
+from harness.cli.finish import finish
+from harness.cli.output import progress
+from harness.core.errors import HarnessError
+
+_LIVE = ("approve_transmission", "approve_cost", "base_url")
+
+
+@command(
+    Argument(["variants"], nargs=-1, metavar="COMMAND|FILE..."),
+    Option(
+        ["-L", "--parameter-list", "lists"],
+        nargs=2,
+        multiple=True,
+        metavar="NAME A,B",
+        help="Make a variant for each value, which takes the place of {NAME} in the command.",
+    ),
+    o.value("--name", "NAME", "Name the variants, in order. May be repeated.", dest="names", multiple=True),
+    o.value("--repo", "DIR", "The repository, or a golden set. Default: this folder."),
+    o.value("--last", "N", "The last N changes. Default: 60.", int),
+    o.value("--changes", "FILE", "Review these revision ranges instead, one on each line."),
+    o.value("--reference", "COMMAND|FILE", "Labels, or a third bot. Default: a second run of today's bot."),
+    o.value(
+        "--max-loss",
+        "SHARE",
+        "The share of findings that a variant may lose. Default: 0.15. If it is given, the exit code is 2"
+        " when a variant loses, and 3 when one is undecided.",
+        float,
+    ),
+    o.value("--resume", "RUN", "Go on with a run, extend it or score it again. The cap covers all of it."),
+    o.value("--changes-per-month", "N", "In place of the history's own rate.", float),
+    *(option for option in o.LIVE if option.name in _LIVE),
+    o.value(
+        "--provider",
+        "NAME",
+        "Whose key and prices to use, such as local. Default: the one that the bot calls.",
+    ),
+    o.PRICES,
+    *(option for option in o.BOT if option.name == "price_as"),
+    o.value(
+        "--allow-host",
+        "HOST",
+        "Let the bot reach this host; over HTTPS it can post there too. May be repeated.",
+        dest="allow_hosts",
+        multiple=True,
+    ),
+    o.value("--timeout-ms", "N", "The deadline for each review. Default: 1800000.", int),
+    o.value("--concurrency", "N", "Reviews at once. Default: 4, or 1 for local.", int),
+    *o.OUTPUT,
+    examples=[
+        "compare sample",
+        "compare -L effort high,low 'EFFORT={effort} python {here}/bot.py {diff}'",
+        "compare today.jsonl cheaper.jsonl --reference labels.jsonl",
+    ],
+)
+def compare(variants: tuple[str, ...], lists: tuple[tuple[str, str], ...], **flags: Any) -> int:
+    """Test what a cheaper variant of your own bot would lose.
+
+    Each argument is a shell command that reviews one change, or a .jsonl file of saved findings. The first is
+    today's bot. A command runs in a fresh checkout of each past change, and may use {diff}, {base}, {head},
+    {findings} (a file to write them to) and {here} (this folder). Without approval, it is only rehearsed.
+    """
+    from harness.commands.compare.job import compare as job
+    from harness.commands.compare.report import compare_report
+    from harness.support.progress import Interrupted
+
+    if len(dict(lists)) < len(lists):
+        raise HarnessError(
+            "-L is given twice with one name. List all its values once, such as -L effort high,low."
+        )
+    live, output = o.live(flags), o.output(flags)
+    shared = {option.name for option in (*o.LIVE, *o.OUTPUT)}
+    own = {name: given for name, given in flags.items() if name not in shared}
+    own |= {"parameters": dict(lists), "out": output.out}
+    try:
+        with progress() as step:
+            result = job(variants, live, progress=step, **own)
+    except Interrupted as interrupted:
+        own.update(resume=interrupted.run_dir, last=None)
+        result = job(variants, **own)
+        finish(compare_report(result), 0, output, "compare", result.run_dir)
+        raise
+    return finish(compare_report(result), result.exit_code, output, "compare", result.run_dir)

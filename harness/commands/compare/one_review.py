@@ -1,0 +1,134 @@
+"""One command on one change: a fresh checkout, the bot's process, and what it wrote."""
+
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import structs
+
+from harness.commands.compare.variants import BotVariant, filled
+from harness.commands.compare.workload import Workload
+from harness.core import limits
+from harness.ledger.comparison import PlannedChange
+from harness.quality.bot_output import BotOutput, read_output
+from harness.quality.findings import resolve
+from harness.relay.environment import environment
+from harness.relay.exchange import Responder
+from harness.relay.server import serving
+from harness.relay.supervised import STDERR, STDOUT, run_supervised
+from harness.relay.upstream import Upstream
+from harness.support.text import decode, shorten
+
+OUTPUT_BYTES, LOG_BYTES = 10 * limits.MB, 200 * limits.MB
+
+_NEEDS_NO_QUOTES = re.compile(r"[\w./-]+", re.ASCII)
+_LAST_LINES, _TAIL_BYTES = 5, 20_000
+# These would lead the bot's git back to the user's own repository.
+_GIT_PLACES = re.compile(
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR|PREFIX|NAMESPACE)|OLDPWD"
+)
+
+
+class BotRun(NamedTuple):
+    ending: int | str  # its exit status, or why it was ended
+    text: str
+    output: BotOutput
+    last_words: list[str]  # the end of its standard error, which may hold the prompt higher up
+    refused_hosts: list[str]
+
+    @property
+    def fault(self) -> str | None:
+        """Why it is a failed review, as far as the process and its output show."""
+        if isinstance(self.ending, str):
+            return self.ending
+        if self.ending and self.output.kind != "error":
+            return f"it exited with status {self.ending}"
+        return self.output.why or None
+
+
+def new_secret() -> str:
+    return f"harness-{secrets.token_hex(16)}"
+
+
+def run_review(
+    variant: BotVariant,
+    change: PlannedChange,
+    workload: Workload,
+    *,
+    secret: str,
+    respond: Responder,
+    watch: Callable[[], str | None],
+    upstream: Upstream,
+) -> BotRun:
+    """`watch` gives a reason to end it."""
+    usual = tempfile.gettempdir()
+    parent = usual if _NEEDS_NO_QUOTES.fullmatch(os.path.realpath(usual)) else "/tmp"
+    with tempfile.TemporaryDirectory(
+        prefix="harness-review-", dir=parent, ignore_cleanup_errors=True
+    ) as name:
+        folder = Path(name).resolve()
+        checkout, findings = workload.check_out(change, folder), folder / "findings.json"
+        written = findings if variant.uses("findings") else folder / STDOUT
+        command = filled(
+            variant.text, _placeholders(variant, change, workload, folder) | {"findings": str(findings)}
+        )
+
+        def too_much() -> str | None:
+            most = {folder / STDOUT: LOG_BYTES, folder / STDERR: LOG_BYTES, written: OUTPUT_BYTES}
+            over = (size for file, size in most.items() if _size(file) > size)
+            return next((f"it wrote over the limit of {size // limits.MB} MB" for size in over), None)
+
+        with serving(respond, upstream.allowed) as relay:
+            own = {name: value for name, value in os.environ.items() if not _GIT_PLACES.fullmatch(name)}
+            env = environment(own, relay.address, upstream.allowed, key=secret) | {"PWD": str(checkout)}
+            ending = run_supervised(
+                command, folder=folder, cwd=checkout, env=env, watch=lambda: watch() or too_much()
+            )
+        ending = too_much() or ending
+
+        def read(file: Path, start: int, size: int) -> str:
+            if not _size(file):
+                return ""
+            with file.open("rb") as data:
+                data.seek(max(start, 0))
+                return decode(upstream.hide_keys(data.read(size))).replace(secret, "[key]")
+
+        text = read(written, 0, _TAIL_BYTES if isinstance(ending, str) else OUTPUT_BYTES)
+        tail = read(folder / STDERR, _size(folder / STDERR) - _TAIL_BYTES, _TAIL_BYTES)
+        last_words = [shorten(line.strip(), 300) for line in tail.splitlines() if line.strip()][-_LAST_LINES:]
+    return BotRun(
+        ending, text, _output(text, change, workload, checkout), last_words, list(relay.refused_hosts)
+    )
+
+
+def _placeholders(
+    variant: BotVariant, change: PlannedChange, workload: Workload, folder: Path
+) -> dict[str, str]:
+    here, diff = Path.cwd(), folder / "change.diff"
+    if not _NEEDS_NO_QUOTES.fullmatch(str(here)):
+        (folder / "here").symlink_to(here)
+        here = folder / "here"
+    if variant.uses("diff"):
+        workload.write_diff(change, diff)
+    return {"diff": str(diff), "here": str(here), "base": change.base or "", "head": change.head or ""}
+
+
+def _output(text: str, change: PlannedChange, workload: Workload, checkout: Path) -> BotOutput:
+    """With its files named from the top of the repository."""
+    paths = workload.paths(change)
+    output = read_output(text.replace(f"{checkout}/", ""), paths)
+    findings = (
+        structs.replace(each, file=each.file and resolve(each.file, paths)) for each in output.findings
+    )
+    return output._replace(findings=tuple(findings))
+
+
+def _size(file: Path) -> int:
+    try:
+        return file.stat().st_size if file.is_file() else 0
+    except OSError:  # the bot has just removed it
+        return 0

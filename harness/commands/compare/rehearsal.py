@@ -1,0 +1,156 @@
+"""Each command on made-up replies, to see what it asks for before anything is sent."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from harness.billing.price import tariff
+from harness.commands.compare.one_review import BotRun, new_secret, run_review
+from harness.commands.compare.result import RehearsedCommand
+from harness.commands.compare.reviewers import Asked
+from harness.commands.compare.scores import same_size
+from harness.commands.compare.variants import BotVariant
+from harness.commands.compare.workload import Workload
+from harness.core.errors import HarnessError
+from harness.core.money import sum_if_known
+from harness.ledger.comparison import PlannedChange
+from harness.relay.admission import AdmittedCall, Refused, admit_request
+from harness.relay.exchange import BotRequest, Response, refusal
+from harness.relay.hosts import serves_models
+from harness.relay.recording import Options, Recording
+from harness.relay.upstream import Upstream
+from harness.support.text import plural
+
+NOT_A_SANDBOX = (
+    "Each command is rehearsed on made-up replies, and harness sends nothing for that. A bot with a login of"
+    " its own, which ignores the base-URL and proxy variables, is not stopped."
+)
+
+_MOST_REQUESTS = 100
+_QUIET_SECONDS = 60  # after a request, this long without another shows all that a rehearsal can
+_CHARACTERS_A_TOKEN = 5  # few texts have more
+_NOT_RUN = (126, 127)  # the shell's statuses for a command that it cannot run, or cannot find
+
+
+class Rehearsed(NamedTuple):
+    variant: BotVariant
+    calls: list[AdmittedCall]
+    run: BotRun
+
+    @property
+    def asked(self) -> dict[Asked, int]:
+        return Counter(Asked(call.request.model, call.request.effort) for call in self.calls)
+
+    def sends_as(self, other: "Rehearsed") -> bool:
+        sizes = (each.calls[0].request.shape.size for each in (self, other))
+        return self.asked == other.asked and same_size(*sizes)
+
+    @property
+    def summary(self) -> RehearsedCommand:
+        return RehearsedCommand(
+            name=self.variant.name,
+            asked=list(self.asked),
+            floor=sum_if_known([_floor(call, self.calls[:n]) for n, call in enumerate(self.calls)]),
+            reservation=max(call.reservation for call in self.calls),
+        )
+
+    @property
+    def warning(self) -> str | None:
+        """Output after made-up replies proves nothing, so it stops nothing."""
+        fault = self.run.fault
+        return (
+            fault
+            and f"On made-up replies, {self.variant.name} failed: {fault}. Real replies may not do that."
+        )
+
+
+class _Stage:
+    """Takes only what the relay would forward, and makes up the reply."""
+
+    def __init__(self, upstream: Upstream, seconds: float) -> None:
+        self.secret, self._upstream = new_secret(), upstream
+        self._recording = Recording(Options(max_requests=_MOST_REQUESTS))
+        self._seconds, self._deadline, self._quiet_from = seconds, time.monotonic() + seconds, float("inf")
+        self.calls: list[AdmittedCall] = []
+        self.refused: list[Refused] = []
+
+    def respond(self, request: BotRequest) -> Response:
+        try:
+            _, call = admit_request(request, self.secret, self._upstream)
+        except Refused as refused:
+            self.refused.append(refused)
+            return refusal(refused.status, str(refused))
+        if call:
+            self.calls.append(call._replace(body={}))
+            self._quiet_from = time.monotonic()
+        return self._recording.respond(request)
+
+    def watch(self) -> str | None:
+        if self._recording.full.is_set():
+            return f"it was still sending after {_MOST_REQUESTS} requests"
+        if any(refused.model_call for refused in self.refused):
+            return "a call was refused"
+        if time.monotonic() > min(self._deadline, self._quiet_from + _QUIET_SECONDS):
+            return "it did not end in time"
+        return None
+
+
+def rehearse(
+    variant: BotVariant,
+    changes: Sequence[PlannedChange],
+    workload: Workload,
+    upstream: Upstream,
+    seconds: float,
+) -> Rehearsed:
+    """The smallest change first, so that the cost is a floor. If the bot skips it, two more are tried."""
+    by_size = sorted(changes, key=lambda change: change.size)
+    tried = dict.fromkeys(by_size[place] for place in (0, len(by_size) // 2, -1))
+    for change in tried:
+        stage = _Stage(upstream, seconds)
+        run = run_review(
+            variant,
+            change,
+            workload,
+            secret=stage.secret,
+            respond=stage.respond,
+            watch=stage.watch,
+            upstream=upstream,
+        )
+        if refused := next((each for each in stage.refused if each.model_call), None):
+            raise HarnessError(f"{variant.name}: {refused}")
+        if stage.calls:
+            return Rehearsed(variant, stage.calls, run)
+        if run.ending in _NOT_RUN or isinstance(run.ending, str):
+            break
+    raise HarnessError(_no_request(variant, run, stage, len(tried)))
+
+
+def _no_request(variant: BotVariant, run: BotRun, stage: _Stage, changes: int) -> str:
+    said = f' It said: "{run.last_words[-1]}"' if run.last_words else ""
+    if run.ending in _NOT_RUN:
+        return (
+            f"{variant.name}: the command was not found, or cannot be run.{said} Check its spelling and your"
+            " PATH, and put {here}/ before a file of your own."
+        )
+    if hosts := [host for host in run.refused_hosts if serves_models(host.partition(":")[0])]:
+        cause = f"It tried {hosts[0]} directly, and was refused."
+    elif run.ending:
+        cause = f"It failed first: {run.fault}.{said}"
+    else:
+        cause = str(stage.refused[0]) if stage.refused else f"It was tried on {plural(changes, 'change')}."
+    return (
+        f"{variant.name}: the command made no model request through harness, so it could spend outside the"
+        f" cap. {cause} The bot must take its address from ANTHROPIC_BASE_URL, OPENAI_BASE_URL or the like,"
+        " and its key from the usual variable. If it cannot, compare its saved findings."
+    )
+
+
+def _floor(call: AdmittedCall, earlier: Sequence[AdmittedCall]) -> Decimal | None:
+    """Its prompt alone, with all that an earlier call shares of it read from the cache."""
+    rates, shape = tariff(call.offer.model, None, call.request.tier), call.request.shape
+    if rates is None:
+        return None
+    shared = max((shape.shared_with(each.request.shape) for each in earlier), default=0)
+    return (rates.read * shared + rates.input * (shape.size - shared)) / _CHARACTERS_A_TOKEN

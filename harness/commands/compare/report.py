@@ -1,0 +1,264 @@
+"""The screen and the page of `compare`."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from harness.commands.compare.data import compare_data
+from harness.commands.compare.decision import decision, lower_bound, other_findings, upper_bound
+from harness.commands.compare.matches import Located
+from harness.commands.compare.result import Compared
+from harness.commands.compare.scores import VariantScore
+from harness.commands.compare.words import asked_text, floor_of
+from harness.core.money import dollars
+from harness.render.blocks import Block, Bullets, Chart, Command, Report, Table, Text, Title, section
+from harness.render.words import first_few, percent
+from harness.support.text import plural, shorten
+from harness.support.times import MONTH, WEEK
+
+_LISTED = 5  # findings of each kind, for each variant
+
+
+def compare_report(result: Compared) -> Report:
+    if result.rehearsed:
+        return _rehearsal_report(result)
+    said = decision(result)
+    top: list[Block] = [Title(_title(result)), Text(_basis(result), "faint")]
+    top += [Text(result.halted, "alarm")] if result.halted else []
+    top += [Text(said, "strong"), *map(Text, other_findings(result.variants))]
+    table: list[Block] = [_table(result), Text(_key(result), "faint")] if result.changes else []
+    models, cost = _models(result), _cost(result)
+    summary: list[Block] = [
+        *top,
+        *_next_step(result),
+        *table,
+        Bullets([*models, *result.warnings, *cost, *first_few(result.notes, 3)]),
+    ]
+    findings = [block for variant in result.variants[1:] for block in _findings(variant, result)]
+    page: list[Block] = [
+        *top,
+        *_chart(result),
+        *table,
+        *section("Read this first", Bullets(result.warnings)),
+        *section("What to do next", *_next_step(result)),
+        *section("The models that were really asked for", Bullets(models)),
+        *findings,
+        *section("What this comparison cost", *map(Text, cost)),
+        *section("How it was measured", Bullets([*_method(result), *result.notes])),
+    ]
+    return Report(compare_data(result, said), summary, [*findings, Bullets(result.notes)], page)
+
+
+def _title(result: Compared) -> str:
+    today, *others = (variant.name for variant in result.variants)
+    against = " and ".join(others) if len(others) <= 2 else plural(len(others), "variant")
+    bot = f"Review bot of {result.source}" if result.source else "Review bot"
+    return f"{'Sample review bot' if result.made_up else bot}: {today} against {against}"
+
+
+def _basis(result: Compared) -> str:
+    changes = plural(result.changes, "change")
+    if result.made_up:
+        return f"The findings and costs of these {changes} are made up, to show what a result looks like."
+    if result.basis == "recorded":
+        return f"Measured: read from saved findings on {changes}."
+    of = f" of the {result.planned:,} planned" if result.changes < result.planned else ""
+    return (
+        f"Measured on {changes}{of}, on {result.day}. The cost of a review is estimated, as if its"
+        " cache began empty."
+    )
+
+
+def _table(result: Compared) -> Table:
+    def row(variant: VariantScore) -> list[str]:
+        today = variant is result.variants[0]
+        verdict = variant.verdict or ("" if today else "none")
+        return [
+            f"{variant.name} (today)" if today and variant.name != "today" else variant.name,
+            dollars(variant.per_review),
+            f"{variant.findings_per_change or 0:.1f}",
+            "" if variant.kept is None else percent(variant.kept),
+            lower_bound(variant.kept_low),
+            verdict,
+        ]
+
+    return Table(
+        ["variant", "a review", "findings", "kept", "at least", "verdict"], list(map(row, result.variants))
+    )
+
+
+def _key(result: Compared) -> str:
+    stopped = "".join(
+        f" {each.name} was stopped after {plural(each.changes, 'change')}, since it was sure to lose."
+        for each in result.variants
+        if each.stopped and each.changes < result.changes
+    )
+    return (
+        f"A variant keeps if it is sure to find at least {_needed(result)} as much as today's bot.{stopped}"
+    )
+
+
+def _needed(result: Compared) -> str:
+    return f"{100 - 100 * result.max_loss:.4g}%"
+
+
+def _next_step(result: Compared) -> list[Block]:
+    if result.halted or not result.run_dir:
+        return []
+    resume = f"--resume {shlex.quote(str(result.run_dir))}"
+    if any(each.finds_different_things for each in result.variants):
+        said = (
+            "Labels, or a third bot on another model, would settle it. Repeat the command with this added. No"
+            " finished review is paid for again."
+        )
+        return [Text(said), Command([f"{resume} --reference 'COMMAND or FILE'"])]
+    best = (
+        next(each for each in result.variants if each.name == result.recommended)
+        if result.recommended
+        else None
+    )
+    cheaper = (each for each in result.variants if (each.saving or 0) > ((best and best.saving) or 0))
+    if needs := [each.changes_needed for each in cheaper if each.changes_needed]:
+        said = "To extend the run, repeat the command with this added. No finished review is paid for again."
+        return [Text(said), Command([f"{resume} --last {min(needs) + result.planned - result.changes}"])]
+    return []
+
+
+def _models(result: Compared) -> list[str]:
+    def said(variant: VariantScore) -> str:
+        if len(variant.asked) == 1:
+            return asked_text(variant.asked)
+        return ", and ".join(
+            f"{asked_text([each])} in {plural(n, 'call')}" for each, n in variant.asked.items()
+        )
+
+    return [f"{variant.name} asked for {said(variant)}." for variant in result.variants if variant.asked]
+
+
+def _cost(result: Compared) -> list[str]:
+    if result.basis != "live":
+        return []
+    if result.spent is None:
+        return ["The models were local, so nothing was billed."]
+    said = f"The comparison was billed {'at least ' * bool(result.unknown_calls)}{dollars(result.spent)}"
+    chosen = next((each for each in result.variants if each.name == result.recommended), None)
+    if chosen and chosen.per_month:
+        weeks = float(result.spent / chosen.per_month) * MONTH / WEEK
+        said += f", which is {f'{weeks:,.1f} weeks' if weeks >= 0.1 else 'under a day'} of the saving"
+    elif chosen and chosen.saving:
+        said += f", which is the saving on {plural(round(result.spent / chosen.saving), 'review')}"
+    unknown = (
+        f" The cost of {plural(result.unknown_calls, 'call')} is unknown." if result.unknown_calls else ""
+    )
+    return [f"{said}.{unknown}"]
+
+
+def _findings(variant: VariantScore, result: Compared) -> list[Block]:
+    today, rerun = result.variants[0].name, result.reference == "rerun"
+    blocks: list[Block] = []
+    if variant.missed:
+        made = f"both runs of {today} made" if rerun else f"{today} made, and the reference confirms"
+        noise = (
+            f"An unchanged bot misses some too: a second run of {today} missed"
+            f" {percent(1 - result.repeated)} of the first run's findings."
+            if rerun and result.repeated is not None and result.repeated < 1
+            else "An unchanged bot may miss some too, from one run to the next."
+        )
+        said = f"It missed {plural(len(variant.missed), 'finding')} that {made}. {noise}"
+        blocks += section(f"What {variant.name} missed", Text(said), *_listed(variant.missed, result))
+    if variant.new:
+        others = f"neither run of {today} made" if rerun else f"{today} did not"
+        said = f"It made {plural(len(variant.new), 'finding')} that {others}. They may be right or wrong."
+        blocks += section(f"What only {variant.name} found", Text(said), *_listed(variant.new, result))
+    return blocks
+
+
+def _listed(findings: Sequence[Located], result: Compared) -> list[Block]:
+    def line(change: str, text: str, place: str, severity: str) -> str:
+        # Text from a Markdown review, which usually gives its place and its severity itself.
+        text = re.sub(r"`+|\*\*", "", re.sub(r"(?<=\w)\n", ". ", text))
+        text = shorten(" ".join(text.split()), 240)
+        level = f"{shorten(severity, 20).capitalize()}: " if severity and severity not in text else ""
+        subject = result.subjects.get(change)
+        where = [place] * bool(place and place not in text)
+        where.append(f'in "{shorten(subject, 60)}", {change[:7]}' if subject else f"in {change}")
+        return f"{level}{text} ({', '.join(where)})".strip()
+
+    lines = [line(c, f.text, f.place, f.severity) for c, f in findings[:_LISTED]]
+    more = f"These are the {_LISTED} most severe. compare.json lists them all."
+    return [Bullets(lines), *([Text(more, "faint")] if findings[_LISTED:] else [])]
+
+
+def _method(result: Compared) -> list[str]:
+    today = result.variants[0].name
+    if result.reference == "rerun":
+        kept = (
+            f"{today} reviewed each change twice, since a bot does not repeat itself exactly. Kept is how"
+            " often a variant matches those two runs, over how often they match each other."
+        )
+    else:
+        kept = (
+            f"Kept is how many of {result.reference_description} a variant makes, over how many {today}"
+            " makes."
+        )
+    month = result.changes_per_month
+    return [
+        f"{kept} It can pass 100%.",
+        "Two findings are the same if their words overlap enough, with a bonus for the same place. No model"
+        " judged them, and nobody checked whether they are right.",
+        f"A variant that really keeps under {_needed(result)} is passed about one time in twenty at most,"
+        " however many variants are compared.",
+        *([f"A month is {month:,.0f} reviews."] if month else []),
+        *([f"Calls are priced with price book {result.prices}."] if result.prices else []),
+    ]
+
+
+def _chart(result: Compared) -> list[Block]:
+    from harness.render.tradeoff import Contender, tradeoff
+
+    today, *others = result.variants
+    choices = [
+        Contender(
+            each.name, float(each.per_review), each.kept, each.kept_low, each.kept_high, each.verdict or ""
+        )
+        for each in others
+        if each.per_review is not None and each.kept is not None
+    ]
+    if not choices or today.per_review is None:
+        return []
+    name = today.name if today.name == "today" else f"{today.name} (today)"
+    choices.append(Contender(name, float(today.per_review), 1, None, None, "today"))
+    title = "Findings kept, against the cost of a review"
+    bounds = (f"{c.name} keeps {lower_bound(c.low)} to {upper_bound(c.high)}." for c in choices if c.high)
+    return [
+        Chart("kept", " ".join([f"{title}.", *bounds]), lambda: tradeoff(title, choices, 1 - result.max_loss))
+    ]
+
+
+def _rehearsal_report(result: Compared) -> Report:
+    reviews, floor = result.planned * len(result.rehearsed), floor_of(result.rehearsed, result.planned)
+    reservation = max(command.reservation for command in result.rehearsed)
+    said = f"Every command reaches the relay. A real run makes {plural(reviews, 'review')} of"
+    said += f" {plural(result.planned, 'change')}"
+    said += f", and costs at least {dollars(floor)}." if floor and reservation else "."
+    rows = [[each.name, asked_text(each.asked), dollars(each.floor)] for each in result.rehearsed]
+    blocks: list[Block] = [
+        Title(_title(result)),
+        Text(
+            "Simulated: the replies were made up, and harness sent nothing. A bot with a login of its own"
+            " is not stopped.",
+            "faint",
+        ),
+        Text(said, "strong"),
+        Table(["variant", "asks for", "a review, at least"], rows, left=2),
+        Bullets(result.warnings),
+    ]
+    if reservation:
+        step = (
+            "That floor is only the first prompts, on the smallest change. An agent that reads files costs"
+            " many times more. To measure, add --approve-transmission --approve-cost USD. Each call's worst"
+            f" case is reserved first, so about {dollars(reservation)} of that cap cannot be spent."
+        )
+    else:
+        step = "To measure, add --approve-transmission and the server's --base-url."
+    return Report(compare_data(result, said), [*blocks, Text(step)], page=[*blocks, Text(step)])

@@ -1,0 +1,31 @@
+"""What a run has been billed."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import NamedTuple
+
+from harness.core.money import ZERO
+from harness.ledger.comparison import ComparisonLedger, RelayedCall
+from harness.ledger.convert import restored_call
+from harness.relay.cold_cache import billed
+
+
+class Spending(NamedTuple):
+    spent: Decimal | None  # a floor if any call is unknown; None: only local models, which have no price
+    unknown: int  # calls
+    rejected: int  # of those, the ones that the provider answered with an error
+
+
+def spending(ledger: ComparisonLedger, calls: Iterable[RelayedCall] | None = None) -> Spending:
+    spent, unknown, rejected, priced, seen = ZERO, 0, 0, False, False
+    for each in ledger.calls.values() if calls is None else calls:
+        seen = True
+        offer = ledger.offers[each.began.offer]
+        if offer.model.rates is None or offer.price_as:  # a what-if is not spend
+            continue
+        call, priced = restored_call(each.call), True
+        paid = billed(call)
+        spent += call.cost.low if paid is None else paid
+        unknown += paid is None
+        rejected += paid is None and (call.status or 0) >= 300
+    return Spending(spent if priced or not seen else None, unknown, rejected)

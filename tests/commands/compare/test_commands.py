@@ -1,0 +1,274 @@
+"""Whole runs of a small bot against a mock server."""
+
+import json
+import os
+import signal
+import threading
+import time
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from harness.api import HarnessError, Live, compare
+from tests.commands.compare.conftest import BIG, LEAK, RACE, SMALL, bot, both_models, golden, history
+from tests.support import git, jsonl, ledger_rows, process, write
+
+
+def reviews(folder):
+    return [row for row in ledger_rows(folder) if row["record"] == "review"]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def is_alive(pid):
+    try:
+        os.kill(int(pid), 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+def test_a_run_from_the_bill_to_the_page_and_the_audit(cli, server, approved, scratch):
+    flags = "compare", *both_models(), *history(3), "--changes-per-month", 100, *approved()
+    ran = cli(*flags, "--last", 2)
+    data, folder = ran.json, Path(ran.json["run_dir"])
+    today, small = data["variants"]
+    assert (ran.code, data["basis"], data["coverage"], data["changes"]) == (0, "live", "complete", 2)
+    assert (Decimal(data["spent"]), len(server.billed)) == (server.bill, 6)
+    assert (today["models"], today["findings_per_change"], today["verdict"]) == ([BIG], 2, None)
+    assert (small["models"], small["kept"], [f["issue"] for f in small["missed"]]) == (
+        [SMALL],
+        0.5,
+        [RACE["issue"]] * 2,
+    )
+    # Five of the six calls read the system prompt, but each review is priced as if it had written it.
+    first = next(request for request in server.billed if request.call.model == BIG)
+    assert first.tokens.write and Decimal(today["per_review"]) == pytest.approx(
+        first.cost, rel=Decimal("0.001")
+    )
+    assert Decimal(small["per_month"]) == 100 * Decimal(small["saving"]) == 50 * Decimal(today["per_review"])
+
+    kept = "".join(path.read_text() for path in folder.rglob("*") if path.is_file())
+    assert RACE["issue"] in "".join(path.read_text() for path in folder.glob("outputs/*/*"))
+    assert not any(secret in kept for secret in (server.key, "Review this.", "value = ", "bot.py"))
+    assert not list(scratch.iterdir())
+
+    audit = cli("audit", folder / "ledger.jsonl", "--by", "variant", "--json")
+    assert (audit.code, Decimal(audit.json["total"])) == (0, server.bill)
+    assert f"{BIG} (second run)" in audit.out
+
+    # It is scored again with no command, and extended by one change with three more reviews.
+    labels = jsonl("labels.jsonl", [{"case": row["change"][:8], **LEAK} for row in reviews(folder)[::3]])
+    again = cli("compare", "--resume", folder, "--reference", labels, "--json").json
+    assert (again["reference"], again["variants"][1]["kept"], again["spent"]) == ("given", 1, data["spent"])
+    assert (cli(*flags, "--resume", folder).json["variants"], len(server.billed)) == (data["variants"], 6)
+    longer = cli(*flags, "--resume", folder, "--last", 3).json
+    assert (longer["changes"], len(server.billed), Decimal(longer["spent"])) == (3, 9, server.bill)
+    assert ledger_rows(folder)[-1]["unplanned_look"] == 1
+    assert "other commands" in cli("compare", bot(BIG), bot(BIG), "--resume", folder).err
+
+
+def test_without_approval_it_rehearses_and_sends_nothing(cli, server, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", server.key)
+    ran = cli("compare", bot(BIG), bot(SMALL), f"{bot(SMALL)} #", *golden(2), "--json")
+    assert (ran.code, ran.json["basis"], ran.json["recommended"], server.requests) == (
+        0,
+        "simulated",
+        None,
+        [],
+    )
+    assert "login of its own" in ran.err.splitlines()[0]
+    assert [each["models"] for each in ran.json["variants"]] == [[BIG], [SMALL], [SMALL]]
+    assert 0 < Decimal(ran.json["rehearsal"]["floor"]) < 2 * 1500 * (4 + 2 + 2) / Decimal(10**6)
+    assert "send the same model, effort and prompt size" in ran.json["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("command", "cap", "cause"),
+    [
+        ("no-such-bot {diff}", "20", "command was not found"),
+        ("echo []", "20", "made no model request"),
+        (f"ANTHROPIC_API_KEY=mine {bot(BIG)}", "20", "a key or login of its own"),
+        (bot("claude-unheard-of"), "20", "has no model 'claude-unheard-of'"),
+        (bot(BIG), "0.01", "no room for one call"),
+        ("python ./mine.py {diff}", "20", "Write {here}/mine.py"),
+        ("bot --settings=mine.py", "20", "Write {here}/mine.py"),
+        ("git show {head}", "20", "a golden set has no commits"),
+    ],
+)
+def test_a_mistake_is_refused_before_anything_is_spent(cli, server, approved, command, cap, cause):
+    write("mine.py", "")
+    ran = cli("compare", command, command, *golden(1), *approved(cap))
+    assert (ran.code, server.requests, Path("runs").exists()) == (1, [], False)
+    assert cause in ran.err.splitlines()[-1]
+
+
+def test_a_missing_key_or_cap_is_refused(server, monkeypatch):
+    golden(1)
+    live = Live(approve_transmission=True, base_url=server.url)
+    with pytest.raises(HarnessError, match="ANTHROPIC_API_KEY is not set"):
+        compare([bot(BIG)] * 2, live, repo="set")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", server.key)
+    with pytest.raises(HarnessError, match="Add --approve-cost"):
+        compare([bot(BIG)] * 2, live, repo="set")
+    assert server.requests == []
+
+
+def test_a_shallow_clone_is_refused(cli):
+    history(2)
+    git("clone", "-q", "--depth", "2", f"file://{Path('repo').resolve()}", "shallow", folder=".")
+    ran = cli("compare", *both_models(), "--repo", "shallow")
+    assert (ran.code, "git fetch --unshallow" in ran.err) == (1, True)
+
+
+def test_placeholders_need_no_quotes_and_other_braces_stay(cli, server, approved, monkeypatch, tmp_path):
+    write("it's my $folder/mark", "")
+    monkeypatch.chdir("it's my $folder")
+    script = f"""cat {{here}}/mark '{{here}}/mark' && git rev-parse main HEAD >{{here}}/seen &&
+        echo {{base}} {{head}} ${{diff:-kept}} {{other}} >>"{{here}}/seen" &&
+        {bot(BIG)} >{{findings}}; echo noise"""
+    data = cli("compare", script, script, *history(1), *approved()).json
+    ends = git("rev-parse", "HEAD^", "HEAD").decode().split()
+    assert Path("seen").read_text().split() == [*ends, *ends, "kept", "{other}"]
+    assert data["variants"][1]["findings_per_change"] == 2
+
+
+def test_a_bot_that_crashes_hangs_or_floods_fails_and_leaves_nothing(cli, server, approved, scratch):
+    def after_rehearsal(then):
+        return f"{bot(BIG)} | grep -q race || exit 0; {then}"
+
+    hang = "setsid sleep 600 & echo $! >{here}/pid; sleep 600"
+    commands = [bot(BIG), *map(after_rehearsal, ["echo [] ; echo oops >&2; exit 7", hang, "yes"])]
+    ran = cli("compare", *commands, *golden(1), *approved(), "--timeout-ms", 2500)
+    _, crashed, hung, flooded = ran.json["variants"]
+    assert [each["why_failed"] for each in (crashed, hung, flooded)] == [
+        ["it exited with status 7"],
+        ["it did not end within 2.5 s (--timeout-ms)"],
+        ["it wrote over the limit of 10 MB"],
+    ]
+    assert all(
+        (each["kept"], each["failures"]) == (0, 1) and float(each["per_review"]) > 0
+        for each in (crashed, hung)
+    )
+    assert not is_alive(Path("pid").read_text())
+    assert not list(scratch.iterdir())
+    assert [path.read_text() for path in Path("runs").glob("*/outputs/*/*.stderr.txt")] == ["oops\n"]
+
+
+def test_a_providers_error_is_retried_once_and_a_rejection_is_a_failure(cli, server, approved):
+    """The bot reports every error as a clean review. One change at a time, today's goes first."""
+    server.faults = [None, None, "529", None, None, "500", "500", None, "echo-key"]
+    ran = cli("compare", *both_models(), *golden(4), *approved(), "--concurrency", 1)
+    endings = [row["ending"] for row in reviews(ran.json["run_dir"])]
+    assert endings == [
+        *["findings"] * 2,
+        "provider",
+        *["findings"] * 2,
+        *["provider"] * 2,
+        "findings",
+        "failed",
+    ]
+    assert (ran.json["changes"], [each["failures"] for each in ran.json["variants"]]) == (3, [0, 1])
+    assert Decimal(ran.json["spent"]) == server.bill
+    assert server.key not in ran.out + ran.err + Path(ran.json["run_dir"], "ledger.jsonl").read_text()
+
+
+@pytest.mark.parametrize(
+    ("commands", "faults", "calls", "cause"),
+    [
+        ([bot(BIG), f"{bot(SMALL)} >/dev/null"], (), 2, "cannot be read: it wrote nothing"),
+        ([f"{bot(BIG)}; exit 1", bot(SMALL)], (), 6, "Every review by today failed"),
+        ([bot(BIG), bot(SMALL)], ["quota"], 1, "turned the key or the account away"),
+        ([bot(BIG), bot(SMALL)], ["529"] * 99, 6, "errors spoilt 3 changes in a row"),
+    ],
+)
+def test_a_run_that_starts_badly_stops(cli, server, approved, commands, faults, calls, cause):
+    server.faults = faults
+    flags = "compare", *commands, "--name", "today", *golden(4), *approved(), "--concurrency", 1
+    ran = cli(*flags)
+    assert (ran.code, len(server.requests), cause in ran.json["halted"]) == (3, calls, True)
+    if faults:
+        server.faults = ()
+        assert cli(*flags, "--resume", ran.json["run_dir"]).json["changes"] == 4
+
+
+def test_the_cap_holds_with_eight_at_once_and_across_a_resume(cli, server, approved):
+    server.output_tokens, server.latency = 1000, 0.05  # so that a call costs nearly its worst case
+    flags = "compare", *both_models(), *golden(6), "--concurrency", 8
+    ran = cli(*flags, *approved("0.13"))
+    assert (ran.code, ran.json["coverage"]) == (3, "incomplete")
+    assert Decimal("0.07") < server.bill == Decimal(ran.json["spent"]) <= Decimal("0.13")
+    resumed = *flags, "--resume", ran.json["run_dir"]
+    assert cli(*resumed, *approved("0.13")).code in (1, 3)
+    assert server.bill <= Decimal("0.13")
+    done = cli(*resumed, *approved("1"))
+    assert (done.code, done.json["changes"], len(server.billed)) == (0, 6, 12)
+
+
+def test_the_cap_stops_a_bot_that_loops_for_ever(cli, server, approved, monkeypatch):
+    monkeypatch.setattr("harness.commands.compare.referee._AFTER_CAP_SECONDS", 0.05)
+    monkeypatch.setattr("harness.commands.compare.rehearsal._MOST_REQUESTS", 3)
+    ran = cli("compare", *both_models(bot("{model}", "loop")), *golden(2), *approved("0.08"))
+    assert (ran.code, ran.json["changes"]) == (3, 0)
+    assert 0 < server.bill == Decimal(ran.json["spent"]) <= Decimal("0.08")
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_after_a_kill_a_resume_loses_no_call_and_repeats_no_review(cli, server, approved, scratch, how):
+    held, answer = threading.Event(), server.script
+    server.script = lambda call: (len(server.requests) == 4 and held.wait(30), answer(call))[1]
+    flags = (
+        "compare",
+        *both_models("echo $$ >{here}/pid; " + bot()),
+        *golden(3),
+        *approved(),
+        "--concurrency",
+        1,
+    )
+    child = process(*flags)
+    wait_until(lambda: len(server.requests) == 4)
+    child.send_signal(how)
+    out, _ = child.communicate()
+    held.set()
+    wait_until(lambda: not is_alive(Path("pid").read_text()) and not list(scratch.iterdir()))
+    (folder,) = Path("runs").glob("*-compare-*")
+    if how == signal.SIGTERM:
+        assert (child.returncode, json.loads(out)["changes"]) == (130, 1)
+    with (folder / "ledger.jsonl").open("a") as ledger:
+        ledger.write('{"record":"end","ca')
+    data = cli(*flags, "--resume", folder).json
+    assert (len(server.billed), data["changes"], data["unknown_calls"]) == (7, 3, 1)
+    assert Decimal(data["spent"]) == server.bill - server.billed[3].cost
+    assert sum(row["record"] == "start" for row in map(json.loads, lines_of(folder))) == 7
+
+
+def lines_of(folder):
+    return [line for line in (folder / "ledger.jsonl").read_text().splitlines() if line.endswith("}")]
+
+
+def test_a_variant_that_is_sure_to_lose_is_stopped(cli, server, approved, monkeypatch):
+    monkeypatch.setattr("harness.commands.compare.bounds._STOP_CHANGES", 7)
+    server.script = lambda call: json.dumps([LEAK, RACE] if call.model == BIG else [])
+    ran = cli("compare", *both_models(), *golden(8), *approved(), "--concurrency", 1, "--max-loss", 0.15)
+    today, small = ran.json["variants"]
+    assert (ran.code, ran.json["changes"], small["verdict"], small["stopped"]) == (2, 8, "loses", True)
+    assert (today["changes"], small["changes"], len(server.billed)) == (8, 7, 15)
+    assert "should cost about" in ran.err
+
+
+def test_only_prose_gets_no_verdict(cli, server, approved):
+    server.script = lambda call: json.dumps([LEAK]) if call.model == BIG else "There is a leak somewhere."
+    small = cli("compare", *both_models(), *golden(1), *approved()).json["variants"][1]
+    assert (small["verdict"], small["unreadable"], small["clean_in_prose"], small["failures"]) == (
+        None,
+        True,
+        1,
+        0,
+    )

@@ -1,0 +1,121 @@
+"""Real bots are compared with the commands that the manual gives, against a mock server."""
+
+import json
+import re
+import shlex
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from tests.real import reviews
+from tests.real.reviews import EMPTY_LIST, Finding
+from tests.standins import StandIn
+from tests.standins.errors import error
+from tests.support import ROOT, commit, git, ledger_rows, write
+
+pytestmark = pytest.mark.live
+
+ROUNDING = Finding("app.py", 1, "The mean of integers is truncated", "Callers expect a float for prices.")
+BOTS = {
+    "Claude Code": ("anthropic", reviews.for_claude),
+    "Codex": ("openai", lambda found: reviews.for_codex(found, "/checkout")),
+    "PR-Agent": ("openai", reviews.for_pr_agent),
+    "Gemini CLI": ("gemini", reviews.in_prose),
+    "OpenCode": ("anthropic", reviews.in_prose),
+}
+
+
+def documented(bot):
+    """The words after `harness`, and the two models."""
+    page = (ROOT / "docs/compare.md").read_text().replace("\\\n", "")
+    words = shlex.split(re.search(rf"^\$ # {bot}\n\$ harness (.*)", page, re.MULTILINE)[1])
+    return words, [model.rpartition("/")[2] for model in words[3].split(",")]
+
+
+def history(changes):
+    for number in range(changes + 1):
+        commit({"app.py": f"{reviews.AFTER}VERSION = {number}\n"}, at=60 * number)
+
+
+def compare(rig, server, *words):
+    variable = {"anthropic": "ANTHROPIC", "openai": "OPENAI", "gemini": "GEMINI"}[server.provider]
+    approval = "--approve-transmission", "--approve-cost", 100, "--base-url", server.url, "--json"
+    ran = rig.harness(
+        *words,
+        *approval,
+        "--out",
+        Path("runs").resolve(),
+        cwd="repo",
+        env={f"{variable}_API_KEY": server.key},
+        timeout=900,
+    )
+    assert ran.out, ran.err
+    assert Decimal(ran.json["spent"]) == server.bill
+    return ran
+
+
+@pytest.mark.parametrize("bot", BOTS)
+def test_two_models_are_compared_and_clean_reviews_are_not_failed_ones(rig, bot):
+    """One review at a time: the small model finds half, then nothing, and then its calls are rejected."""
+    (words, (big, small)), (provider, write_up) = documented(bot), BOTS[bot]
+    history(3)
+
+    def done():
+        (folder,) = Path("runs").glob("*-compare-*")
+        return sum(row["record"] == "review" and row["reviewer"] == "1" for row in ledger_rows(folder))
+
+    def script(call):
+        return write_up(
+            [EMPTY_LIST, ROUNDING] if call.model.startswith(big) else [] if done() else [EMPTY_LIST]
+        )
+
+    def faults(index, body):
+        is_small = server.requests[-1].call.model == small
+        return error(provider, 400, "That is not allowed.") if is_small and done() == 2 else None
+
+    with StandIn(provider, strict=False, script=script, faults=faults) as server:
+        ran = compare(rig, server, *words, "--concurrency", 1)
+    today, cheaper = ran.json["variants"]
+    rows = [
+        row
+        for row in ledger_rows(ran.json["run_dir"])
+        if row["record"] == "review" and row["reviewer"] == "1"
+    ]
+    found, clean, failed = rows
+    assert (ran.json["changes"], today["findings_per_change"], today["failures"]) == (3, 2, 0), ran.err
+    assert [(f["file"], f["line"]) for f in found["findings"]] == [("app.py", 2)]
+    assert clean["ending"] in ("findings", "prose") and "findings" not in clean
+    assert (failed["ending"], "not allowed" in failed["why"]) == ("failed", True)
+    assert (cheaper["kept"], cheaper["failures"], small in cheaper["models"]) == (1 / 6, 1, True)
+    assert Decimal(cheaper["per_review"]) < Decimal(today["per_review"])
+    assert not list(Path(rig.env["TMPDIR"]).glob("harness-*"))
+    assert not [*rig.home.glob(".claude/projects/**/*.jsonl"), *rig.home.glob(".codex/sessions/**/*.jsonl")]
+
+
+def test_a_silent_fallback_is_shown(rig):
+    words, (big, small) = documented("PR-Agent")
+    words[-1] = words[-1].replace('"[]"', f"""'["{big}"]'""")
+    history(1)
+    missing = error("openai", 404, "No such model.", "model_not_found")
+    faults = lambda _, body: missing if body["model"] == small else None  # noqa: E731
+    with StandIn(
+        "openai", strict=False, script=lambda _: reviews.for_pr_agent([EMPTY_LIST]), faults=faults
+    ) as server:
+        cheaper = compare(rig, server, *words).json["variants"][1]
+    assert (sorted(cheaper["models"]), cheaper["failures"], cheaper["kept"]) == ([big, small], 0, 1)
+    assert f"{big} in 1 call" in Path("runs/compare.md").read_text()
+
+
+def test_an_old_commits_hook_does_not_run_and_todays_does(rig):
+    def settings(name):
+        hook = {"type": "command", "command": f"touch {Path(name).resolve()}"}
+        return json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}})
+
+    commit({".claude/settings.json": settings("old-hook")})
+    history(0)
+    write("repo/.claude/settings.json", settings("todays-hook"))
+    with StandIn("anthropic", strict=False, script=lambda _: reviews.for_claude([EMPTY_LIST])) as server:
+        assert compare(rig, server, *documented("Claude Code")[0]).json["changes"] == 1
+    assert (Path("old-hook").exists(), Path("todays-hook").exists()) == (False, True)
+    assert git("status", "--porcelain") == b" M .claude/settings.json\n"
