@@ -70,8 +70,8 @@ def _scored_report(result: Bench, top: list[Block], tables: list[Block], notes: 
         f"A finding matches a label if it is within {near} of it{words}. Each matches at most one.",
         "Recall is the share of the labels that were found. Visible is the same for the labels whose place"
         " the reviewers were shown. Random is the recall of pointing at as many changed lines by chance.",
-        "Precision is the share of the findings that match a label. It is a lower bound, since labels are"
-        " incomplete.",
+        "Precision (prec.) is the share of the findings that match a label. It is a lower bound, since"
+        " labels are incomplete.",
     ]
     top = [*top[:2], Text(_verdict(result), "strong"), *top[2:]]
     outside = Bullets(_outside(result))
@@ -179,7 +179,7 @@ def _table(result: Bench, by_bug: bool) -> list[Block]:
                 "visible": percent(q.recall_visible),
                 "random": percent(q.random_recall),
             }
-            cells |= {"precision": percent(q.precision)}
+            cells |= {"prec.": percent(q.precision)}
             cells |= {
                 "verdicts": (
                     "N/A" if q.verdicts_expected is None else f"{q.verdicts_allowed}/{q.verdicts_expected}"
@@ -232,7 +232,10 @@ def _verdict(result: Bench) -> str:
     best, most = max(scored, key=lambda each: (each[1].recall_all, -(each[1].cost or 0)))
     found = f"{most.found:,} of {plural(most.labels, 'labelled defect')}"
     if len(scored) == 1:
-        return f"The bot finds {found}" + ("." if most.cost is None else f", for {dollars(most.cost)}.")
+        name = (
+            "The bot" if len(result.entrants) == 1 else f"Only {_name(result, best)} could be scored, and it"
+        )
+        return f"{name} finds {found}" + ("." if most.cost is None else f", for {dollars(most.cost)}.")
 
     def clearly_worse(entrant: Entrant) -> bool:
         cases, recall, _ = gaps(_group(entrant, by_bug), _group(best, by_bug))
