@@ -56,7 +56,7 @@ _LIVE = ("approve_transmission", "approve_cost", "base_url")
     *o.OUTPUT,
     examples=[
         "compare sample",
-        "compare -L effort high,low 'EFFORT={effort} python {here}/bot.py {diff}'",
+        "compare -L effort high,low 'python {here}/bot.py {effort} {diff}'",
         "compare today.jsonl cheaper.jsonl --reference labels.jsonl",
     ],
 )

@@ -10,6 +10,7 @@ from harness.quality.findings import BotFinding
 from harness.quality.json_findings import NotFindings, findings_in_json
 from harness.quality.text_findings import findings_in_text
 from harness.support.text import shorten
+from harness.wire.parts import first_present
 
 MOST_FINDINGS = 1_000  # in one review
 
@@ -136,6 +137,6 @@ def _open_envelope(values: list[Any], paths: Collection[str]) -> BotOutput | Non
 
 
 def _error(said: Any) -> BotOutput:
-    text = said.get("message", said) if isinstance(said, dict) else said
+    text = first_present(said, "message", "data.message") or said
     text = "; ".join(map(str, text)) if isinstance(text, list) else str(text)
     return BotOutput("error", why=f"it reported an error: {shorten(' '.join(text.split()), 200)}")

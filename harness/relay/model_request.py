@@ -12,6 +12,7 @@ from harness.billing.reserve import worst_case
 from harness.core.errors import HarnessError
 from harness.prices.offers import Offer
 from harness.relay.exchange import BotRequest
+from harness.relay.known_bots import is_billing_block
 from harness.relay.routes import ModelCall
 from harness.wire.parts import first_present
 from harness.wire.sent import ParsedRequest, read_request
@@ -80,6 +81,8 @@ def read_model_request(call: ModelCall, request: BotRequest) -> tuple[ModelReque
         raise HarnessError(f"A request to {request.path} is not well formed: {error}.") from error
     if not sent.model:
         raise HarnessError(f"A request to {request.path} names no model, so it has no price.")
+    # Anthropic takes it out before it looks in its cache.
+    sent = sent._replace(parts=[part for part in sent.parts if not is_billing_block(part)])
     answers = first_present(body, "n", "generationConfig.candidateCount", "generationConfig.candidate_count")
     return ModelRequest(
         model=sent.model.removeprefix("models/"),

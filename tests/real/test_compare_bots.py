@@ -67,7 +67,11 @@ def test_two_models_are_compared_and_clean_reviews_are_not_failed_ones(rig, bot)
 
     def script(call):
         return write_up(
-            [EMPTY_LIST, ROUNDING] if call.model.startswith(big) else [] if done() else [EMPTY_LIST]
+            [EMPTY_LIST, ROUNDING]
+            if call.model.removesuffix("-customtools") == big
+            else []
+            if done()
+            else [EMPTY_LIST]
         )
 
     def faults(index, body):

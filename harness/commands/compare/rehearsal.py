@@ -19,6 +19,7 @@ from harness.ledger.comparison import PlannedChange
 from harness.relay.admission import AdmittedCall, Refused, admit_request
 from harness.relay.exchange import BotRequest, Response, refusal
 from harness.relay.hosts import serves_models
+from harness.relay.known_bots import bots_in
 from harness.relay.recording import Options, Recording
 from harness.relay.upstream import Upstream
 from harness.support.text import plural
@@ -28,6 +29,10 @@ NOT_A_SANDBOX = (
     " its own, which ignores the base-URL and proxy variables, is not stopped."
 )
 
+_USUAL_SETUP = (
+    "The bot must take its address from ANTHROPIC_BASE_URL, OPENAI_BASE_URL or the like, and its key from the"
+    " usual variable. If it cannot, compare its saved findings."
+)
 _MOST_REQUESTS = 100
 _QUIET_SECONDS = 60  # after a request, this long without another shows all that a rehearsal can
 _CHARACTERS_A_TOKEN = 5  # few texts have more
@@ -134,16 +139,18 @@ def _no_request(variant: BotVariant, run: BotRun, stage: _Stage, changes: int) -
             f"{variant.name}: the command was not found, or cannot be run.{said} Check its spelling and your"
             " PATH, and put {here}/ before a file of your own."
         )
-    if hosts := [host for host in run.refused_hosts if serves_models(host.partition(":")[0])]:
+    known = bots_in([variant.text])
+    aside = {host for bot in known for host in bot.side_hosts}
+    if hosts := [h for h in run.refused_hosts if serves_models(h.partition(":")[0]) and h not in aside]:
         cause = f"It tried {hosts[0]} directly, and was refused."
     elif run.ending:
         cause = f"It failed first: {run.fault}.{said}"
     else:
         cause = str(stage.refused[0]) if stage.refused else f"It was tried on {plural(changes, 'change')}."
+    fix = known[0].setup if known else _USUAL_SETUP
     return (
         f"{variant.name}: the command made no model request through harness, so it could spend outside the"
-        f" cap. {cause} The bot must take its address from ANTHROPIC_BASE_URL, OPENAI_BASE_URL or the like,"
-        " and its key from the usual variable. If it cannot, compare its saved findings."
+        f" cap. {cause} {fix}"
     )
 
 
