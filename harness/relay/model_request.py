@@ -79,13 +79,13 @@ def read_model_request(call: ModelCall, request: BotRequest) -> tuple[ModelReque
         sent = read_request(call.row(body) | {"body": body}, 0)
     except _MALFORMED as error:
         raise HarnessError(f"A request to {request.path} is not well formed: {error}.") from error
-    if not sent.model:
+    if not (model := sent.model):
         raise HarnessError(f"A request to {request.path} names no model, so it has no price.")
     # Anthropic takes it out before it looks in its cache.
     sent = sent._replace(parts=[part for part in sent.parts if not is_billing_block(part)])
     answers = first_present(body, "n", "generationConfig.candidateCount", "generationConfig.candidate_count")
     return ModelRequest(
-        model=sent.model.removeprefix("models/"),
+        model=model.removeprefix("models/"),
         effort=_effort(sent),
         shape=_shape(sent),
         settings=sent.settings,
