@@ -84,6 +84,9 @@ def chain(streams: Mapping[Stream, list[Turn]]) -> list[Conversation]:
     found: list[Conversation] = []
     unnamed: dict[str | None, list[tuple[Stream, list[Turn]]]] = defaultdict(list)
     for (review, agent, role), calls in streams.items():
+        if agent is not None and len(calls) == 1:  # nothing to order or to cut
+            found.append(Conversation(review, agent, role, calls, not calls[0].summed))
+            continue
         turns, apart = _in_order(calls)
         found += [Conversation(review, agent, role, [call], False) for call in apart]
         if agent is None or not _is_one_agent(turns, review):

@@ -31,6 +31,17 @@ class TurnCounts(TokenSum, gc=False):
         self.output += other.output
         self.hidden_output += other.hidden_output
 
+    def add_turn(self, turn: Turn, long: bool | None = None) -> None:
+        """As it was logged, but for its lifetime."""
+        written = turn.write + turn.write_long
+        write_long = turn.write_long if long is None else written * long
+        self.fresh += turn.prompt - turn.read - written
+        self.read += turn.read
+        self.write += written - write_long
+        self.write_long += write_long
+        self.output += turn.least_output if turn.output is None else turn.output
+        self.hidden_output += turn.hidden_output
+
 
 CountsByRates = dict[tuple[int, Tariff], TurnCounts]  # by group and rates
 
@@ -40,15 +51,10 @@ def no_sums() -> CountsByRates:
 
 
 def as_logged(turns: Sequence[Turn]) -> TurnCounts:
-    prompt = read = write = write_long = output = hidden = 0
+    counts = TurnCounts()
     for turn in turns:
-        prompt += turn.prompt
-        read += turn.read
-        write += turn.write
-        write_long += turn.write_long
-        output += turn.least_output if turn.output is None else turn.output
-        hidden += turn.hidden_output
-    return TurnCounts(prompt - read - write - write_long, read, write, write_long, output, hidden)
+        counts.add_turn(turn)
+    return counts
 
 
 def by_rates(rates: Tariff, prompts: Sequence[int]) -> Iterable[tuple[Tariff, slice]]:

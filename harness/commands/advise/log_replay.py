@@ -136,8 +136,8 @@ def _logged(runs: Iterable[TurnRun]) -> tuple[CountsByRates, CountsByRates]:
     for run in runs:
         first, later = run.turns[0], run.turns[1:]
         rates = first.rates if first.summed else first.rates.tier(first.prompt)
-        every[run.group, rates].add(as_logged([first]))
-        for rates, part in by_rates(first.rates, [turn.prompt for turn in later]):
+        every[run.group, rates].add_turn(first)
+        for rates, part in by_rates(first.rates, [turn.prompt for turn in later]) if later else ():
             steady[run.group, rates].add(as_logged(later[part]))
     for key, counts in steady.items():
         every[key].add(counts)
@@ -152,7 +152,8 @@ def _find_unstable(runs: Sequence[TurnRun]) -> None:
         conversation, first = run.conversation, run.turns[0]
         role = conversation.role, first.model.name
         # A read that does not advance is of a preamble.
-        took = [turn.hit >= 1 or turn.read > a.read > 0 for a, turn in pairwise(run.turns) if a.stored]
+        pairs = pairwise(run.turns) if len(run.turns) > 1 else ()
+        took = [turn.hit >= 1 or turn.read > a.read > 0 for a, turn in pairs if a.stored]
         if run.before and run.allowed:
             took.append(first.read >= run.allowed or first.read > run.before.turns[-1].read > 0)
         elif len(conversation.turns) == 1 and (first.read or conversation.sure_of_siblings):
@@ -161,13 +162,12 @@ def _find_unstable(runs: Sequence[TurnRun]) -> None:
             chances[role] += run.allowed > 0 or any(
                 c.age <= conversation.lifetime for c in conversation.chances
             )
-        chances[id(conversation)] += len(took)
-        chances[role] += len(took)
-        if any(took):
-            readers.update((id(conversation), role))
-    for run in runs:
+        if took:
+            chances[id(conversation)] += len(took)
+            chances[role] += len(took)
+            readers.update((id(conversation), role) if any(took) else ())
+    unread = {owner for owner, count in chances.items() if count > 1} - readers
+    for run in runs if unread else ():
         conversation = run.conversation
         owners = id(conversation), (conversation.role, run.turns[0].model.name)
-        conversation.unstable |= conversation.simulated and any(
-            chances[one] > 1 and one not in readers for one in owners
-        )
+        conversation.unstable |= conversation.simulated and not unread.isdisjoint(owners)

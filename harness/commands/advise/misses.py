@@ -85,7 +85,7 @@ def _misses(run: TurnRun, stored: set[tuple[str, str]]) -> Iterator[CostlyMiss]:
     found = [_later(run, run.before.turns[-1], first) if run.before else _first(run, stored)]
     found += [
         _later(run, before, turn)
-        for before, turn in pairwise(run.turns)
+        for before, turn in (pairwise(run.turns) if len(run.turns) > 1 else ())
         if turn.hit < 1 or not (turn.read or before.stored)
     ]
     for turn, cause, tokens in found:
@@ -99,12 +99,11 @@ def _misses(run: TurnRun, stored: set[tuple[str, str]]) -> Iterator[CostlyMiss]:
 
 def _first(run: TurnRun, stored: set[tuple[str, str]]) -> tuple[Turn, str, int]:
     conversation, turn = run.conversation, run.turns[0]
-    names = [(turn.model.name, name) for name, _ in conversation.shared]
-    earlier = max(
-        (size for name, (_, size) in zip(names, conversation.shared, strict=True) if name in stored),
-        default=0,
-    )
-    stored.update(names)
+    earlier = 0
+    for name, size in conversation.shared:  # the longest last
+        if (key := (turn.model.name, name)) in stored:
+            earlier = size
+        stored.add(key)
     if not conversation.dated and not is_diagnosed(turn):
         return turn, "unexplained", 0  # nothing says that any earlier call came in time
     if run.allowed > turn.read:

@@ -1,6 +1,7 @@
 """One pass of logged traffic through the cache model, a run of turns at a time. See log_replay.py."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -29,7 +30,7 @@ class _ChangedRun(Struct, gc=False):
 
     rules: CacheRules
     long: bool
-    shared: list[tuple[str, int]]
+    shared: tuple[tuple[str, int], ...]
     prompts: list[int]
     stored: list[int]
     history: int  # how much of the first prompt the conversation has stored before
@@ -57,16 +58,22 @@ class ReplayPass:
         effect = self._effects[run.group]
         if not run.conversation.simulated:
             return self._pass_through(run, effect, run.turns)
-        changed = self._changed_run(run, effect, whole=True)
+        conversation, first = run.conversation, run.turns[0]
+        is_single = len(conversation.turns) == 1
+        if is_single:
+            changed = _ChangedRun(
+                effect.rules, run.long, conversation.shared, [first.prompt], [first.stored], 0
+            )
+        else:
+            changed = self._changed_run(run, effect, whole=True)
         run.allowed, run.resumes = self._serve(run, effect, changed)
-        if run.before is None and (leader := run.conversation.leader):
-            run.races = run.allowed > self._leaders_allowed.get(id(leader), 0)
+        if run.before is None and conversation.leader:
+            run.races = run.allowed > self._leaders_allowed.get(id(conversation.leader), 0)
         elif run.before is None:
-            self._leaders_allowed[id(run.conversation)] = run.allowed
-        if len(run.turns) == 1 and run.is_given:
+            self._leaders_allowed[id(conversation)] = run.allowed
+        if is_single:
             return self._count_as_logged(run, effect)
-        reads = [run.predicted, *_steady_reads(changed)]
-        return self._count(run, effect, changed, reads)
+        return self._count(run, effect, changed, [run.predicted, *_steady_reads(changed)])
 
     def play(self, run: TurnRun) -> None:
         """Unless its effect recounts them, its steady turns are left for the caller to add as they were."""
@@ -96,7 +103,7 @@ class ReplayPass:
     def _count_as_logged(self, run: TurnRun, effect: LeverEffect) -> None:
         """Its first turn."""
         first = run.turns[0]
-        self.sums[run.group, first.rates.tier(first.prompt)].add(as_logged([first]), effect.long)
+        self.sums[run.group, first.rates.tier(first.prompt)].add_turn(first, effect.long)
 
     def _settle_doubt(self, likely: int, worst: int | None = None, best: int | None = None) -> int:
         """The value for this pass's outlook. It notes which other outlooks would differ."""
@@ -127,7 +134,7 @@ class ReplayPass:
         stored = _stored(conversation, turns, prompts, effect, rules)
         if run.continues:
             self._ends[run.number] = sizes[-1], stored[-1]
-        shared = [(name, n) for name, tokens in conversation.shared if (n := _moved_start(tokens, effect))]
+        shared = tuple([(name, n) for name, size in conversation.shared if (n := _moved_start(size, effect))])
         hopeful = (
             conversation.possible
             and not shared
@@ -136,7 +143,7 @@ class ReplayPass:
         if hopeful and not conversation.unstable:
             self.doubts.add("best")
             if self._outlook == "best":
-                shared = [(f"possibly of {conversation.role}", _moved_start(conversation.possible, effect))]
+                shared = ((f"possibly of {conversation.role}", _moved_start(conversation.possible, effect)),)
         if run.opening == "shrank":
             history = min(history, _moved(turns[0].read, run, effect, prompts[0]))
         if summarised and summarised[0] == 0:
@@ -162,15 +169,16 @@ class ReplayPass:
         cache = self._caches.get(key) or self._caches.setdefault(key, Cache(changed.rules))
         cache.forget_before(start - _SLACK)
         shared_long = conversation.long if effect.long is None else effect.long
-        history = [(f"h{run.before.number}", changed.history)] if run.before else []
+        own = [(f"h{run.before.number}", changed.history)] if run.before else []
+        # Where only breakpoints store, its own text matters to nobody unless the conversation goes on.
+        if run.before or run.continues or changed.rules.kind != "breakpoint":
+            own.append((f"n{run.number}", changed.stored[0]))
         asked = start
         relived = run.before and effect.long is not None and changed.long != run.before.long
         if relived and abs(run.pause - changed.rules.lifetime(changed.long)) <= _SLACK:
             asked += self._settle_doubt(0, worst=_SLACK, best=-_SLACK)
-        prompt = _prompt(
-            changed, shared_long, [*history, (f"n{run.number}", changed.stored[0])], changed.stored[0]
-        )
-        if changed.prompts[0] > changed.stored[0]:
+        prompt = _prompt(changed, shared_long, own, changed.stored[0])
+        if own and changed.prompts[0] > changed.stored[0]:
             prompt = (*prompt, Segment("", changed.prompts[0] - changed.stored[0]))
         read = cache.serve(prompt, asked, start, start, 0, run.end)[1] if changed.stored[0] else 0
         if run.continues and changed.stored[-1]:
@@ -337,18 +345,23 @@ def _stored(
 
 def _prompt(changed: _ChangedRun, shared_long: bool, own: list[tuple[str, int]], stored: int) -> Prompt:
     """Its first `stored` tokens, with a marker after each shared prefix and at their end."""
-    segments, done = [], 0
-    shared_marker: Lifetime = "long" if shared_long else "short"
-    for name, end in changed.shared:
-        if done < end <= stored:
-            segments.append(Segment(name, end - done, marker=shared_marker))
-            done = end
+    segments, done = _shared_start(changed.shared, shared_long, stored)
     for name, end in own:
         if done < end <= stored:
             marker: Lifetime | None = ("long" if changed.long else "short") if end == stored else None
-            segments.append(Segment(name, end - done, marker=marker))
+            segments, done = (*segments, Segment(name, end - done, marker=marker)), end
+    return segments
+
+
+@lru_cache(256)
+def _shared_start(shared: tuple[tuple[str, int], ...], long: bool, stored: int) -> tuple[Prompt, int]:
+    """With its size. The agents of a review mostly have the same."""
+    segments, done = [], 0
+    for name, end in shared:
+        if done < end <= stored:
+            segments.append(Segment(name, end - done, marker="long" if long else "short"))
             done = end
-    return tuple(segments)
+    return tuple(segments), done
 
 
 def _steady_reads(changed: _ChangedRun) -> list[int]:

@@ -59,14 +59,17 @@ class PricedConversation(Struct, gc=False):
 
     @property
     def unmarked(self) -> bool:
-        """Its provider needs markers, and every call reports that it set none."""
-        return all(
-            turn.reported and not turn.stored and turn.model.cache.kind == "breakpoint" for turn in self.turns
-        )
+        """Its provider needs breakpoints, and every call reports that it set none."""
+        for turn in self.turns:
+            if not turn.reported or turn.model.cache.kind != "breakpoint" or turn.stored:
+                return False
+        return True
 
     @property
     def leaves_tail(self) -> bool:
-        """It sets a marker, and most turns leave what follows to be sent again in full."""
+        """It sets a breakpoint, and most turns leave what follows to be sent again in full."""
+        if len(self.turns) == 1:
+            return False
         behind = sum([0 < turn.stored < turn.prompt - FRAMING * 8 for turn in self.turns[:-1]])
         return behind > (len(self.turns) - 1) / 2
 
@@ -213,25 +216,29 @@ def _find_lifetimes(conversations: list[PricedConversation]) -> None:
     """A conversation that only reads takes the lifetime of those that write on its model."""
     silent, long_models = [], set()
     for conversation in conversations:
-        writer = next((turn for turn in conversation.turns if turn.write or turn.write_long), None)
-        if writer is None:
+        for turn in conversation.turns:
+            if turn.write_long:
+                conversation.long = True
+                long_models.add(turn.model.name)
+            if turn.write or turn.write_long:
+                break
+        else:
             silent.append(conversation)
-        elif writer.write_long:
-            conversation.long = True
-            long_models.add(writer.model.name)
-    for conversation in silent:
+    for conversation in silent if long_models else ():
         conversation.long = conversation.turns[0].read > 0 and conversation.turns[0].model.name in long_models
 
 
 def _bound_outputs(conversations: list[PricedConversation]) -> None:
     """The next prompt holds an answer, and so bounds it. A last answer is held to a long one."""
     for conversation in conversations:
-        for turn, later in pairwise([*conversation.turns, None]):
-            if turn and turn.output is None and not turn.covered:
+        turns = conversation.turns
+        for after, turn in enumerate(turns, 1):
+            if turn.output is None and not turn.covered:
+                later = turns[after] if after < len(turns) else None
                 grew = later is not None and later.prompt >= turn.prompt
                 most = later.prompt - turn.prompt if later and grew else _LONG_ANSWER
                 turn.hidden_output = max(most - turn.least_output, 0)
-            elif turn and turn.covered:
+            elif turn.covered:
                 turn.least_output = 0  # a sum holds all of it
 
 

@@ -24,7 +24,7 @@ SCOPES = 12  # the most expensive agents get advice of their own
 _UNIT = Decimal("1e-9")  # of estimates, which no rate makes exact
 _TOKENIZER_ERROR = Decimal("0.1")  # how far one text's ratio between two tokenizers strays from the usual
 _FAR_OFF = Decimal("0.15")
-_WORTH_WORKERS = 30_000  # calls
+_WORTH_WORKERS, _RUN_COST = 30_000, 12  # in calls; a run's first turn goes through the cache model
 _FOR_EACH_ROLE = sorted(name for name, kind in LEVERS.items() if kind.planned == "for each role")
 
 _OUTLOOKS: tuple[Outlook, ...] = ("likely", "worst", "best")
@@ -106,7 +106,7 @@ class Savings:
     def prepare(self, wanted: Iterable[Levers]) -> None:
         """Play these on every core."""
         missing = [levers for levers in dict.fromkeys(wanted) if levers not in self._trials]
-        large = self.calls_played > _WORTH_WORKERS
+        large = self.calls_played + _RUN_COST * sum(len(part.runs) for part in self._parts) > _WORTH_WORKERS
         self._trials.update(zip(missing, list(spread(self._try, missing, worth_it=large)), strict=True))
 
     def trial(self, levers: Levers) -> LeverTrial:

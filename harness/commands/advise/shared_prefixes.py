@@ -10,9 +10,8 @@ its own, until one is seen to read what only another can have stored.
 """
 
 from bisect import bisect, bisect_left
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -36,11 +35,12 @@ class _Prefix(Struct, gc=False):
     prompts: dict[str | None, int] = {}  # by role, the size of a first prompt that begins with it
     recurs: bool = False  # in different reviews' prompts of different sizes
 
-    def lineage(self) -> Iterator["_Prefix"]:
-        prefix: _Prefix | None = self
-        while prefix is not None:
-            yield prefix
-            prefix = prefix.parent
+    def lineage(self, most: int | None = _DEPTH) -> list["_Prefix"]:
+        """It, and then the ever shorter ones with which it begins."""
+        found = [self]
+        while (parent := found[-1].parent) is not None and len(found) != most:
+            found.append(parent)
+        return found
 
 
 def find_shared(conversations: Sequence[PricedConversation]) -> None:
@@ -142,12 +142,13 @@ class _Tree:
         if deepest is None or deepest.tokens < prefix.tokens:
             prefix.parent = prefix.parent or deepest
             self._deepest[id(conversation)] = prefix
-        elif all(one is not prefix for one in deepest.lineage()):
-            child = [one for one in deepest.lineage() if one.tokens > prefix.tokens][-1]
+        elif deepest is not prefix and all(one is not prefix for one in deepest.lineage(None)):
+            child = [one for one in deepest.lineage(None) if one.tokens > prefix.tokens][-1]
             prefix.parent, child.parent = prefix.parent or child.parent, prefix
         whose, size = conversation.logged, conversation.turns[0].prompt
-        for one in islice(prefix.lineage(), _DEPTH):
-            one.used = max(one.used, conversation.end)
+        for one in prefix.lineage():
+            if conversation.end > one.used:
+                one.used = conversation.end
             elsewhere = whose.review is None or whose.review not in one.held
             one.recurs |= one.prompts.setdefault(conversation.role, size) != size and elsewhere
             one.held.add(whose.review)
@@ -174,9 +175,9 @@ class _Tree:
 
     def describe(self, conversations: Sequence[PricedConversation]) -> None:
         for prefix in self._prefixes.values():
-            for shorter in islice(prefix.lineage(), _DEPTH) if prefix.is_common else ():
+            for shorter in prefix.lineage() if prefix.is_common else ():
                 shorter.is_common = True
-        started = Counter[tuple[int, str | None]]()  # with one leader, by role
+        started: dict[tuple[int, str | None], int] = defaultdict(int)  # with one leader, by role
         for conversation in conversations:
             key = id(conversation.leader or conversation), conversation.role
             started[key] += 1
@@ -186,7 +187,7 @@ class _Tree:
     def _describe(self, conversation: PricedConversation, deepest: _Prefix, number: int) -> None:
         """`number` is its place among those of its role that started together."""
         shared = []
-        for one in islice(deepest.lineage(), _DEPTH):
+        for one in deepest.lineage():
             name = f"{one.tokens}" if one.is_common else f"{one.tokens} for {conversation.role} {number}"
             shared.append(
                 (name if one.crosses or one.recurs else f"{name} of {conversation.logged.review}", one.tokens)
