@@ -59,6 +59,10 @@ def sentences(*clauses: str) -> str:
     return " ".join(f"{clause[0].upper()}{clause[1:].removesuffix('.')}." for clause in clauses if clause)
 
 
+def starred(lever: Lever) -> str:
+    return shorten(lever.action, _ACTION_WIDTH) + ("" if lever.keeps_answers else " *")
+
+
 def how_to(advice: Advice) -> str:
     """For a lever that the user chose."""
     return f"{advice.lever}: {sentences(advice.setting, advice.caveat)}"
@@ -139,7 +143,7 @@ class SavingWords(NamedTuple):
         """In words, for a screen."""
         rows = [
             [
-                shorten(one.lever.action, _ACTION_WIDTH) + ("" if one.lever.keeps_answers else " *"),
+                starred(one.lever),
                 self.amount(one.saving.amount),
                 self.share(one.saving.amount),
             ]

@@ -18,7 +18,7 @@ _LETTERS = 64  # that fit in a line
 _ROW, _LINE = 46, 20
 
 Points = Mapping[str, Sequence[tuple[float, float]]]
-Mark = Literal["", "today", "recommended", "test first"]
+Mark = Literal["", "today", "recommended"]
 
 
 class Range(NamedTuple):
@@ -90,10 +90,12 @@ def tick(value: float) -> str:
 
 
 def ranges(title: str, rows: Sequence[Range]) -> str:
-    """A dot at each row's middle, on a band from its low to its high."""
+    """A line from zero to a dot at each row's middle, on a band from its low to its high."""
 
     def draw(chart: Any, group: Any, index: int, y: float) -> None:
         low, high = map(chart.view.x, rows[index].ends)
+        ends = {"x1": chart.view.x(0), "x2": chart.view.x(rows[index].mid)}
+        chart.svg.node(group, "line", class_="stem", y1=y, y2=y, **ends)
         chart.svg.node(group, "rect", class_="range", x=low, y=y - 5, width=high - low, height=10, rx=5)
         chart.svg.node(group, "circle", cx=chart.view.x(rows[index].mid), cy=y, r=7)
 

@@ -5,6 +5,7 @@ from decimal import ROUND_CEILING, Decimal
 from pathlib import Path
 
 from harness.commands.advise.data import moment, source
+from harness.commands.advise.focus import ENOUGH_CALLS
 from harness.commands.advise.job import Advised
 from harness.commands.advise.misses import CAUSES
 from harness.commands.advise.savings import ReplayFit
@@ -14,7 +15,6 @@ from harness.render.words import NONE, number, percent, sparse_table
 from harness.summary.bill import headline
 from harness.support.text import plural
 
-ENOUGH_CALLS = 20  # for what a log shows, or does not, to mean much
 _CAUSES, _MISSES = 2, 10
 _TENTH_PERCENT = Decimal("0.001")
 

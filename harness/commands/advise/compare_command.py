@@ -16,7 +16,6 @@ class _Review(NamedTuple):
     command: str  # MODEL and OPTIONS are filled in
     options: Mapping[str, str] = {}
     variables: Mapping[str, str] = {}  # of the environment
-    efforts: str = ""  # today's first, which a log does not show
 
 
 _REVIEWS = {
@@ -35,34 +34,36 @@ _REVIEWS = {
             " BASH_MAX_OUTPUT_LENGTH={characters}",
             "compact": "CLAUDE_CODE_AUTO_COMPACT_WINDOW={value}",
         },
-        efforts="high,medium,low",
     ),
     "Codex": _Review(
-        'CODEX_API_KEY=$OPENAI_API_KEY codex exec -c openai_base_url="\\"$OPENAI_BASE_URL\\"" OPTIONS review'
-        " --base main -m MODEL",
+        'codex exec --ephemeral -c openai_base_url="\\"$OPENAI_BASE_URL\\"" OPTIONS review --base main'
+        " -m MODEL",
         options={
             "output": "-c model_reasoning_effort={value}",
             "turn_tokens": "-c tool_output_token_limit={value}",
             "compact": "-c model_auto_compact_token_limit={value}",
         },
-        efforts="high,medium,low",
     ),
-    "Gemini CLI": _Review('gemini --skip-trust -p "Review this diff" -m MODEL -o json < {diff}'),
+    "Gemini CLI": _Review(
+        'gemini --skip-trust -p "Review this diff. Give the file and line of each finding."'
+        " -m MODEL -o json < {diff}"
+    ),
     "OpenCode": _Review(
         "opencode run --command review main --format json -m PROVIDER/MODEL OPTIONS",
         options={"output": "--variant {value}"},
-        efforts="high,medium,low",
     ),
 }
 _OWN_BOT = "python {here}/bot.py {diff}"
+_OWN_BOT_ON_A_MODEL = "python {here}/bot.py --model {model} {diff}"
+_EFFORTS = "high,medium,low"  # a log does not show which is today's
 _CHANGED = "THE SAME COMMAND, WITH THE CHANGE"
+_PUT_IN_YOURS = " (put in your bot's command)"
 _PROVIDERS = {"gemini": "google", "bedrock": "amazon-bedrock", "copilot": "github-copilot"}  # to OpenCode
 _PLAIN = re.compile(r"\w[\w.:/@-]*", re.ASCII)  # compare puts a value into a shell command as it is
 
 
 class CompareCommand(NamedTuple):
     levers: Sequence[Lever]
-    program: str | None  # None: the command for the bot is only an example
     parts: list[str]
     to_fill: str  # what the user must still put in, in brackets
 
@@ -71,62 +72,62 @@ class CompareCommand(NamedTuple):
 
 
 def compare_command(changes: Mapping[Lever, CallGroup], main: CallGroup, *, together: bool) -> CompareCommand:
-    """`changes` has the calls that each lever is mainly for, and `main` the bot's most expensive.
+    """`changes` has the calls that each lever is mainly for, and `main` those of the bot's lead agent.
 
     Unless they go `together`, the levers are other values of one setting.
     """
-    (lever, group), *others = changes.items()
-    program = PROGRAM_OF.get(group.format)
-    review = _REVIEWS[program] if program else None
-    own = "" if review else " (put in your bot's command)"
-    if not (together and others):
-        if lever.kind.names_model:
-            values = ",".join(_plain(name) for name in (group.model.name, *(one.value for one in changes)))
-            varied = Lever(lever.name, "{model}", lever.scope)
-            line = _line(review, main, {varied: group}) if review else f"MODEL={{model}} {_OWN_BOT}"
-            if line:
-                return CompareCommand(
-                    list(changes), program, [f"harness compare -L model {values}", quote(line)], own
-                )
-        elif review and lever.name == "output" and review.efforts:
-            line = _line(review, group, {Lever(lever.name, "{effort}"): group})
-            parts = [f"harness compare -L effort {review.efforts}", quote(line or "")]
-            return CompareCommand([lever], program, parts, " (start the list at today's effort)")
-    today = _line(review, main, {}) if review else _OWN_BOT
-    changed = review and _line(review, main, changes)
-    parts = ["harness compare", quote(today or ""), quote(changed or _CHANGED)]
-    return CompareCommand(
-        list(changes), program, parts, own or ("" if changed else " (put in the second command)")
-    )
+    levers, (lever, group) = list(changes), next(iter(changes.items()))
+    review, is_one_setting = _REVIEWS.get(PROGRAM_OF.get(group.format, "")), len(levers) == 1 or not together
+    if is_one_setting and lever.kind.names_model:
+        line = _line(review, main, {lever: group}, "{model}") if review else _OWN_BOT_ON_A_MODEL
+        models = ",".join(map(_plain, [group.model.name, *(one.value for one in levers)]))
+        if line:
+            parts = [f"harness compare -L model {models}", quote(line)]
+            return CompareCommand(levers, parts, "" if review else _PUT_IN_YOURS)
+    if review is None:
+        return CompareCommand(levers, ["harness compare", quote(_OWN_BOT), quote(_CHANGED)], _PUT_IN_YOURS)
+    if is_one_setting and lever.name == "output" and (line := _line(review, main, changes, "{effort}")):
+        parts = [f"harness compare -L effort {_EFFORTS}", quote(line)]
+        return CompareCommand(levers, parts, " (start the list at today's effort)")
+    changed = _line(review, main, changes if together else {lever: group})
+    parts = [
+        "harness compare",
+        quote(_filled(review, main, _plain(main.model.name), [])),
+        quote(changed or _CHANGED),
+    ]
+    return CompareCommand(levers, parts, "" if changed else " (put in the second command)")
 
 
-def _line(review: _Review, main: CallGroup, changes: Mapping[Lever, CallGroup]) -> str | None:
-    """None if some change cannot be made on the command line."""
+def _line(
+    review: _Review, main: CallGroup, changes: Mapping[Lever, CallGroup], placeholder: str | None = None
+) -> str | None:
+    """None if some change cannot be made on the command line. A placeholder stands for the lever's value."""
     model, options, variables = _plain(main.model.name), [], []
     for lever, group in changes.items():
         role = group.role if lever.targets else None
-        value = "low" if lever.name == "output" and lever.value != "{effort}" else lever.value
-        said = slots(
-            Lever(lever.name, value if value in ("{model}", "{effort}") else _plain(value)),
-            role and _plain(role),
-        )
+        value = placeholder or ("low" if lever.name == "output" else _plain(lever.value))
+        said = slots(Lever(lever.name, value), role and _plain(role))
         if len(lever.targets) > 1:
             return None
         if variable := look_up(review.variables, lever, role):
             variables.append(variable.format(**said))
         elif option := look_up(review.options, lever, role):
             options.append(option.format(**said))
-        elif lever.kind.names_model and group.role == main.role:
-            model = str(said["value"])
+        elif lever.kind.names_model and role in (None, main.role):
+            model = value
         else:
             return None
+    return " ".join([*variables, _filled(review, main, model, options)])
+
+
+def _filled(review: _Review, main: CallGroup, model: str, options: Sequence[str]) -> str:
     seller = main.model.host or main.model.maker
     words = {
         "MODEL": model,
         "PROVIDER": _plain(_PROVIDERS.get(seller, seller)),
-        " OPTIONS": "".join(f" {one}" for one in options),
+        " OPTIONS": "".join(f" {option}" for option in options),
     }
-    return " ".join([*variables, re.sub("|".join(words), lambda found: words[found[0]], review.command)])
+    return re.sub("|".join(words), lambda found: words[found[0]], review.command)
 
 
 def _plain(name: str) -> str:

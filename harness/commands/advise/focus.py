@@ -7,6 +7,7 @@ from typing import NamedTuple
 from harness.billing.switching import is_worth_a_switch
 from harness.levers.saving import Advice, LeverPlan, largest_first
 
+ENOUGH_CALLS = 20  # for what a log shows, or does not, to mean much
 _LITTLE = Decimal("0.1")  # of the bill
 
 
@@ -23,7 +24,7 @@ class Focus(NamedTuple):
         return [one for one in changing if largest and one.lever.name == largest.lever.name]
 
 
-def focus_of(advice: Sequence[Advice], plan: LeverPlan, bill: Decimal) -> Focus:
+def focus_of(advice: Sequence[Advice], plan: LeverPlan, bill: Decimal, calls: int) -> Focus:
     """`advice` is for the whole bot, as ranked."""
     planned = {lever.name for lever in plan.levers}
     unproven = [
@@ -42,4 +43,4 @@ def focus_of(advice: Sequence[Advice], plan: LeverPlan, bill: Decimal) -> Focus:
         default=None,
     )
     leads = lead is not None and plan.saving.amount < min(_LITTLE * bill, lead.saving.amount)
-    return Focus(options, unproven, lead if leads else None)
+    return Focus(options, unproven, lead if leads and calls >= ENOUGH_CALLS else None)

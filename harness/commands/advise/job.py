@@ -122,7 +122,9 @@ def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
     plan = savings.best_plan([lever for lever in levers if lever.kind.planned])
     causes, misses = find_misses(replay, adviser.uncached_histories(levers))
     advice = ranked(adviser.advice(levers))
-    focus = focus_of([one for one in advice if _is_for_the_bot(one, savings.fits)], plan, bill.total)
+    focus = focus_of(
+        [one for one in advice if _is_for_the_bot(one, savings.fits)], plan, bill.total, replay.calls
+    )
     in_full = LogAdviser(Savings(replay, log.book, bill.months)) if asked and savings.is_sampled else adviser
     return Advised(
         audit=audit,

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from harness.billing.switching import is_worth_a_switch
 from harness.commands.advise.checks import (
-    ENOUGH_CALLS,
     basis_text,
     check_sections,
     fit_sentence,
     misses_sentence,
 )
 from harness.commands.advise.data import advice_notice, advise_data
+from harness.commands.advise.focus import ENOUGH_CALLS
 from harness.commands.advise.job import Advised
 from harness.core.money import dollars
-from harness.levers.report import TOO_CLOSE, SavingWords, advice_data
+from harness.levers.report import TOO_CLOSE, SavingWords, advice_data, starred
 from harness.levers.saving import Advice, Saving
 from harness.levers.table import Lever
 from harness.render.blocks import Block, Bullets, Chart, Command, Report, Text, Title, section
@@ -115,7 +115,7 @@ def _decision(result: Advised, words: SavingWords) -> tuple[str, list[str]]:
     is_worthwhile = is_worth_a_switch(plan.saving.amount, result.bill)
     steps = _steps(result, words) if is_worthwhile else []
     if is_worthwhile and lead is None:
-        changes = "One change saves" if len(steps) == 1 else f"{len(steps)} changes save"
+        changes = "This change saves" if len(steps) == 1 else f"These {len(steps)} changes save"
         return f"{changes} {words.worth(plan.saving)}, and the model is sent the same text.", steps
     if result.calls < ENOUGH_CALLS and not plan.levers:
         return "The log is too short to tell what a change would save.", []
@@ -214,7 +214,7 @@ def _agents_section(result: Advised, words: SavingWords) -> list[Block]:
 
 def _charts(result: Advised) -> list[Block]:
     least = "" if result.audit.totals.total is not None else ", at least"
-    title = f"The bill {'a month' if result.months else 'for this log'}{least} (savings are simulated)"
+    title = f"The {'monthly bill' if result.months else 'bill'}{least}, today and with each change"
 
     def draw() -> str:
         from harness.render.charts import Mark, Range, ranges
@@ -228,7 +228,7 @@ def _charts(result: Advised) -> list[Block]:
             return Range(label, mid, max(low, 0), high, mark)
 
         def rows() -> Iterator[Range]:
-            yield Range("As it runs", float(bill / months), mark="today")
+            yield Range("No change", float(bill / months), mark="today")
             if result.tried and result.tried.saving:
                 yield row("What you tried", result.tried.saving)
             if result.plan.levers:
@@ -236,8 +236,8 @@ def _charts(result: Advised) -> list[Block]:
                 leads = result.focus.lead is None and is_worth_a_switch(result.plan.saving.amount, bill)
                 yield row(label, result.plan.saving, "recommended" if leads else "")
             for one in result.focus.options[:_OPTIONS]:
-                yield row(one.lever.action, one.saving, "" if one.lever.keeps_answers else "test first")
+                yield row(starred(one.lever), one.saving)
 
-        return ranges(f"{title}, on a made-up log" if result.audit.made_up else title, list(rows()))
+        return ranges(f"{title}. {advice_notice(result)} A * changes the answers.", list(rows()))
 
-    return [Chart("plan", f"{title}, today and with each change", draw)]
+    return [Chart("plan", title, draw)]

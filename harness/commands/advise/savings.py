@@ -1,6 +1,6 @@
 """What levers would have saved on a log: the replay's tokens, priced, with a range."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import reduce
 from itertools import chain, product
@@ -199,19 +199,14 @@ class Savings:
         return LeverPlan(list(best), self.of(best))
 
     def _surest(self, options: Sequence[Levers]) -> Levers:
-        """The fewest changes that save about as much as any: one more must be worth making."""
-        amounts = {levers: self.of(levers).amount for levers in options if levers and self.of(levers).low > 0}
-        most, bill = max(amounts.values(), default=ZERO), sum((one.cost for one in self.today.values()), ZERO)
-        near = [levers for levers, amount in amounts.items() if not is_worth_a_switch(most - amount, bill)]
-        return min(
-            near, key=lambda some: (len({(one.name, one.value) for one in some}), -amounts[some]), default=()
-        )
+        sure = {levers: self.of(levers).amount for levers in options if levers and self.of(levers).low > 0}
+        return _simplest(sure, sum((bill.cost for bill in self.today.values()), ZERO))
 
     def _for_each_role(self, options: Sequence[Levers]) -> Levers:
         chosen: list[Lever] = []
         for role in self.scopes:
-            sure = [levers for levers in options if not levers or self.share_of(levers, role).low > 0]
-            best = max(sure, key=lambda levers: self.share_of(levers, role).amount)
+            sure = [levers for levers in options if levers and self.share_of(levers, role).low > 0]
+            best = _simplest({one: self.share_of(one, role).amount for one in sure}, self.today[role].cost)
             chosen += [scoped(lever, role) for lever in best]
         plan = tuple(chosen)
         for name in _FOR_EACH_ROLE:
@@ -219,6 +214,15 @@ class Savings:
                 whole = (Lever(name, values.pop()), *(lever for lever in plan if lever.name != name))
                 plan = whole if self.of(whole).amount >= self.of(plan).amount else plan
         return tuple(sorted(plan, key=lambda lever: lever.name))
+
+
+def _simplest(amounts: Mapping[Levers, Decimal], bill: Decimal) -> Levers:
+    """The fewest changes that save about as much as any: one more must be worth making."""
+    most = max(amounts.values(), default=ZERO)
+    near = [levers for levers, amount in amounts.items() if not is_worth_a_switch(most - amount, bill)]
+    return min(
+        near, key=lambda some: (len({(one.name, one.value) for one in some}), -amounts[some]), default=()
+    )
 
 
 def _scaled(gains: Sequence[Gain], costs: Sequence[Decimal], whole: Decimal, *, is_touched: bool) -> Gain:

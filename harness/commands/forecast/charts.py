@@ -6,7 +6,7 @@ from harness.bot.modes import Design
 from harness.commands.forecast.designs import Forecast
 from harness.commands.forecast.traffic import UNIT
 from harness.commands.forecast.window import Projection
-from harness.commands.forecast.words import marked, model_of
+from harness.commands.forecast.words import leading_lever, marked, model_of
 from harness.render import charts
 from harness.render.blocks import Block, Chart
 
@@ -28,6 +28,12 @@ def design_chart(result: Forecast, contenders: Sequence[Projection]) -> list[Blo
             low, high = (None if end is None else float(end) for end in (month.low, month.high))
             mid = float(projection.expected if month.mid is None else month.mid)
             rows.append(charts.Range(marked(result, design), mid, low, high, marks.get(design, "")))
+    if lever := leading_lever(result):
+        left = result.today.expected - lever.saving.amount
+        rows = [row._replace(mark="") if row.mark == "recommended" else row for row in rows]
+        rows.insert(
+            0, charts.Range(lever.lever.action, float(result.monthly(left) or left), mark="recommended")
+        )
     span = "of these changes" if result.changes_per_month is None else "a month, with its range"
     title = f"Cost {span} (simulated)"
     return [Chart("designs", title, lambda: charts.ranges(title, rows))] if rows else []

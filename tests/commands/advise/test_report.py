@@ -1,6 +1,7 @@
 """What `advise` leads with, the settings that it names, and the command that it ends with."""
 
 import json
+import re
 import shlex
 from decimal import Decimal
 from pathlib import Path
@@ -12,7 +13,7 @@ from harness import api
 from harness.levers.settings import PROGRAM_OF, setting
 from harness.levers.table import LEVERS, read_lever
 from tests.commands.advise.test_advise import BOOK, START, call, found, micro, quick, slow
-from tests.support import jsonl, write
+from tests.support import ROOT, jsonl, write
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def test_the_headline_the_chart_and_the_json_have_one_plan(advise, book):
     data = json.loads(Path("out/advise.json").read_text())
     saved, bill = Decimal(data["plan"]["saving"]), Decimal(data["total"])
     assert data["plan"]["levers"] == ["cache=on"]
-    assert f"One change saves ${saved:.2f} ({saved / bill:.0%})" in ran.said
+    assert f"This change saves ${saved:.2f} ({saved / bill:.0%})" in ran.said
     assert "only the start of the prompt is cached" in ran.said
     assert f"${bill - saved:.2f}" in Path("out/advise-plan.svg").read_text()
 
@@ -242,3 +243,18 @@ def test_a_long_log_of_single_calls_is_sampled_and_its_ranges_hold_the_whole(mon
     for one in (one for one in sampled.advice if not one.lever.scope):
         assert one.saving.low <= whole[one.lever].amount <= one.saving.high, one.lever
         assert one.saving.amount == pytest.approx(whole[one.lever].amount, abs=sampled.bill / 50)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "claude-code-transcript.jsonl",
+        "codex-rollout.jsonl",
+        "gemini-cli-session.jsonl",
+        "opencode-export.json",
+    ],
+)
+def test_the_command_for_a_known_bot_is_the_one_that_compare_documents(cli, shared, log):
+    command = cli("advise", shared / "logs" / log, "--try", "model=gpt-5-nano", "--json").json["compare"]
+    documented = (ROOT / "docs/compare.md").read_text()
+    assert f"'{re.sub(r'-m [a-z]+/', '-m ', shlex.split(command)[-1])}'" in documented
