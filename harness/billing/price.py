@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
@@ -10,7 +11,9 @@ from harness.core.call import Call
 from harness.core.money import ZERO, Cost
 from harness.core.usage import NOTHING, Usage
 from harness.prices.facts import Model, Rates, Tiers
-from harness.prices.offers import Offer
+
+if TYPE_CHECKING:
+    from harness.prices.offers import Offer  # it loads YAML, which an audit does without
 
 _PER_TOKEN = Decimal("1e-6")
 _PER_SEARCH = Decimal("1e-3")
@@ -258,6 +261,6 @@ def billed_usage(call: Call) -> Usage | None:
     return structs.replace(usage, read=0) if usage and usage.read is None and call.unshared else usage
 
 
-def call_cost(call: Call, offer: Offer, *, assume_no_writes: bool = False) -> Cost:
+def call_cost(call: Call, offer: "Offer", *, assume_no_writes: bool = False) -> Cost:
     usage = billed_usage(call)
     return price(usage, offer.model, call.moment, long=offer.long, assume_no_writes=assume_no_writes)

@@ -86,6 +86,7 @@ class Collected(Struct):
             (call.format, not call.id) for call in calls if not call.id or call.id_kind == "row"
         }
         self.counts["placeholders"] += any(call.early_output is not None for call in calls)
+        self.counts["no read count"] += any(call.usage and call.usage.read is None for call in calls)
         ends = self.review_ends
         for call in calls:
             if (time := call.at or call.near) and time > ends.get(call.review, 0):

@@ -13,15 +13,16 @@ _FAST = "-fast"  # OpenCode's name for a model on its maker's fast tier
 
 
 class Listings:
-    def __init__(self, book: Book, default: str | None, *, unmapped_read: bool) -> None:
-        """`default` is for rows that name none. With an `unmapped_read`, the log never shows one."""
-        self._book, self._default, self._unmapped_read = book, default, unmapped_read
+    def __init__(self, book: Book, default: str | None) -> None:
+        """`default` is for rows that name none."""
+        self._book, self._default = book, default
         self._unknown = 0
 
     def find(self, name: str | None, provider: str | None) -> Model | None:
         return self._book.find(name, provider) if name else None
 
-    def listing(self, name: str | None, provider: str | None) -> Listing:
+    def listing(self, name: str | None, provider: str | None, *, omitted: bool) -> Listing:
+        """`omitted`: some call has no read count, where its provider may have left out a zero."""
         named, provider = (name, provider) if name else (self._default, None)
         if named is None:
             return Listing(Model(NO_MODEL, note="it names no model; pass --model"))
@@ -37,9 +38,7 @@ class Listings:
         bills_writes = any(
             rates and rates.write for rates in (model.rates, *(era.rates for era in model.later))
         )
-        omits_zero_read = (
-            not self._unmapped_read and model.maker != "anthropic" and model.maker in _omitting_zero_reads()
-        )
+        omits_zero_read = omitted and model.maker != "anthropic" and model.maker in _omitting_zero_reads()
         return Listing(model, tier, omits_zero_read, hides_writes=model.maker == "gemini" and bills_writes)
 
     def _unlisted(self, name: str, provider: str | None) -> Model:

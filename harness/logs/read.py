@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import structs
 
@@ -22,7 +22,6 @@ from harness.logs.gaps import Gap, Page, PartContents, find_gaps, is_log, lines_
 from harness.logs.merge import Merger, best_units
 from harness.logs.models import Listings
 from harness.logs.period import Period, When, read_period
-from harness.logs.readers.ledger import Run, read_run
 from harness.logs.running import Increments
 from harness.logs.sums import WITH_SUB_AGENTS, Reconciled, Scopes, largest, scopes_of
 from harness.logs.workers import read_sources
@@ -31,6 +30,9 @@ from harness.support.bundled import SAMPLE_LOG
 from harness.support.jsonl import too_many_lines
 from harness.support.progress import Progress, quiet
 from harness.support.workers import cores, spread, start_cost
+
+if TYPE_CHECKING:
+    from harness.logs.readers.ledger import Run
 
 R = TypeVar("R")
 
@@ -60,7 +62,7 @@ class Log:
         self.stated_sums: list[LoggedCall] = []  # whole sums that carry their producer's own cost
         self.unlogged: list[Mention] = []  # that no row and no sum holds
         self._default = model
-        self._listings = Listings(book, model, unmapped_read=maps_counts(fields) and "read" not in fields)
+        self._listings = Listings(book, model)
         self._runs: dict[Hashable, tuple[str, Run]] = {}
         self._pages: list[tuple[str, Page]] = []
         self._last_calls: list[LoggedCall] = []  # what only sums hold, and the calls of ledgers
@@ -71,7 +73,7 @@ class Log:
         return list(best_units(self.collected.units))
 
     @property
-    def runs(self) -> list[tuple[str, Run]]:
+    def runs(self) -> list[tuple[str, "Run"]]:
         """harness's own ledgers, each once, with their files."""
         return list(self._runs.values())
 
@@ -127,7 +129,7 @@ class Log:
         own = [] if self._reprice else [run.prices for _, run in self.runs]
         return list(dict.fromkeys([self.book.version, *own] if self.has_calls or not own else own))
 
-    def whole_runs(self) -> list[tuple[str, Run]]:
+    def whole_runs(self) -> list[tuple[str, "Run"]]:
         """The ledgers that lie wholly in the period, so that a task with no attempt is truly missing."""
         return [pair for pair in self.runs if all(self.period.may_hold(call.at) for call in pair[1].calls)]
 
@@ -149,6 +151,8 @@ class Log:
             if contents.attempts:
                 self.attempts.append(contents.attempts)
             for ledger in contents.ledgers:
+                from harness.logs.readers.ledger import read_run  # slow to import
+
                 book = self.book if self._reprice else None
                 run = read_run(ledger, source.name, book, contents.file_part.number, self.by)
                 self._runs.setdefault(run.identity, (source.name, run))
@@ -199,7 +203,10 @@ class Log:
             *((one.model, one.provider) for one in sums),
             *((name, provider) for name in billed for _, provider in collected.models),
         }
-        listings = {name: self._listings.listing(*name) for name in sorted(names, key=str)}
+        # A read count that is not mapped is unknown, whoever the provider is.
+        may_omit = "read" in self.fields or not maps_counts(self.fields)
+        omitted = may_omit and bool(collected.counts["no read count"] or sums)
+        listings = {name: self._listings.listing(*name, omitted=omitted) for name in sorted(names, key=str)}
         self._completion = Completion(
             listings,
             roots,

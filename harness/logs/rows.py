@@ -17,7 +17,6 @@ from harness.logs.evidence import calls_in_text
 from harness.logs.fields import maps_counts
 from harness.logs.files import has_log_name
 from harness.logs.gaps import OTHER_OUTPUT, PartContents
-from harness.logs.readers import ledger
 from harness.logs.readers.base import Format, Reader, UnknownKind
 from harness.logs.readers.formats import FORMATS, MAPPED, REPLIES
 from harness.logs.readers.mapped import Mapped
@@ -39,6 +38,7 @@ _API_USAGE = re.compile(rb'"(?:prompt|input|output|completion)_tokens"|"inputTok
 _STREAM_FIELDS = (b"event:", b"id:", b"retry:", b":")
 _WRAPPERS = ("response", "message")
 _REQUEST, _ANSWER = {"messages", "input"}, {"choices", "error", "status", "output", "response", "usage"}
+_LEDGER_KEY = "record"  # every line of a ledger has it, and so may any other log
 _SHAPES_KEPT = 1000
 
 
@@ -108,7 +108,7 @@ class RowReader:
         """False if it is not one JSON object."""
         try:
             keys = read_keys(text)
-            if ledger.KEY in keys and self._read_ledger(text):
+            if _LEDGER_KEY in keys and self._read_ledger(text):
                 return True
             if self._mapped and self._read_mapped(self._mapped, text):
                 return True
@@ -244,12 +244,12 @@ class RowReader:
     def _read_ledger(self, text: bytes) -> bool:
         ledgers = self._contents.ledgers
         row = msgspec.json.decode(text)
-        if ledger.begins_run(row):
+        if row[_LEDGER_KEY] == "run" and "format" in row:
             self._collector.needs_order()
             ledgers.append([])
             self._contents.formats.add("ledger")
             self._collector.collected.units.add(("ledger", "review"))
-        if ledgers and isinstance(row[ledger.KEY], str):
+        if ledgers and isinstance(row[_LEDGER_KEY], str):
             ledgers[-1].append((self._collector.line, decode(text)))
             return True
         return False

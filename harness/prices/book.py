@@ -198,9 +198,11 @@ def _is_built(path: Path) -> bool:
 
 
 def _read_built(text: str, path: Path) -> Book:
+    decoder = cache(msgspec.json.Decoder)
+
     def decoded(data: Any, shape: type[Any], place: str = "") -> Any:
         try:
-            return msgspec.json.decode(data, type=shape)
+            return decoder(shape).decode(data)
         except msgspec.DecodeError as error:
             raise HarnessError(
                 f"{path}: {place}{error}. Make it again with `harness prices --update`, and put your own"

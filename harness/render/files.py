@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from importlib.resources import files
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -96,6 +95,8 @@ def markdown(blocks: Iterable[Block], stem: str) -> str:
 
 
 def _html(blocks: Sequence[Block], charts: dict[str, str]) -> str:
+    from importlib.resources import files
+
     from jinja2 import Environment
 
     environment = Environment(autoescape=True, trim_blocks=True, finalize=lambda value: printable(str(value)))

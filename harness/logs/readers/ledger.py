@@ -1,7 +1,7 @@
 """harness's own ledgers, as calls. A ledger brings its own rates, and says which tasks it planned."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -15,8 +15,6 @@ from harness.prices.book import Book
 from harness.prices.facts import Model
 from harness.prices.offers import Offer, repriced
 
-KEY = "record"  # every line of a ledger has it, and so may any other log
-
 
 class Run(NamedTuple):
     identity: Hashable  # equal for two copies of one ledger
@@ -25,10 +23,6 @@ class Run(NamedTuple):
     tasks: list[Hashable]
     calls: list[LoggedCall]
     gaps: list[str]  # what the file itself is missing
-
-
-def begins_run(row: dict[str, Any]) -> bool:
-    return row.get(KEY) == "run" and "format" in row
 
 
 def read_run(
