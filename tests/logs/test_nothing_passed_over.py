@@ -88,6 +88,7 @@ def test_usage_that_cannot_be_read_leaves_a_floor_and_names_its_place(beside, tm
             "tool.jsonl",
             lines([{"type": "user", "sessionId": "s", "toolUseResult": {"stdout": json.dumps(OTHER)}}]),
         ),
+        ("answers.jsonl", lines([{"task": "Show a reply.", "answer": json.dumps(OTHER)}])),
         ("pages.jsonl", lines({"data": [CALL], "meta": {"page": n, "totalPages": 2}} for n in (1, 2))),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",

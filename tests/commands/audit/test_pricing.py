@@ -32,6 +32,9 @@ def any_reply(draw, number):
     details["cached_tokens"] = draw.choice([details["cached_tokens"]] * 3 + [None])
     if draw.random() < 0.2:
         row["usage"]["cost"] = draw.choice([0.25, 0.5])
+    if draw.random() < 0.1:  # a router bills some calls at list price, and others at their server's own
+        routed = chat(str(number), 1_000, 0, 0) | {"model": "openrouter/amazon/ergo-1.0", "review": "a"}
+        return routed | {"usage": routed["usage"] | {"cost": draw.choice([0.001, 0.003])}}
     hour = draw.choice([3, 9, 17])
     model = draw.choice(["gpt-5.4", "gpt-6.2-sol", "claude-sonnet-4-5", "deepseek-v4-pro", "unheard-of"])
     return row | {"model": model, "review": draw.choice("ab"), "timestamp": f"2026-12-15T{hour:02}:00:00Z"}
