@@ -200,7 +200,7 @@ def _is_built(path: Path) -> bool:
 def _read_built(text: str, path: Path) -> Book:
     decoder = cache(msgspec.json.Decoder)
 
-    def decoded(data: Any, shape: type[Any], place: str = "") -> Any:
+    def decoded(data: Any, shape: Any, place: str = "") -> Any:
         try:
             return decoder(shape).decode(data)
         except msgspec.DecodeError as error:
