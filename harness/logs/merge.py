@@ -203,8 +203,9 @@ class Merger:
         )
 
     def _pooled(self, copies: list[LoggedCall]) -> LoggedCall:
-        if len(copies) == 1:
-            return copies[0]
+        first = copies[0]
+        if all(structs.replace(copy, part=first.part, line=first.line) == first for copy in copies[1:]):
+            return first
         copies.sort(key=self._preference)
         call, final = copies[0], max(copies, key=_detail)
         named = max(copies, key=self._naming)

@@ -216,9 +216,11 @@ class Rollouts(Reader):
         )
         thread.unmatched = None if told else (row.type, counts)
         thread.follow(at)
-        if told or thread.has_copied(row):
+        fingerprint = hash((text, thread.id, thread.model, thread.tier))  # equal in a copy of the file
+        if told or thread.has_copied(row) or (call.id and fingerprint in self.collector.seen):
             self.collected.counts["merged"] += 1
             return
+        self.collector.seen.add(fingerprint)
         call.usage = counts.usage()
         if searches or thread.tier:
             call.usage = structs.replace(call.usage, tier=thread.tier, web_searches=searches)
