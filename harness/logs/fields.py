@@ -15,7 +15,7 @@ LABELS = ("model", "review", "agent", "role", "provider")  # these also apply to
 FIELDS = (*COUNTS, *LABELS, "time", "id", "tier", "charge")
 INPUT_RULE = "prompt= if the input count includes cached tokens, or fresh= if it does not"
 OWN = ("review", "agent", "role")  # where a reader finds these, `--by` does not look for a key of the name
-_LABEL = 200  # characters
+LABEL = 200  # characters
 _WRAPPERS = ("response", "message", "payload", "info")
 
 
@@ -79,6 +79,6 @@ def own_value(call: LoggedCall, name: str, file: str) -> str | None:
 def label(value: Any) -> str | None:
     if value is None:
         return None
-    if type(value) is str and len(value) <= _LABEL:
+    if type(value) is str and len(value) <= LABEL:
         return value
-    return shorten(value if isinstance(value, str) else msgspec.json.encode(value).decode(), _LABEL)
+    return shorten(value if isinstance(value, str) else msgspec.json.encode(value).decode(), LABEL)

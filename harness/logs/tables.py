@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from operator import itemgetter
 from typing import get_args
 
 import msgspec
@@ -11,11 +12,12 @@ import msgspec
 from harness.core.call import Basis
 from harness.core.errors import HarnessError
 from harness.logs.evidence import calls_in_text
-from harness.logs.fields import lookup
+from harness.logs.fields import LABEL, lookup
 from harness.logs.gaps import PartContents
 from harness.logs.readers.mapped import Mapped
 from harness.logs.suggest import SAMPLE_ROWS, suggest_fields
 from harness.support.table import TableHeader, any_header, find_header, table_cells
+from harness.support.text import shorten
 from harness.support.times import day_comes_first, may_be_either_order
 
 _TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
@@ -55,14 +57,14 @@ def input_header(first: str, mapped: Mapped) -> TableHeader | None:
 def read_mapped(header: TableHeader, blocks: Iterable[str], mapped: Mapped, contents: PartContents) -> None:
     """Columns match in any letter case."""
     collector, names = mapped.collector, header.names
-    keys = {key for path in (*mapped.paths, *collector.by) for key in (path, path.partition(".")[0])}
+    keys = {key for path in (*mapped.paths, *collector.by) for key in (path, path.partition(".")[0])} - {""}
     columns = {key: names.index(key.lower()) for key in keys if key.lower() in names}
     nested = [
         place
         for place, path in enumerate(mapped.paths)
         if path not in columns and path.partition(".")[0] in columns
     ]
-    places = [columns.get(path, len(names)) for path in mapped.paths]
+    picked = itemgetter(*(columns.get(path, len(names)) for path in mapped.paths))
     collector.collected.fields |= columns.keys() & mapped.paths
     rows = table_cells(blocks, header, collector.name, sorted(map(str.lower, columns)))
     if (time := columns.get(collector.fields.get("time", ""))) is not None:
@@ -71,7 +73,9 @@ def read_mapped(header: TableHeader, blocks: Iterable[str], mapped: Mapped, cont
         if (cells[0] or next(filter(None, cells))).strip().lower().rstrip(":") in _TOTALS:
             continue
         cells.append("")  # stands for each column that it lacks
-        values: list[object] = [cells[place].strip() or None for place in places]
+        values = list(map(str.strip, picked(cells)))
+        if max(map(len, values)) > LABEL:
+            values = [shorten(value, LABEL) for value in values]
         row = (
             {key: cells[place].strip() for key, place in columns.items()} if nested or collector.by else None
         )

@@ -18,7 +18,7 @@ _LAST = 32_503_680_000  # the year 3000: a larger number is in milliseconds or f
 DAY = 86_400
 WEEK = 7 * DAY
 MONTH = 365.25 * DAY / 12
-_FIRST_LOG = 10**9  # September 2001
+FIRST_LOG = 10**9  # September 2001
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:
@@ -40,7 +40,8 @@ def read_time(value: Any, day_first: bool | None = None) -> float:
     """Raises ValueError, with a reason that a user can act on."""
     if isinstance(value, str):
         value = value.strip()
-        value = float(value.replace(",", ".")) if _NUMBER.fullmatch(value) else _read_date(value, day_first)
+        is_number = value[4:5] != "-" and ((len(value) > 8 and value.isdecimal()) or _NUMBER.fullmatch(value))
+        value = float(value.replace(",", ".")) if is_number else _read_date(value, day_first)
     elif not isinstance(value, int | float):
         raise ValueError("is not a time")
     if not 0 <= value < _LAST * 10**9:
@@ -59,7 +60,7 @@ def log_time(value: Any) -> float | None:
             seconds = read_time(value) if value else 0
     except ValueError:
         return None
-    return seconds if _FIRST_LOG <= seconds < _LAST else None
+    return seconds if FIRST_LOG <= seconds < _LAST else None
 
 
 def _read_date(text: str, day_first: bool | None) -> float:
