@@ -53,6 +53,7 @@ def test_calls_priced_in_groups_cost_what_they_do_one_by_one(seed):
             low[name] += cost.low if cost.usd is None else cost.usd
             unresolved[name] += cost.usd is None
     found = audit(log)
+    assert found.by_charge.calls == sum(Pricer().charge(call) is not None for call in read_log(log, book))
     lines = found.reviews | found.lines["model"]
     assert {name: (line.known, line.low, line.unresolved) for name, line in lines.items()} == {
         name: (known[name], low[name], unresolved[name]) for name in known
