@@ -68,7 +68,9 @@ class ReplayPass:
             changed = self._changed_run(run, effect, whole=True)
         run.allowed, run.resumes = self._serve(run, effect, changed)
         if run.before is None and conversation.leader:
-            run.races = run.allowed > self._leaders_allowed.get(id(conversation.leader), 0)
+            run.races = min(run.allowed, conversation.sure_of_siblings) > self._leaders_allowed.get(
+                id(conversation.leader), 0
+            )
         elif run.before is None:
             self._leaders_allowed[id(conversation)] = run.allowed
         if is_single:
@@ -199,8 +201,9 @@ class ReplayPass:
         # To have missed a shared prefix says nothing of a history that only the lever keeps alive.
         history_kept_by_lever = resumes_now and not run.resumes
         missed = shortfall_today > 0 and not history_kept_by_lever
-        if (prefix_changed or missed) and not (stabilised or (staggered and run.races)):
-            read = min(read, seen)
+        if (prefix_changed or missed) and not stabilised:
+            waited_for = _moved_start(conversation.sure_of_siblings, effect) * (staggered and run.races)
+            read = min(read, max(seen, waited_for))
         if shortfall_today < 0 and run.resumes:
             read = seen if resumes_now else read
         elif shortfall_today < 0 and seen > read:

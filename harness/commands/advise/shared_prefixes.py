@@ -28,7 +28,7 @@ class _Prefix(Struct, gc=False):
     parent: "_Prefix | None" = None
     used: float = float("-inf")  # the last turn of any conversation that begins with it
     held: set[str | None] = set()  # by these reviews
-    holders: dict[str | None, PricedConversation] = {}  # the latest of each role
+    holders: dict[str | None, PricedConversation] = {}  # of each role, the last to end
     is_from_outside: bool = False  # since it was last cold, no logged call can have stored it
     is_common: bool = False  # one agent read it where only another can have stored it
     crosses: bool = False  # a review read it before any of its own calls had stored it
@@ -152,7 +152,8 @@ class _Tree:
             elsewhere = whose.review is None or whose.review not in one.held
             one.recurs |= one.prompts.setdefault(conversation.role, size) != size and elsewhere
             one.held.add(whose.review)
-            one.holders[conversation.role] = conversation
+            if conversation.end >= one.holders.get(conversation.role, conversation).end:
+                one.holders[conversation.role] = conversation
 
     def guess_preambles(self, peers: Sequence[PricedConversation]) -> bool:
         """A cold start has the preamble that its role read around that time. False if it never read one."""

@@ -99,3 +99,33 @@ def test_on_recorded_agents_the_replay_is_at_least_as_close_as_the_plain_rule(sh
         result = replayed(sources[name], jsonl("calls.jsonl", []))
         assert abs(result.replay.error) <= abs(plain_rule_error(sources[name])) + Decimal("1e-9"), name
         assert abs(result.replay.error) < 0.025, name
+
+
+def role_first(seed):
+    """Agents start together, each prompt with its own role, so that none shares anything with another."""
+    draw, model, requests = random.Random(seed), BOOK.model("claude-opus-5-6"), []
+    marker, sizes = draw.choice(["short", "long"]), [6000 + draw.randint(0, 2) for _ in range(3)]
+    at = START
+    for review in range(25):
+        at += draw.expovariate(1 / {"short": 300, "long": 3000}[marker])
+        for role, size in enumerate(sizes):
+            prompt, when = (Segment(f"role {role}", size, marker=marker),), at + draw.random()
+            for turn in range(draw.randint(1, 4) * (role == 0 or draw.random() < 0.8)):
+                prompt = (*prompt, Segment(f"{review} {role} {turn}", draw.randint(500, 4000), marker=marker))
+                requests.append((when, f"r{review}", f"a{role}", prompt))
+                when += draw.uniform(5, 90)
+    cache, turns = Cache(model.cache), {}
+    for when, review, role, prompt in sorted(requests, key=lambda request: request[0]):
+        counts = dict(
+            zip(("prompt", "read", "write", "write_long"), cache.serve(prompt, when, when, when), strict=True)
+        )
+        turns.setdefault((review, role), []).append(
+            Turn(model=model, at=when, output=50, rates=tariff(model), **counts)
+        )
+    return [Conversation(review, role, role, some) for (review, role), some in turns.items()]
+
+
+def test_stagger_is_never_promised_to_agents_that_share_nothing():
+    for seed in range(60):
+        saving = Savings(replay_of(role_first(seed)), BOOK, None).of((read_lever("stagger=on"),))
+        assert saving.low <= saving.amount == 0, seed
