@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from harness.relay.schema_example import PLACEHOLDER
@@ -19,6 +19,7 @@ class KnownBot(NamedTuple):
     introduction: str  # a pattern for the start of its system prompts
     setup: str  # what to do when it sends no request
     side_hosts: tuple[str, ...]  # which it tries for other things than a model's answer, and can do without
+    telltale: str | None = None  # a host by which it shows itself when a script starts it
     own_text: str = r"\s*<"  # a pattern for the start of a user message that the bot wrote itself
     review: Callable[[str], str] | None = None  # a reply that it can parse, with a finding in this file
 
@@ -55,17 +56,19 @@ CODEX = KnownBot(
         " sh -c 'codex exec -c openai_base_url=\"$OPENAI_BASE_URL\" ...'"
     ),
     side_hosts=("chatgpt.com", "github.com", "api.github.com"),
+    telltale="chatgpt.com",
 )
 PR_AGENT = KnownBot(
     name="PR-Agent",
     program="pr-agent",
     introduction=r"You are (PR-Reviewer\b|an AI language model specialized in reviewing and evaluating)",
     setup=(
-        "PR-Agent needs tiktoken's vocabulary: set TIKTOKEN_CACHE_DIR to the folder"
-        " litellm/litellm_core_utils/tokenizers among its packages. It also sends nothing for a change that"
-        " has no source file."
+        "PR-Agent, like any bot that counts tokens with tiktoken, needs TIKTOKEN_CACHE_DIR. Set it to the"
+        " folder litellm/litellm_core_utils/tokenizers among the bot's packages. PR-Agent also sends nothing"
+        " for a change that has no source file."
     ),
     side_hosts=(),
+    telltale="openaipublic.blob.core.windows.net",
     own_text="",
     review=_pr_agent_reply,
 )
@@ -89,6 +92,7 @@ OPENCODE = KnownBot(
         " options.apiKey."
     ),
     side_hosts=("registry.npmjs.org", "models.opencode.ai"),
+    telltale="models.opencode.ai",
     own_text=r"\s*<|You are a code reviewer\. Your job is",
 )
 KNOWN_BOTS = (CLAUDE_CODE, CODEX, PR_AGENT, GEMINI_CLI, OPENCODE)
@@ -99,10 +103,14 @@ def bot_behind(sent: ParsedRequest) -> KnownBot | None:
     return next((bot for bot in KNOWN_BOTS for text in openings if re.match(bot.introduction, text)), None)
 
 
-def bots_in(command: Sequence[str]) -> list[KnownBot]:
-    """Those that a command names, inside a shell's line too."""
+def bots_in(command: Sequence[str], refused_hosts: Collection[str] = ()) -> list[KnownBot]:
+    """Those that a command names, inside a shell's line too, or that a host which it tried gives away."""
     line = " ".join(command).replace("pr_agent.cli", PR_AGENT.program)
-    return [bot for bot in KNOWN_BOTS if re.search(rf"(^|[\s/;&|(]){bot.program}(@\S+)?(\s|$)", line)]
+    return [
+        bot
+        for bot in KNOWN_BOTS
+        if bot.telltale in refused_hosts or re.search(rf"(^|[\s/;&|(]){bot.program}(@\S+)?(\s|$)", line)
+    ]
 
 
 def is_billing_block(part: Part) -> bool:

@@ -12,7 +12,7 @@ _SECRET_FIELD = re.compile(
 _URL_FIELD = re.compile(r"(url|uri|api_base|endpoint)$", re.I)
 _SCHEMA_FIELDS = ("properties", "$defs", "definitions")  # their keys are the bot's names for arguments
 # In each pattern, the last group that matches is the secret.
-_IN_URL = re.compile(r"//([^/@?#]+)@|[?&][^=&#]*=([^&#]+)|#(.+)")
+_IN_URL = re.compile(r"//([^/@?#]+)@|[?&][^?=&#]*=([^&#]+)|#(.+)")
 _IN_SERVER_URL = re.compile(rf"{_IN_URL.pattern}|(?<=[^/]/)([\w=+%~-]{{20,}})")
 _PARAMETER = r"(?i:[\w-]{0,30}(?:token|key|secret|sig|signature|credential|password|auth))=([\w.%+/~=-]{6,})"
 _KEY_FORMS = {

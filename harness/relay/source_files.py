@@ -24,7 +24,8 @@ _SOURCE = re.compile(
     re.IGNORECASE,
 )
 _CHANGED = re.compile(r"^(?:\+\+\+ b/(\S+)|## File: '(.+)')", re.MULTILINE)  # as git and PR-Agent write it
-_RANGE = re.compile(r"(?<![\w./])\w[\w/~^-]*\.\.\.?\w[\w/~^-]*")
+_RANGE = re.compile(r"(?<![\w./])\w[\w/~^-]{0,200}\.\.\.?\w[\w/~^-]*")
+_RANGES_TRIED = 3
 _USUAL_BYTES = range(2_000, 20_000)  # enough that paying for it twice shows, and under any tool's limit
 _NO_FILE = "harness_example.py"
 
@@ -62,7 +63,7 @@ class SourceFiles:
 
     @cached_property
     def _in_range(self) -> list[str]:
-        for revisions in _RANGE.findall(" ".join(self._command)):
+        for revisions in _RANGE.findall(" ".join(self._command))[:_RANGES_TRIED]:
             with suppress(HarnessError), Repository(self.folder).diff(revisions) as diff:
                 return changed_files(read_text(diff, limits.DIFF_BYTES))
         return []

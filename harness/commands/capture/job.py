@@ -66,20 +66,20 @@ def capture(
     with interruptible():
         with serving(recording.respond, allowed) as relay:
             ending = _run(command, recording, relay, allowed, timeout_ms / 1000)
-        rows = list(recording.rows)
+        rows, sockets = list(recording.rows), [f"a WebSocket to {path}" for path in relay.websockets]
         result = Capture(
             path=path,
             requests=len(rows),
             waves=recording.waves,
             models=list(recording.models),
-            bots=list(recording.bots) if rows else bots_in(command),
+            bots=list(recording.bots) if rows else bots_in(command, relay.refused_hosts),
             ending=ending,
             refused_hosts=list(relay.refused_hosts),
             called_tools=[name for name in recording.called if name in recording.offered],
             uncalled_tools=[name for name in recording.offered if name not in recording.called],
             missing_tools=[name for name in script.call_tools if name not in recording.called],
             fallbacks=list(recording.fallbacks),
-            unanswered=[*relay.unreadable, *recording.unanswered],
+            unanswered=[*relay.unreadable, *recording.unanswered, *([] if rows else sockets)],
         )
         if not rows:
             raise HarnessError(f"No model request came from {command[0]}. {result.why_empty()}")

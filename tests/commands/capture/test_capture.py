@@ -21,6 +21,7 @@ import yaml
 from harness.api import capture, check
 from harness.relay.answers import Script
 from harness.relay.hosts import Allowed
+from harness.relay.known_bots import bots_in
 from harness.relay.recording import Options, Recording
 from harness.relay.schema_example import example
 from harness.relay.server import serving
@@ -417,6 +418,18 @@ EARLIER = '{"api": "chat", "model": "m", "wave": 1, "body": {}}\n'
 def test_with_no_request_it_names_the_setting_that_the_bot_needs(cli, line, setting):
     ran = cli("capture", "r.jsonl", "--", "true", line)
     assert (ran.code, setting in ran.said) == (1, True)
+
+
+def test_a_script_that_starts_a_known_bot_is_told_by_the_host_that_it_tried():
+    assert [bot.name for bot in bots_in(["./review.sh"], ["chatgpt.com", "example.invalid"])] == ["Codex"]
+
+
+def test_a_bot_that_never_returns_a_tool_result_is_not_sent_to_read_for_ever():
+    body = {"model": "m", "messages": ASK, "tools": [tool("read_file")]}
+    with recording(reads=True) as (kept, address), httpx2.Client() as http:
+        while http.post(f"{address}/anthropic/v1/messages", json=body).json()["stop_reason"] == "tool_use":
+            pass
+    assert (len(kept.rows), kept.full.is_set()) == (26, False)
 
 
 def test_a_bot_that_waits_for_its_own_provider_is_not_waited_for(cli, monkeypatch, other_host):

@@ -58,8 +58,12 @@ def test_whichever_of_them_comes_first():
 def test_it_fails_when_more_requests_have_it_and_passes_when_fewer_do():
     assert against(STAMPED[:2], STAMPED) == [OLD, []]
     assert against(STAMPED, STAMPED[:2]) == [[], [("prefix_differs", (2,))]]
-    twice = [{"review": n // 3, "body": body} for n, body in enumerate([*STAMPED, *verifiers()])]
-    assert against(twice[:3], twice)[0] == []
+
+
+def test_a_file_of_two_reviews_may_have_it_twice_as_often():
+    together = [{"review": 1, "wave": 1, "body": body} for body in team()]
+    twice = together + [{"review": 2, "wave": 1, "body": body} for body in verifiers()]
+    assert against(together, twice) == [[], [("started_together", (2, 3, 5, 6))]]
 
 
 def test_a_new_problem_of_the_same_kind_fails():
@@ -67,6 +71,8 @@ def test_a_new_problem_of_the_same_kind_fails():
     assert against([*STAMPED, *verifiers()], [*STAMPED, *verifiers("Now: {}\n")]) == [new, OLD]
     # As many requests as before have a timestamp, but it is another one.
     assert against([*STAMPED, *verifiers()], [*team(), *verifiers("Now: {}\n")]) == [new, []]
+    assert against([*STAMPED, *verifiers()], [*verifiers("Now: {}\n"), *team()]) == [OLD, []]
+    assert against([*STAMPED, *verifiers()], [*verifiers(), *STAMPED]) == [[], new]
     assert against(team(guide=GUIDE), team("Started at {}\n")) == [OLD, []]
     assert against(STAMPED, team("Started at {}\n")) == [OLD, []]
 
@@ -109,6 +115,9 @@ def test_a_turn_that_the_bot_itself_adds_is_an_increase():
     again = [{"role": "assistant", "content": "Fine."}, {"role": "user", "content": DIFF}]
     now = [first, first | {"messages": first["messages"] + again}]
     assert against([first], now, max_increase=0.1) == [[("over_max_increase", ())], []]
+    after_a_tool = then(first, **MARK)
+    now = [first, after_a_tool, first | {"messages": after_a_tool["messages"] + again}]
+    assert checked(now, baseline=jsonl("base.jsonl", [first])).baseline.turns_left_out == 1
 
 
 def test_a_problem_in_turns_that_the_baseline_lacks_is_a_note_unless_the_pull_request_brought_it():

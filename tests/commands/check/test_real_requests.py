@@ -1,5 +1,7 @@
 """What real bots put in their requests, and the losses that they cause by how they are built."""
 
+import json
+
 import pytest
 
 from tests.commands.check.test_mixes import GUIDE, MARK, ask, causes, chat, checked, gemini, reads, text
@@ -70,6 +72,21 @@ def additional(*tools):
 
 def prompt_tokens(body):
     return checked([body]).calls[0].usage.prompt
+
+
+def test_a_known_bots_own_tools_and_cache_keys_are_notes():
+    system = "You are OpenCode, a coding agent.\n" + GUIDE
+    stages = [ask(text("Go."), system=system, tools=[{"name": name}]) for name in ("read", "task")]
+    runs = [
+        responses(
+            {"role": "developer", "content": f"You are Codex. It is 09:00:0{n}.\n{DIFF}"},
+            prompt_cache_key=str(n),
+        )
+        for n in (1, 2)
+    ]
+    for bodies, bot in ((stages, "OpenCode"), (runs, "Codex")):
+        result = checked(bodies)
+        assert (result.ok, {why for _, why in result.tolerated}) == (True, {f"{bot} is built that way"})
 
 
 def test_tools_in_the_input_count_as_other_tools_do():
@@ -189,3 +206,10 @@ def test_trimming_that_pays_is_no_problem():
     trimmed = priced(agent(30, lambda age: 1 if age < 1 else 0, words=5000))
     assert (trimmed.problems, trimmed.tolerated) == ([], [])
     assert trimmed.cost < priced(agent(30, lambda _: 1, words=5000)).cost
+
+
+def test_one_agent_whose_trimming_pays_does_not_hide_another_whose_does_not():
+    losing = agent(6, lambda age: 1 if age < 3 else None)
+    paying = json.loads(json.dumps(agent(30, lambda age: int(age < 1), words=2000)).replace("Go.", "Begin."))
+    (problem,) = priced(losing + paying).problems
+    assert (problem.requests, problem.per_review) == ((5, 6), priced(losing).problems[0].per_review)
