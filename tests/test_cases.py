@@ -22,7 +22,7 @@ def at(data, path):
     )
 
 
-@pytest.mark.parametrize("command", ["advise", "audit"])
+@pytest.mark.parametrize("command", ["advise", "audit", "check"])
 def test_every_case_holds(cli, shared, monkeypatch, tmp_path, command):
     monkeypatch.chdir(shared / "cases")
     cases = [

@@ -96,9 +96,14 @@ class Losses:
                     yield Occurrence(history_rewritten(overlap), request, overlap)
             elif self._sharing.missed(overlap):
                 for problem in causes(overlap, self._reads[request]):
-                    bot = bot_to_blame(problem, overlap)
-                    excuse = f"{bot.name} is built that way" if bot else self._excuse(problem, overlap)
-                    yield Occurrence(problem, request, overlap, excuse, built_in=bot is not None)
+                    yield self._occurrence(problem, overlap)
+
+    def _occurrence(self, problem: Problem, overlap: Overlap) -> Occurrence:
+        if bot := bot_to_blame(problem, overlap):
+            excuse = f"{bot.name} is built that way"
+            problem = structs.replace(problem, fix=f"There is none, since {excuse}.")
+            return Occurrence(problem, overlap.request, overlap, excuse, built_in=True)
+        return Occurrence(problem, overlap.request, overlap, self._excuse(problem, overlap))
 
     def _excuse(self, problem: Problem, overlap: Overlap) -> str | None:
         request, sharing = overlap.request, self._sharing

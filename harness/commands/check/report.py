@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import structs
 
-from harness.commands.check.problems import Problem
+from harness.commands.check.problems import LOSSES, Problem
 from harness.commands.check.simulate import request_usage
 from harness.commands.check.verdict import Check
 from harness.core.call import Call
@@ -39,9 +39,8 @@ _HEADINGS = {
 
 
 def check_report(result: Check) -> Report:
-    overlap = ["Where one cache miss has two causes, each shows the whole saving."] * (
-        len(result.problems) > 1
-    )
+    several = sum(problem.cause in LOSSES for problem in result.problems) > 1
+    overlap = ["Where one cache miss has two causes, each shows the whole saving."] * several
     notes = Text(" ".join([*overlap, *result.notes, f"Prices: {result.prices}."]), "faint")
     data = {
         **opening("simulated"),
@@ -139,8 +138,7 @@ def _cost(result: Check) -> str:
 def _comparison(result: Check) -> list[Block]:
     if (baseline := result.baseline) is None:
         return []
-    change = "" if baseline.increase is None else f", so the change is {_signed(baseline.increase)}"
-    text = f"The baseline, {baseline.source}, costs {dollars(baseline.cost)}{change}."
+    text = f"The baseline, {baseline.source}, costs {dollars(baseline.cost)}{_change(baseline.increase)}."
     if baseline.turns_left_out:
         text = (
             f"Without the {plural(baseline.turns_left_out, 'tool turn')} that only one of the files has, this"
@@ -150,8 +148,10 @@ def _comparison(result: Check) -> list[Block]:
     return [Text(f"{text} What grew:" if grew else f"{text} Nothing grew."), Bullets(grew)]
 
 
-def _signed(share: Decimal) -> str:
-    return f"{share:+.1%}" if round(share, 3) else "under 0.1%" if share else "none"
+def _change(share: Decimal | None) -> str:
+    if share is None:
+        return ""
+    return f", so the change is {share:+.1%}" if round(share, 3) else ", which is the same to within 0.1%"
 
 
 def _tolerated(result: Check) -> list[str]:
