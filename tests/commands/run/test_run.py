@@ -205,8 +205,8 @@ def test_the_committed_example_of_ledger_format_1_opens_whole(cli):
 
 
 def test_a_newer_ledger_is_refused_by_name(cli):
-    write("runs/next/ledger.jsonl", '{"record": "run", "format": 3}\n')
-    assert "format 3 is newer" in cli("report", "next").err
+    write("runs/next/ledger.jsonl", '{"record": "run", "format": 99}\n')
+    assert "format 99 is newer" in cli("report", "next").err
 
 
 @pytest.mark.parametrize(("saving", "worth_it"), [("0.007", False), ("0.01", False), ("0.011", True)])
