@@ -69,10 +69,12 @@ def counter_for(model: Model) -> Counter:
 @cache
 def _counter(tokenizer: str, factor: float) -> Counter:
     if tokenizer in _OPENAI:
-        return Counter(_openai(tokenizer, 1), f"counted exactly with {tokenizer}", _EXACT_MARGIN)
+        return Counter(
+            partial(_weigh_openai, tokenizer, 1), f"counted exactly with {tokenizer}", _EXACT_MARGIN
+        )
     if tokenizer == "estimate":
         label = f"estimated as the o200k_base count times {factor:g}, with an error not measured"
-        return Counter(_openai(_OPENAI[0], factor), label, _ESTIMATE_MARGIN)
+        return Counter(partial(_weigh_openai, _OPENAI[0], factor), label, _ESTIMATE_MARGIN)
     family = tokenizer.removeprefix("claude-")
     claude = partial(Counter, lead_tokens=2, message_tokens=0, tail_tokens=6)
     if find_spec("ctok") is None:
@@ -89,7 +91,7 @@ def _counter(tokenizer: str, factor: float) -> Counter:
     return claude(ClaudeCounter(family), label, _FAMILY_MARGIN)
 
 
-def _openai(encoding: str, factor: float) -> Callable[[Sequence[str]], list[float]]:
+def _weigh_openai(encoding: str, factor: float, texts: Sequence[str]) -> list[float]:
     import toktok
 
-    return lambda texts: [count * factor for count in toktok.batch_count(texts, encoding)]
+    return [count * factor for count in toktok.batch_count(texts, encoding)]
