@@ -16,9 +16,11 @@ def later_usage(earlier: Any, later: Any) -> dict[str, Any]:
     """A Messages reply's usage after a `message_delta`, each of whose counts is a running total."""
     usage = dict(earlier) if isinstance(earlier, dict) else {}
     counts = {name: n for name, n in later.items() if n is not None} if isinstance(later, dict) else {}
-    written = "cache_creation_input_tokens"
-    if counts.get(written, usage.get(written)) != usage.get(written):
-        usage.pop("cache_creation", None)  # those lifetimes were of another count
+    now, before = counts.get("cache_creation_input_tokens"), usage.get("cache_creation_input_tokens")
+    # What a server's own tools add to the count is written for the default lifetime, so the long writes
+    # stand. If the count has fallen, the lifetimes were of another.
+    if isinstance(now, int) and isinstance(before, int) and now < before:
+        usage.pop("cache_creation", None)
     return usage | counts
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from harness.logs.collector import Collector
 from harness.logs.readers.base import Format, decoder
 from harness.logs.readers.replies import Replies, decode_row
+from harness.wire.streams import later_usage
 
 _ENDS = ("response.created", "response.completed", "response.incomplete", "response.failed")
 
@@ -47,15 +48,7 @@ class Streams(Replies):
     def _advance(self, event: _Event) -> None:
         self.collected.counts["merged"] += self._begun is not None
         message = (self._begun or self._begin({"message": {"stop_reason": None}}))["message"]
-        earlier = message["usage"] if isinstance(message.get("usage"), dict) else {}
-        later = {name: count for name, count in (event.usage or {}).items() if count is not None}
-        written = "cache_creation_input_tokens"
-        # What a server's own tools add to the count is written for the default lifetime, so the long writes
-        # stand. If the count has fallen, the lifetimes were of another.
-        now, before = later.get(written), earlier.get(written)
-        if isinstance(now, int) and isinstance(before, int) and now < before:
-            earlier.pop("cache_creation", None)
-        message["usage"] = earlier | later  # each count is a running total
+        message["usage"] = later_usage(message.get("usage"), event.usage)
         if isinstance(event.delta, dict) and event.delta.get("stop_reason"):
             message["stop_reason"] = event.delta["stop_reason"]
             self.close()
