@@ -140,7 +140,7 @@ class RowReader:
             is_reply = "choices" in reply
         is_our_report = "basis" in keys and "notice" in keys
         if is_reply:
-            self._read_as(REPLIES, text, skim=reply is keys)
+            self._read_as(REPLIES, text)
         elif is_our_report or self._read_held(keys):
             return
         elif counts_own_tokens(keys, text):
@@ -213,7 +213,7 @@ class RowReader:
         except _UNREADABLE:
             self._damaged(_PART_OF_A_ROW, text)
 
-    def _read_as(self, format: Format, text: bytes, *, skim: bool = True) -> bool:
+    def _read_as(self, format: Format, text: bytes) -> bool:
         """False for a kind of row that its reader does not know."""
         if (reader := self._readers.get(format.name)) is None:
             if format.ordered:
@@ -228,7 +228,7 @@ class RowReader:
         self._readers[format.name] = reader
         self._contents.formats.add(format.name)
         # The next row is most likely of the same format.
-        self._skim = None if self._mapped or not skim else getattr(reader, "skim", self._skim)
+        self._skim = None if self._mapped else getattr(reader, "skim", self._skim)
         return True
 
     def _read_mapped(self, mapped: Mapped, text: bytes) -> bool:

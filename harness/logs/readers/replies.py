@@ -100,7 +100,8 @@ class Replies(BotRows):
             if type(row.response) is Row and not (row.type or row.usage or row.custom_id)
             else row
         )
-        if not (reply.type == "message" or reply.choices) or reply.message or reply.response or row.call_type:
+        is_reply = reply.type == "message" or reply.choices or reply.object == "response"
+        if not is_reply or reply.message or reply.response or row.call_type:
             return False
         call = self.call(row)
         if counted := call.usage is not None and call.usage.prompt is not None:
