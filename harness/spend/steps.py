@@ -9,6 +9,7 @@ from typing import NamedTuple
 from harness.support.times import DAY, WEEK
 
 _SURE = 6  # standard errors. Many figures are searched at many places, and reviews are not independent
+_LEAST_ODDS = 1e-6
 _CLEAR = 1.5  # standard deviations of one review
 _FEWEST_BEFORE, _SHORTEST_SEARCH = 5, 32  # reviews
 
@@ -50,9 +51,12 @@ def _best_split(series: Readings, least: float, fewest: int) -> Step | None:
     deviation = max(sqrt(unexplained / (count - 2)), least / 100)
     certainty = sqrt(explained) / deviation
     large = abs(after - before) >= max(least, _CLEAR * deviation)
-    if large and certainty >= _SURE and max(fewest, _FEWEST_BEFORE) <= place <= count - fewest:
-        return Step(certainty, series[place][0], before, after)
-    return None
+    if not (large and certainty >= _SURE and max(fewest, _FEWEST_BEFORE) <= place <= count - fewest):
+        return None
+    # What is rare but has been seen, such as a warm cache, comes a few times in a row now and then.
+    alike = sum([abs(value - after) < abs(value - before) for value in values[:place]])
+    is_a_streak = (alike / place) ** (count - place) > _LEAST_ODDS
+    return None if is_a_streak else Step(certainty, series[place][0], before, after)
 
 
 def _is_weekly(step: Step, series: Readings, least: float) -> bool:

@@ -129,3 +129,8 @@ def test_a_noisy_bot_that_did_not_change_is_not_said_to_but_half_its_output_is_s
     draw = random.Random(0)
     change = advise(noisy(draw, range(14)) + noisy(draw, range(14, 19), 0.5)).bot.change
     assert (change.day, change.figure.subject) == ("2026-10-12", "the output tokens of a call")
+
+
+def test_a_rare_kind_of_review_three_times_in_a_row_is_no_change():
+    rare = [row for day in (5, 20, 31, 40, 41, 42) for row in review(day, 20, model="half")]
+    assert advise(reviews(range(40)) + rare).bot.change is None
