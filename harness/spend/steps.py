@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harness.support.times import DAY, WEEK
 
 _SURE = 6  # standard errors. Many figures are searched at many places, and reviews are not independent
-_LEAST_ODDS = 1e-6
+_LEAST_ODDS, _MOSTLY = 1e-6, 0.7
 _CLEAR = 1.5  # standard deviations of one review
 _FEWEST_BEFORE, _SHORTEST_SEARCH = 5, 32  # reviews
 
@@ -53,9 +53,9 @@ def _best_split(series: Readings, least: float, fewest: int) -> Step | None:
     large = abs(after - before) >= max(least, _CLEAR * deviation)
     if not (large and certainty >= _SURE and max(fewest, _FEWEST_BEFORE) <= place <= count - fewest):
         return None
-    # What is rare but has been seen, such as a warm cache, comes a few times in a row now and then.
-    alike = sum([abs(value - after) < abs(value - before) for value in values[:place]])
-    is_a_streak = (alike / place) ** (count - place) > _LEAST_ODDS
+    # What is rare, such as a warm cache, comes a few times close together now and then.
+    is_new = [abs(value - after) < abs(value - before) for value in values]
+    is_a_streak = fmean(is_new[:place]) ** (count - place) > _LEAST_ODDS or fmean(is_new[place:]) < _MOSTLY
     return None if is_a_streak else Step(certainty, series[place][0], before, after)
 
 

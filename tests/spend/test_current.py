@@ -134,3 +134,5 @@ def test_a_noisy_bot_that_did_not_change_is_not_said_to_but_half_its_output_is_s
 def test_a_rare_kind_of_review_three_times_in_a_row_is_no_change():
     rare = [row for day in (5, 20, 31, 40, 41, 42) for row in review(day, 20, model="half")]
     assert advise(reviews(range(40)) + rare).bot.change is None
+    first_ever = review(38, 20, model="half") + review(39, 20, model="half")
+    assert advise(reviews(range(40)) + first_ever).bot.change is None

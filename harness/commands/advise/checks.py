@@ -29,7 +29,7 @@ def _month(result: Advised) -> str:
     since = f"the {plural(len(bot.reviews), _unit(result))} since the change"
     if span is None or result.per_month is None or bot.reviews_per_month is None:
         part = f"The advice is for {since}. " if bot.change else ""
-        return f"{part}A monthly figure needs a whole week of calls with times."
+        return f"{part}A monthly figure needs a whole week of dated calls, with no long gap after it."
     pace = f"{number(bot.reviews_per_month)} {_unit(result)}s a month"
     weekend = (
         ", with no calls assumed for its last weekend" if span.idle_weekend and len(span.days) == 7 else ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
-from os.path import commonpath
+from os.path import abspath
 from pathlib import Path
 
 from harness.billing.switching import is_worth_a_switch
@@ -22,6 +22,7 @@ from harness.levers.table import Lever
 from harness.render.blocks import Block, Bullets, Chart, Command, Report, Text, Title, section
 from harness.render.screen import SCREEN_LINES, screen_height
 from harness.summary.bill import dated_days, headline
+from harness.support.files import STDIN
 from harness.support.text import plural, shorten
 
 _LINES = SCREEN_LINES - 2  # the rest are for naming the files written
@@ -55,18 +56,13 @@ def advise_report(result: Advised) -> Report:
 
 
 def _title(result: Advised) -> str:
-    sources, days = (
-        [Path(source).absolute() for source in result.audit.sources],
-        list(dated_days(result.audit)),
-    )
-    name = Path(commonpath(sources)).name if len({source.anchor for source in sources}) == 1 else ""
-    if 1 < len(sources) <= 2:
-        name = " and ".join(source.name for source in sources)
-    subject = (
-        "the sample log" if result.audit.made_up else shorten(name, 60) if name.strip("-") else "the logs"
-    )
+    first, *others = [Path(abspath(name)).name for name in result.logs] or ["no logs"]
+    subject = " and ".join([first, *(others if len(others) < 2 else [f"{len(others):,} more"])])
+    if result.audit.made_up or result.logs == [STDIN]:
+        subject = "the sample log" if result.audit.made_up else "standard input"
+    days = list(dated_days(result.audit))
     period = f", {' to '.join(dict.fromkeys([days[-1], days[0]]))}" if days else ""
-    return f"Advice on {subject}{period}"
+    return f"Advice on {shorten(subject, 80)}{period}"
 
 
 def _fitted(
