@@ -11,7 +11,7 @@ from harness.support.times import DAY, WEEK
 _SURE = 6  # standard errors. Many figures are searched at many places, and reviews are not independent
 _LEAST_ODDS, _MOSTLY = 1e-6, 0.7
 _CLEAR = 1.5  # standard deviations of one review
-_FEWEST_BEFORE, _SHORTEST_SEARCH = 5, 32  # reviews
+_FEWEST_BEFORE, _SHORTEST_SEARCH = 5, 24  # reviews
 
 Readings = Sequence[tuple[float, float]]  # a time and a value for each review, in order of time
 
@@ -26,16 +26,17 @@ class Step(NamedTuple):
 def clearest_step(series: Readings, *, least: float, fewest: int) -> Step | None:
     """A step of at least `least`, with `fewest` reviews or more on each side.
 
-    The later half, quarter and so on are searched too, since a fault and its fix cancel over the whole.
+    Ever shorter later parts are searched too, since a fault and its fix cancel over the whole.
     """
     steps = (step for part in _later_parts(series) if (step := _best_split(part, least, fewest)))
-    return max((step for step in steps if not _is_weekly(step, series, least)), default=None)
+    real = (step for step in steps if not (_is_a_streak(step, series) or _is_weekly(step, series, least)))
+    return max(real, default=None)
 
 
 def _later_parts(series: Readings) -> Iterator[Readings]:
     yield series
-    while len(series) >= 2 * _SHORTEST_SEARCH:
-        yield (series := series[len(series) // 2 :])
+    while len(series) > _SHORTEST_SEARCH:
+        yield (series := series[len(series) // 3 :])
 
 
 def _best_split(series: Readings, least: float, fewest: int) -> Step | None:
@@ -51,12 +52,18 @@ def _best_split(series: Readings, least: float, fewest: int) -> Step | None:
     deviation = max(sqrt(unexplained / (count - 2)), least / 100)
     certainty = sqrt(explained) / deviation
     large = abs(after - before) >= max(least, _CLEAR * deviation)
-    if not (large and certainty >= _SURE and max(fewest, _FEWEST_BEFORE) <= place <= count - fewest):
-        return None
-    # What is rare, such as a warm cache, comes a few times close together now and then.
-    is_new = [abs(value - after) < abs(value - before) for value in values]
-    is_a_streak = fmean(is_new[:place]) ** (count - place) > _LEAST_ODDS or fmean(is_new[place:]) < _MOSTLY
-    return None if is_a_streak else Step(certainty, series[place][0], before, after)
+    if large and certainty >= _SURE and max(fewest, _FEWEST_BEFORE) <= place <= count - fewest:
+        return Step(certainty, series[place][0], before, after)
+    return None
+
+
+def _is_a_streak(step: Step, series: Readings) -> bool:
+    """What is rare, such as a warm cache, comes a few times close together now and then."""
+    is_new = [(time, abs(value - step.after) < abs(value - step.before)) for time, value in series]
+    since = [new for time, new in is_new if time >= step.time]
+    rarity = fmean([new for time, new in is_new if time < step.time] or [0])
+    # If the new level used to be the usual one, the step is a return to it.
+    return fmean(since) < _MOSTLY or (rarity < 0.5 and rarity ** len(since) > _LEAST_ODDS)
 
 
 def _is_weekly(step: Step, series: Readings, least: float) -> bool:
