@@ -1,4 +1,5 @@
-"""`python -m benchmarks [GROUP...]`, of commands, forecast, turns, audit, advise, check and live."""
+"""`python -m benchmarks [GROUP...]`, of commands, forecast, turns, audit, advise, check, live, compare,
+matching and verdicts."""
 
 import compileall
 import json
@@ -14,6 +15,8 @@ from benchmarks import inputs
 from benchmarks.advise import advise
 from benchmarks.audit import audit
 from benchmarks.check import check
+from benchmarks.compare import compare
+from benchmarks.matching import matching
 from benchmarks.measure import (
     RACE,
     ROOT,
@@ -28,6 +31,7 @@ from benchmarks.measure import (
     table,
     verdict,
 )
+from benchmarks.verdicts import verdicts
 
 
 def _timed(
@@ -187,7 +191,8 @@ def live(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    groups = {group.__name__: group for group in (commands, forecast, turns, audit, advise, check, live)}
+    every = (commands, forecast, turns, audit, advise, check, live, compare, matching, verdicts)
+    groups = {group.__name__: group for group in every}
     print(f"Python {platform.python_version()} on {os.cpu_count()} {platform.machine()} cores")
     compileall.compile_dir(ROOT / "harness", quiet=1)  # as an installer would
     for name in sys.argv[1:] or groups:

@@ -90,9 +90,6 @@ class Repository:
             raise HarnessError(f"{revisions!r} changes no file. For a merged branch, name its own commits.")
         return old, new
 
-    def subject(self, commit: str) -> str:
-        return self._ask("rev-list", "-1", "--encoding=UTF-8", "--format=%s", commit, "--").split("\n")[1]
-
     def paths(self, base: str, head: str) -> list[str]:
         """The files that differ."""
         return self._ask("diff-tree", "-r", "-M", "--name-only", "-z", base, head, "--").split("\0")[:-1]

@@ -22,8 +22,7 @@ class PastChange(NamedTuple):
     id: str
     base: str
     head: str
-    subject: str | None
-    size: int = 0
+    size: int  # of its diff, in characters
     listed_as: str | None = None
 
 
@@ -39,9 +38,9 @@ def last_changes(repository: Repository, count: int) -> PastChanges:
         history = History(repository.path, Excludes([], defaults=True), window, None, git_only=True)
         sizes = measure(history, [_BY_LENGTH], quiet)
         commits = {commit.sha[:_ID]: commit for commit in repository.first_parents(window)}
-        reviewed = {size.id: size for size in sizes if size.files}
+        reviewed = {size.id: size.tokens[0] for size in sizes if size.files}
         changes = [
-            PastChange(name, commit.parent, commit.sha, reviewed[name].subject, reviewed[name].tokens[0])
+            PastChange(name, commit.parent, commit.sha, reviewed[name])
             for name, commit in commits.items()
             if commit.parent and name in reviewed
         ]
@@ -74,9 +73,7 @@ def listed_changes(repository: Repository, file: str | Path) -> PastChanges:
                 size = diff.stat().st_size
             name = f"{base[:_ID]}-{head[:_ID]}" if head[:_ID] in ids else head[:_ID]
             ids.add(name)
-            changes.setdefault(
-                (base, head), PastChange(name, base, head, repository.subject(head), size, listed)
-            )
+            changes.setdefault((base, head), PastChange(name, base, head, size, listed))
     if not changes:
         raise HarnessError(
             f"{display(file)}: lists no change. Write a range on each line, such as main...topic."

@@ -35,7 +35,6 @@ class PlannedChange(_Part, frozen=True, kw_only=True):
     id: str
     base: str | None = None  # None: a case of a golden set
     head: str | None = None
-    subject: str | None = None
     size: int = 0  # of its diff, in characters
     listed_as: str | None = None  # the line of --changes that named it
 

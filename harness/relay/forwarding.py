@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Generator
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 import httpx2
@@ -41,7 +42,7 @@ class FailedCall(NamedTuple):
 class _Flight(NamedTuple):
     admitted: AdmittedCall
     began: CallBegan
-    sent_at: float
+    sent_at: float  # by the bot, however long it then waited for room
 
 
 class Forwarder:
@@ -114,7 +115,7 @@ class Forwarder:
         return to
 
     def _take_off(self, admitted: AdmittedCall) -> _Flight:
-        ended = Refused(400, "This review has ended.", model_call=False)
+        sent_at, ended = time.monotonic(), Refused(400, "This review has ended.", model_call=False)
         with self._changed:
             if self._closed:
                 raise ended
@@ -138,7 +139,7 @@ class Forwarder:
                 if has_room:
                     self._books.budget.release(admitted.reservation)
                 raise
-            flight = self._flights[began.number] = _Flight(admitted, began, time.monotonic())
+            flight = self._flights[began.number] = _Flight(admitted, began, sent_at)
             return flight
 
     def _pass_on(self, to: Destination, request: BotRequest) -> Response:
@@ -181,7 +182,7 @@ class Forwarder:
             for _ in chunks:
                 if flight.began.number not in self._flights:
                     return
-        except (httpx2.HTTPError, OverflowError) as error:
+        except (httpx2.HTTPError, httpx2.StreamError, OverflowError) as error:
             fault = self._fault(error)
         finally:
             reply.close()
@@ -199,13 +200,13 @@ class Forwarder:
     def _settle(
         self, flight: _Flight, exchange: Exchange, answered_at: float | None = None, broke: str | None = None
     ) -> None:
-        admitted, now = flight.admitted, time.monotonic()
+        admitted, took = flight.admitted, datetime.now(UTC) - flight.began.at
         request, offer = admitted.request, admitted.offer
         result = _judged(interpret(exchange, "probe", offer.provider, 0), exchange, broke)
         with self._changed:
             if self._flights.pop(flight.began.number, None) is None:  # the review gave up on it
                 return
-            call = Call(seconds=round(now - flight.sent_at, 3), status=exchange.status)
+            call = Call(seconds=round(took.total_seconds(), 3), status=exchange.status)
             with suppress(LedgerLost):  # the run sees that in the books, and stops
                 call = self._books.end(
                     flight.began, structs.replace(offer, long=request.shape.long_end > 0), call, result

@@ -101,6 +101,8 @@ def tradeoff(title: str, choices: Sequence[Contender], margin: float) -> str:
         for choice in reversed(choices):
             x, y = view.x(choice.cost), view.y(choice.share)
             spots = [(x + 12 * side, y + _LINE * row, side) for row in (0, -1, 1, -2, 2) for side in (1, -1)]
+            middle = x - len(choice.name[:28]) * _LETTER / 2
+            spots[2:2] = [(middle, y - _LINE, 1), (middle, y + _LINE, 1)]
             label(shorten(printable(choice.name), 28), _COLOURS.get(choice.verdict, "var(--faint)"), spots)
         spots = [(x, line + down, side) for down in (12, -12) for x, side in ((right, -1), (left + 6, 1))]
         label(f"{margin * 100:.4g}% is needed", "var(--faint)", spots, "normal")

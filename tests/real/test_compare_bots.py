@@ -101,14 +101,17 @@ def test_a_silent_fallback_is_shown(rig):
     words, (big, small) = documented("PR-Agent")
     words[-1] = words[-1].replace('"[]"', f"""'["{big}"]'""")
     history(1)
-    missing = error("openai", 404, "No such model.", "model_not_found")
+    missing = error("openai", 404, "No such model.")
     faults = lambda _, body: missing if body["model"] == small else None  # noqa: E731
     with StandIn(
         "openai", strict=False, script=lambda _: reviews.for_pr_agent([EMPTY_LIST]), faults=faults
     ) as server:
         cheaper = compare(rig, server, *words).json["variants"][1]
     assert (sorted(cheaper["models"]), cheaper["failures"], cheaper["kept"]) == ([big, small], 0, 1)
-    assert f"{big} in 1 call" in Path("runs/compare.md").read_text()
+    page = Path("runs/compare.md").read_text()
+    assert (
+        f"{big} in 1 call" in page and f"fell back to another model when its calls to {small} failed" in page
+    )
 
 
 def test_an_old_commits_hook_does_not_run_and_todays_does(rig):

@@ -98,12 +98,14 @@ def test_a_long_lived_entry_is_priced_as_one(relayed):
 
 
 def test_calls_sent_together_cannot_read_each_other(relayed):
-    with relayed("messages") as (server, run):
-        with run.review() as (client, _):
-            client.post(**call("messages"))
-        server.latency = 0.1
-        with run.review() as (client, review), ThreadPoolExecutor(3) as pool:
-            list(pool.map(lambda _: client.post(**call("messages")), range(3)))
+    """A gateway's first call goes alone, so here the other two do read what it wrote."""
+    with (
+        relayed("messages", latency=0.3) as (server, run),
+        run.review() as (client, review),
+        ThreadPoolExecutor(3) as pool,
+    ):
+        list(pool.map(lambda _: client.post(**call("messages")), range(3)))
+    assert [bool(request.tokens.read) for request in server.billed] == [False, True, True]
     assert cost_from_cold(review.calls) == 3 * server.billed[0].cost
 
 

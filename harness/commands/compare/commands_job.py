@@ -60,12 +60,20 @@ def with_commands(
         ledger = ComparisonLedger(_header(lineup, entered.workload.name, load_book(inputs.prices)))
 
     extends = bool(inputs.changes) or (inputs.last or 0) > len(ledger.changes)
-    if folder and not live.approve_transmission and not (inputs.last or 0) > len(ledger.changes):
+    added, monthly = (
+        _more_changes(inputs, lineup, workload, ledger)
+        if workload and (extends or not folder)
+        else ([], None)
+    )
+    if folder and not live.approve_transmission:
+        if added or (extends and not workload):
+            raise HarnessError(f"More changes would extend the run, which needs its approval. {_REPEAT}.")
         return _scored(inputs, lineup, ledger, folder)
-    if folder and not (live.approve_transmission and workload):
-        raise HarnessError(f"A larger --last extends the run, which needs its approval. {_REPEAT}.")
     assert workload
-    added, monthly = _more_changes(inputs, lineup, workload, ledger) if extends or not folder else ([], None)
+    if workload.cases and (gone := ledger.changes.keys() - workload.cases.keys()):
+        raise HarnessError(
+            f"{workload.path}: no longer has the case {min(gone)!r}. Restore it, or start a new run."
+        )
     sitting = Sitting(
         at=datetime.now(UTC),
         cap=live.cap,
@@ -211,7 +219,6 @@ def _scored(inputs: Inputs, lineup: Lineup, ledger: ComparisonLedger, folder: Pa
         recommended=scores.recommended,
         changes_per_month=monthly,
         repeated=scores.repeated,
-        subjects={change.id: change.subject for change in ledger.changes.values() if change.subject},
         prices=ledger.header.prices,
         halted=halted,
         day=ledger.header.at.date(),

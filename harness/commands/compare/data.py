@@ -12,7 +12,7 @@ _AS_THEY_ARE = (
     *("name", "per_review", "saving", "per_month", "findings_per_change", "failures", "models"),
     *("kept", "kept_low", "kept_high", "verdict", "changes_needed"),
     *("changes", "saving_share", "surely_saves", "clean_in_prose", "unreadable", "stopped", "wordy"),
-    *("finds_different_things", "why_failed"),
+    *("finds_different_things", "why_failed", "fell_back_from"),
 )
 
 

@@ -17,6 +17,7 @@ from harness.support.text import plural, shorten
 from harness.support.times import MONTH, WEEK
 
 _LISTED = 5  # findings of each kind, for each variant
+_FINDING_CHARACTERS = 160
 
 
 def compare_report(result: Compared) -> Report:
@@ -42,8 +43,8 @@ def compare_report(result: Compared) -> Report:
         *section("Read this first", Bullets(result.warnings)),
         *section("What to do next", *_next_step(result)),
         *section("The models that were really asked for", Bullets(models)),
-        *findings,
         *section("What this comparison cost", *map(Text, cost)),
+        *findings,
         *section("How it was measured", Bullets([*_method(result), *result.notes])),
     ]
     return Report(compare_data(result, said), summary, [*findings, Bullets(result.notes)], page)
@@ -93,8 +94,10 @@ def _key(result: Compared) -> str:
         for each in result.variants
         if each.stopped and each.changes < result.changes
     )
+    month = f" A month is {result.changes_per_month:,.0f} reviews." if result.changes_per_month else ""
     return (
-        f"A variant keeps if it is sure to find at least {_needed(result)} as much as today's bot.{stopped}"
+        f"A variant keeps if it is sure to find at least {_needed(result)} as much as today's"
+        f" bot.{stopped}{month}"
     )
 
 
@@ -132,6 +135,8 @@ def _models(result: Compared) -> list[str]:
             f"{asked_text([each])} in {plural(n, 'call')}" for each, n in variant.asked.items()
         )
 
+    if all(said(variant) == variant.name for variant in result.variants):
+        return ["Each variant asked only for the model that it is named after."]
     return [f"{variant.name} asked for {said(variant)}." for variant in result.variants if variant.asked]
 
 
@@ -165,28 +170,37 @@ def _findings(variant: VariantScore, result: Compared) -> list[Block]:
             else "An unchanged bot may miss some too, from one run to the next."
         )
         said = f"It missed {plural(len(variant.missed), 'finding')} that {made}. {noise}"
-        blocks += section(f"What {variant.name} missed", Text(said), *_listed(variant.missed, result))
+        blocks += section(f"What {variant.name} missed", Text(said), *_listed(variant.missed))
     if variant.new:
         others = f"neither run of {today} made" if rerun else f"{today} did not"
         said = f"It made {plural(len(variant.new), 'finding')} that {others}. They may be right or wrong."
-        blocks += section(f"What only {variant.name} found", Text(said), *_listed(variant.new, result))
+        blocks += section(f"What only {variant.name} found", Text(said), *_listed(variant.new))
     return blocks
 
 
-def _listed(findings: Sequence[Located], result: Compared) -> list[Block]:
-    def line(change: str, text: str, place: str, severity: str) -> str:
-        # Text from a Markdown review, which usually gives its place and its severity itself.
-        text = re.sub(r"`+|\*\*", "", re.sub(r"(?<=\w)\n", ". ", text))
-        text = shorten(" ".join(text.split()), 240)
-        level = f"{shorten(severity, 20).capitalize()}: " if severity and severity not in text else ""
-        subject = result.subjects.get(change)
-        where = [place] * bool(place and place not in text)
-        where.append(f'in "{shorten(subject, 60)}", {change[:7]}' if subject else f"in {change}")
-        return f"{level}{text} ({', '.join(where)})".strip()
-
-    lines = [line(c, f.text, f.place, f.severity) for c, f in findings[:_LISTED]]
+def _listed(findings: Sequence[Located]) -> list[Block]:
     more = f"These are the {_LISTED} most severe. compare.json lists them all."
-    return [Bullets(lines), *([Text(more, "faint")] if findings[_LISTED:] else [])]
+    return [
+        Bullets(list(map(_line, findings[:_LISTED]))),
+        *([Text(more, "faint")] if findings[_LISTED:] else []),
+    ]
+
+
+def _line(located: Located) -> str:
+    """Its severity, its words and its place, each once, though its text may have them all."""
+    change, finding = located
+    text = re.sub(r"`+|\*\*", "", finding.text[:2000])
+    if finding.file:
+        text = re.sub(
+            rf"(?:\s[-\u2014]\s)?(?:File: )?{re.escape(finding.file)}:\d+(?:-\d+)?", "", text, count=1
+        )
+    tag = re.escape(finding.severity) if finding.severity else "$"
+    text = re.sub(rf"^[\s:|\u2014-]*(?:\W?{tag}\b\W?[\s:|\u2014-]*)?", "", text)
+    words = " ".join(re.sub(r"(?<=\w) *\n", ". ", text).split())
+    if len(words) > _FINDING_CHARACTERS:
+        words = f"{words[:_FINDING_CHARACTERS].rpartition(' ')[0] or words[:_FINDING_CHARACTERS]}..."
+    level = f"{shorten(finding.severity, 20).capitalize()}: " if finding.severity else ""
+    return f"{level}{words} ({', '.join(filter(None, [finding.place, f'change {change}']))})".strip()
 
 
 def _method(result: Compared) -> list[str]:
@@ -201,14 +215,12 @@ def _method(result: Compared) -> list[str]:
             f"Kept is how many of {result.reference_description} a variant makes, over how many {today}"
             " makes."
         )
-    month = result.changes_per_month
     return [
         f"{kept} It can pass 100%.",
         "Two findings are the same if their words overlap enough, with a bonus for the same place. No model"
         " judged them, and nobody checked whether they are right.",
         f"A variant that really keeps under {_needed(result)} is passed about one time in twenty at most,"
         " however many variants are compared.",
-        *([f"A month is {month:,.0f} reviews."] if month else []),
         *([f"Calls are priced with price book {result.prices}."] if result.prices else []),
     ]
 
@@ -228,7 +240,7 @@ def _chart(result: Compared) -> list[Block]:
         return []
     name = today.name if today.name == "today" else f"{today.name} (today)"
     choices.append(Contender(name, float(today.per_review), 1, None, None, "today"))
-    title = "Findings kept, against the cost of a review"
+    title = "Findings kept, with their bounds, against cost"
     bounds = (f"{c.name} keeps {lower_bound(c.low)} to {upper_bound(c.high)}." for c in choices if c.high)
     return [
         Chart("kept", " ".join([f"{title}.", *bounds]), lambda: tradeoff(title, choices, 1 - result.max_loss))
@@ -238,7 +250,7 @@ def _chart(result: Compared) -> list[Block]:
 def _rehearsal_report(result: Compared) -> Report:
     reviews, floor = result.planned * len(result.rehearsed), floor_of(result.rehearsed, result.planned)
     reservation = max(command.reservation for command in result.rehearsed)
-    said = f"Every command reaches the relay. A real run makes {plural(reviews, 'review')} of"
+    said = f"Every command can be measured. A real run makes {plural(reviews, 'review')} of"
     said += f" {plural(result.planned, 'change')}"
     said += f", and costs at least {dollars(floor)}." if floor and reservation else "."
     rows = [[each.name, asked_text(each.asked), dollars(each.floor)] for each in result.rehearsed]

@@ -37,7 +37,6 @@ class Compared(Struct, frozen=True, kw_only=True):
     recommended: str | None = None
     changes_per_month: float | None = None
     repeated: float | None = None  # the share of today's findings that the reference has too
-    subjects: dict[str, str] = {}  # by change
     day: date | None = None  # on which the run began
     prices: str | None = None
     made_up: bool = False

@@ -30,6 +30,7 @@ class VariantReview(Struct, frozen=True, gc=False):
     why: str = ""  # it failed
     asked: tuple[Asked, ...] = ()  # by each call
     first_prompt: int | None = None  # tokens
+    fell_back_from: tuple[str, ...] = ()  # models that never answered, in a review that did not fail
 
 
 class Reviewer(Struct, frozen=True):
@@ -96,11 +97,15 @@ def ran_reviewer(ledger: ComparisonLedger, reviewer: str, name: str) -> Reviewer
 def _review(ledger: ComparisonLedger, ended: ReviewEnded) -> VariantReview:
     calls = ledger.calls_by_review.get(ended.number, [])
     prompts = (each.call.usage.prompt for each in calls if each.call.usage)
+    asked = [Asked(each.began.offer.partition("/")[2], each.began.effort) for each in calls]
+    failed = {one.model for one, each in zip(asked, calls, strict=True) if each.call.failure == "provider"}
+    answered = {one.model for one, each in zip(asked, calls, strict=True) if each.call.failure != "provider"}
     return VariantReview(
         findings=prepared(recast(finding, BotFinding) for finding in ended.findings),
         cost=ended.cost,
         kind="findings" if ended.ending == "findings" else "prose" if ended.ending == "prose" else "failed",
         why=ended.why,
-        asked=tuple(Asked(each.began.offer.partition("/")[2], each.began.effort) for each in calls),
+        asked=tuple(asked),
+        fell_back_from=() if ended.why else tuple(sorted(failed - answered)),
         first_prompt=next(prompts, None),
     )

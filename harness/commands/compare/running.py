@@ -126,7 +126,7 @@ class Runner(NamedTuple):
         offers = [call.offer for each in rehearsed.values() for call in each.calls]
         permits = [self.upstream.permit(offer.provider) for offer in offers]
         due = [self.lineup.due(ledger, change) for change in ledger.changes]
-        lines = [f"Destination: {offer.base_url} ({offer.provider.name})." for offer in offers]
+        lines = [f"Destination: {o.base_url} ({o.provider.name}), model {o.wire_name}." for o in offers]
         lines += plan_lines(commands, sum(map(len, due)), cap, ledger.held)
         floor = floor_of(commands, sum(map(bool, due)))
         if floor and not all(offer.free for offer in offers):

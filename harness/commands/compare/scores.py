@@ -44,6 +44,7 @@ class VariantScore(Struct, frozen=True, kw_only=True):
     clean_in_prose: int = 0
     unreadable: bool = False
     asked: dict[Asked, int] = {}  # calls
+    fell_back_from: dict[str, int] = {}  # reviews, by the model that failed
     kept: float | None = None
     kept_low: float | None = None
     kept_high: float | None = None
@@ -133,6 +134,7 @@ def _described(reviewer: Reviewer, changes: Sequence[str], findings: int) -> Var
         clean_in_prose=sum(review.kind == "prose" for review in reviews),
         unreadable=_is_unreadable(reviewer, changes),
         asked=dict(Counter(asked for review in reviews for asked in review.asked).most_common()),
+        fell_back_from=dict(Counter(model for review in reviews for model in review.fell_back_from)),
         stopped=reviewer.stopped,
     )
 

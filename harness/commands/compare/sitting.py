@@ -20,7 +20,7 @@ from harness.support.progress import Event, Progress
 
 _FIRST_FEW = 3
 _OUTLOOK_CHANGES = 5
-_STOP_CHANGES = 20
+_LOOK_SPACING = 20
 _RESUME = "repeat the command with --resume and this run's folder"
 
 
@@ -166,17 +166,23 @@ class Conductor:
         done = sum(not lineup.due(ledger, change) for change in ledger.changes)
         if done < self._next_look or done == len(ledger.changes):
             return
-        self._next_look = done + 1 + done // _STOP_CHANGES if done >= _STOP_CHANGES else done + 1
+        self._next_look = done + max(done // _LOOK_SPACING, 1)
         scores = lineup.scores(ledger, self._standard)
         self._tell(scores)
-        for reviewer, share in zip(lineup.variants[1:], scores.kept, strict=True):
-            if share and share.is_hopeless and reviewer in lineup.runners and reviewer not in ledger.stopped:
-                self._books.record(VariantStopped(reviewer=reviewer))
-                said = (
-                    f"{lineup.name(reviewer)} is sure to lose, so it is stopped after {share.changes}"
-                    " changes."
-                )
-                self._progress(Event("plan", said))
+        # Without a stopped variant more changes may be compared, as when a run is resumed.
+        while self._stop_hopeless(scores):
+            scores = lineup.scores(ledger, self._standard)
+
+    def _stop_hopeless(self, scores: Scores) -> bool:
+        lineup = self._lineup
+        going = set(lineup.runners) - self._ledger.stopped
+        shares = zip(lineup.variants[1:], scores.kept, strict=True)
+        hopeless = [(each, share) for each, share in shares if each in going and share and share.is_hopeless]
+        for reviewer, share in hopeless:
+            self._books.record(VariantStopped(reviewer=reviewer))
+            said = f"{lineup.name(reviewer)} is sure to lose, so it is stopped after {share.changes} changes."
+            self._progress(Event("plan", said))
+        return bool(hopeless)
 
     def _tell(self, scores: Scores) -> None:
         lines = {f"twins {pair}": f"Warning: {twins_warning(*pair)}" for pair in scores.twins}

@@ -4,8 +4,8 @@ import hashlib
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
-from itertools import product
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,18 +87,25 @@ def final_names(usual: Sequence[str], given: Sequence[str]) -> list[str]:
 
 
 def require_runnable(variant: BotVariant) -> None:
-    lexer = shlex.shlex(variant.text, posix=True, punctuation_chars=True)
+    for word in _words(variant.text):
+        if not os.path.isabs(word) and ("/" in word or Path(word).suffix) and os.path.isfile(word):
+            name = word.removeprefix("./")
+            raise HarnessError(
+                f"{variant.name}: the command names {word}, but it runs in a checkout of an old commit. Write"
+                f" {{here}}/{name} for today's file, or $PWD/{name} for the old commit's."
+            )
+
+
+def _words(command: str) -> Iterator[str]:
+    """With the values of `--flag=value` and `NAME=value`, and the words of an inner `sh -c`."""
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:
-        words = [word.rpartition("=")[2] for word in lexer]
+        words = list(lexer)
     except ValueError:  # the shell knows more forms than shlex, and the rehearsal shows a real mistake
-        words = variant.text.split()
-    for word in words:
-        if not os.path.isabs(word) and ("/" in word or Path(word).suffix) and os.path.isfile(word):
-            raise HarnessError(
-                f"{variant.name}: the command names {word}, but it runs in a checkout of an old commit, where"
-                f" that file is missing or old. Write {{here}}/{word.removeprefix('./')} for today's file."
-            )
+        words = command.split()
+    for before, word in pairwise(["", *words]):
+        yield from _words(word) if before == "-c" else [word.rpartition("=")[2]]
 
 
 def _values(name: str, given: str | Sequence[str], arguments: Sequence[str]) -> list[str]:

@@ -35,7 +35,8 @@ def floor_of(commands: Sequence[RehearsedCommand], changes: int) -> Decimal | No
 def plan_lines(
     commands: Sequence[RehearsedCommand], reviews: int, cap: Decimal | None, held: Decimal
 ) -> list[str]:
-    lines = [f"{command.name} asks for {asked_text(command.asked)}." for command in commands]
+    asked = {command.name: asked_text(command.asked) for command in commands}
+    lines = [f"{name} asks for {models}." for name, models in asked.items() if name.split()[0] != models]
     lines.append(f"Plan: {plural(reviews, 'review')}.")
     reservation = max(command.reservation for command in commands)
     if cap is not None and reservation:
@@ -86,6 +87,11 @@ def scores_warnings(scores: Scores) -> list[str]:
                 f"{variant.name} wrote only text that cites no place in the change, so its output may be"
                 " unreadable. Have it write JSON findings, or a file and line for each."
             )
+        warnings += (
+            f"In {plural(count, 'review')}, {variant.name} fell back to another model when its calls to"
+            f" {model} failed."
+            for model, count in variant.fell_back_from.items()
+        )
         if variant.failures:
             warnings.append(
                 f"{variant.failures:,} of {plural(variant.changes, 'review')} by {variant.name} failed, and"
@@ -96,10 +102,9 @@ def scores_warnings(scores: Scores) -> list[str]:
 
 def scores_notes(scores: Scores) -> list[str]:
     notes = []
-    if prose := [
-        f"{v.name} {v.clean_in_prose:,}" for v in scores.variants if v.clean_in_prose and not v.unreadable
-    ]:
-        notes.append(f"Reviews in prose that cite no place count as clean: {', '.join(prose)}.")
+    prose = (each for each in scores.variants if each.clean_in_prose and not each.unreadable)
+    if counts := [f"{each.clean_in_prose:,} by {each.name}" for each in prose]:
+        notes.append(f"Reviews that are text with no finding in it count as clean: {', '.join(counts)}.")
     if scores.uncosted:
         notes.append(
             f"The cost of a review leaves out {plural(scores.uncosted, 'change')} on which a call reported"

@@ -24,6 +24,7 @@ class Workload:
         if not path.is_dir():
             raise HarnessError(f"--repo {path}: no such folder. Name a repository or a golden set.")
         self.path, self.name = path.resolve(), path.resolve().name
+        self._paths: dict[PlannedChange, set[str]] = {}
         try:
             self.cases = {case.id: case for case in read_set(path).cases} if is_golden_set(path) else None
         except BrokenSet as broken:
@@ -67,7 +68,9 @@ class Workload:
     def paths(self, change: PlannedChange) -> Collection[str]:
         if self.cases is not None:
             return self.cases[change.id].paths
-        return set(self._repository.paths(change.base or "", change.head or ""))
+        if change not in self._paths:
+            self._paths[change] = set(self._repository.paths(change.base or "", change.head or ""))
+        return self._paths[change]
 
     def write_diff(self, change: PlannedChange, file: Path) -> None:
         if self.cases is not None:

@@ -100,6 +100,7 @@ def test_without_approval_it_rehearses_and_sends_nothing(cli, server, monkeypatc
         (bot(BIG), "0.01", "no room for one call"),
         ("python ./mine.py {diff}", "20", "Write {here}/mine.py"),
         ("bot --settings=mine.py", "20", "Write {here}/mine.py"),
+        ("sh -c 'python mine.py'", "20", "Write {here}/mine.py"),
         ("git show {head}", "20", "a golden set has no commits"),
     ],
 )
