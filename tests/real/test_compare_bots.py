@@ -110,7 +110,8 @@ def test_a_silent_fallback_is_shown(rig):
     assert (sorted(cheaper["models"]), cheaper["failures"], cheaper["kept"]) == ([big, small], 0, 1)
     page = Path("runs/compare.md").read_text()
     assert (
-        f"{big} in 1 call" in page and f"fell back to another model when its calls to {small} failed" in page
+        f"and {big} (medium effort) in 1 call" in page
+        and f"fell back to another model when its calls to {small} failed" in page
     )
 
 

@@ -20,6 +20,10 @@ def upper_bound(share: float | None) -> str:
     return "" if share is None else f"{ceil(round(share * 100, 6))}%"
 
 
+def margin(result: Compared) -> str:
+    return f"{100 - 100 * result.max_loss:.4g}%"
+
+
 def about(amount: Decimal) -> str:
     return dollars(amount, places=0 if abs(amount) >= 10 else None)
 
@@ -78,8 +82,7 @@ def _finds(variant: VariantScore, result: Compared, bound: str) -> str:
 
 
 def _why_not(variant: VariantScore, result: Compared) -> str:
-    name, today, needed = variant.name, result.variants[0].name, f"{1 - result.max_loss:.4g}"
-    needed = f"{float(needed) * 100:g}%"
+    name, today, needed = variant.name, result.variants[0].name, margin(result)
     saves = (variant.saving or ZERO) > 0
     subject = f"{name} {_saves(variant, 'would save')}. It" if saves else name
     if variant.kept is None:
@@ -91,6 +94,8 @@ def _why_not(variant: VariantScore, result: Compared) -> str:
         return f"On {plural(result.changes, 'change')} {against}, so there is nothing to hold a variant to."
     if variant.verdict == "loses":
         return f"{subject} {_finds(variant, result, 'at most')}, where {needed} is needed."
+    if variant.kept_low is None:
+        return f"{subject} {_finds(variant, result, 'both')}, but one change decides nothing."
     if variant.verdict == "undecided":
         more = (
             f"About {variant.changes_needed:,} changes in all should decide it."

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from harness.commands.compare.data import compare_data
-from harness.commands.compare.decision import decision, lower_bound, other_findings, upper_bound
+from harness.commands.compare.decision import decision, lower_bound, margin, other_findings, upper_bound
 from harness.commands.compare.matches import Located
 from harness.commands.compare.result import Compared
 from harness.commands.compare.scores import VariantScore
@@ -96,13 +96,9 @@ def _key(result: Compared) -> str:
     )
     month = f" A month is {result.changes_per_month:,.0f} reviews." if result.changes_per_month else ""
     return (
-        f"A variant keeps if it is sure to find at least {_needed(result)} as much as today's"
+        f"A variant keeps if it is sure to find at least {margin(result)} as much as today's"
         f" bot.{stopped}{month}"
     )
-
-
-def _needed(result: Compared) -> str:
-    return f"{100 - 100 * result.max_loss:.4g}%"
 
 
 def _next_step(result: Compared) -> list[Block]:
@@ -219,7 +215,7 @@ def _method(result: Compared) -> list[str]:
         f"{kept} It can pass 100%.",
         "Two findings are the same if their words overlap enough, with a bonus for the same place. No model"
         " judged them, and nobody checked whether they are right.",
-        f"A variant that really keeps under {_needed(result)} is passed about one time in twenty at most,"
+        f"A variant that really keeps under {margin(result)} is passed about one time in twenty at most,"
         " however many variants are compared.",
         *([f"Calls are priced with price book {result.prices}."] if result.prices else []),
     ]

@@ -12,7 +12,7 @@ from harness.commands.compare.scores import Scores, Standard
 from harness.commands.compare.words import outlook, review_line, twins_warning
 from harness.commands.compare.workload import shuffled
 from harness.core.errors import HarnessError
-from harness.core.money import dollars, exact
+from harness.core.money import ZERO, dollars, exact
 from harness.ledger.comparison import PlannedChange, ReviewEnded, VariantStopped
 from harness.relay.books import ReviewKey
 from harness.relay.process import interruptible
@@ -101,9 +101,13 @@ class Conductor:
                 " a call."
             )
         elif refereed.capped and cap is not None:
+            with self._books.lock:
+                ended = (each for each in self._ledger.calls.values() if each.ended)
+                unknown = sum((each.held for each in ended if each.call.cost.usd is None), ZERO)
+            held_back = f" Calls of unknown cost hold {dollars(unknown)} of it." if unknown else ""
             self._halt = self._halt or Halt(
                 f"The run stopped at its cap of ${exact(cap)}, which had no room for the next call's worst"
-                f" case. To go on, {_RESUME}, and a higher --approve-cost."
+                f" case.{held_back} To go on, {_RESUME}, and a higher --approve-cost."
             )
         elif refereed.account_error:
             self._halt = self._halt or Halt(

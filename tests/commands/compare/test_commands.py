@@ -135,7 +135,7 @@ def test_placeholders_need_no_quotes_and_other_braces_stay(cli, server, approved
     script = f"""cat {{here}}/mark '{{here}}/mark' && git rev-parse main HEAD >{{here}}/seen &&
         echo {{base}} {{head}} ${{diff:-kept}} {{other}} >>"{{here}}/seen" &&
         {bot(BIG)} >{{findings}}; echo noise"""
-    data = cli("compare", script, script, *history(1), *approved()).json
+    data = cli("compare", script, script, *history(1), *approved(), "--concurrency", 1).json
     ends = git("rev-parse", "HEAD^", "HEAD").decode().split()
     assert Path("seen").read_text().split() == [*ends, *ends, "kept", "{other}"]
     assert data["variants"][1]["findings_per_change"] == 2
