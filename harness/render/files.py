@@ -22,6 +22,9 @@ from harness.support.text import printable
 _MARKUP = re.compile(
     r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|^(?:#|[-+](?= |-))|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )"
 )
+# GitHub links these whatever is escaped, and a mention notifies someone. An invisible joiner stops that.
+_LINKED = re.compile(r":(?=//)|\bwww(?=\.)|@(?=\w)|#(?=\d)", re.IGNORECASE)
+_NAME = re.compile(r"(?<![\w./-])(?=[\w./-]{0,60}\d)[\w./]+(?:-[\w./]+)+")  # such as a model's, or a date
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -64,7 +67,8 @@ def write_all(folder: Path, contents: dict[str, str]) -> None:
 
 
 def _escape(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
+    escaped = _MARKUP.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
+    return _LINKED.sub(r"\g<0>&NoBreak;", escaped)
 
 
 def markdown(blocks: Iterable[Block], stem: str) -> str:
@@ -98,8 +102,18 @@ def _html(blocks: Sequence[Block], charts: dict[str, str]) -> str:
     from importlib.resources import files
 
     from jinja2 import Environment
+    from markupsafe import Markup, escape
 
-    environment = Environment(autoescape=True, trim_blocks=True, finalize=lambda value: printable(str(value)))
+    def unbroken(text: str) -> Markup:
+        """A browser would break a name at its hyphens."""
+        return Markup(_NAME.sub(r"<span>\g<0></span>", escape(printable(text))))
+
+    environment = Environment(
+        autoescape=True,
+        trim_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+    )
+    environment.filters["unbroken"] = unbroken
     template = environment.from_string(files("harness.render").joinpath("page.html.jinja").read_text("utf-8"))
     images = {name: base64.b64encode(svg.encode()).decode() for name, svg in charts.items()}
     return template.render(blocks=[(type(block).__name__, block) for block in blocks], images=images)
