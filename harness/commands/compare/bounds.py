@@ -4,7 +4,9 @@ Each change gives two numbers: how many of the reference's findings the variant 
 made. `kept` is the ratio of their sums, and its bounds come from a paired t interval with the change as the
 unit. The spread that a sample shows can mislead: a variant that drops one review in seven may drop none of
 twelve, and look perfectly steady. So the variance is at least what it would be if the allowed share of whole
-reviews were lost. `python -m benchmarks verdicts` measures how often all this errs.
+reviews were lost. Lost reviews also skew the sample, which makes a plain t bound too bold, so the bound on
+the side of the long tail is moved out by Johnson's correction. `python -m benchmarks verdicts` measures how
+often all this errs.
 """
 
 from collections.abc import Sequence
@@ -32,6 +34,7 @@ def allowed_error(variants: int, unplanned_looks: int = 0) -> float:
 class Kept(NamedTuple):
     share: float
     spread: float  # of one change, as a share of what today's bot matches in the mean one
+    skew: float
     changes: int
     max_loss: float
 
@@ -39,8 +42,10 @@ class Kept(NamedTuple):
         """Each is one-sided. One change gives none."""
         if self.changes < 2:
             return None
-        half = t_quantile(error, self.changes - 1) * self.spread / sqrt(self.changes)
-        return max(self.share - half, 0), self.share + half
+        t, root = t_quantile(error, self.changes - 1), sqrt(self.changes)
+        shift = self.skew * (2 * t * t + 1) / (6 * root)
+        down, up = ((t + max(side * shift, 0)) * self.spread / root for side in (-1, 1))
+        return max(self.share - down, 0), self.share + up
 
     def verdict(self, error: float) -> KeptVerdict:
         if bounds := self.bounds(error):
@@ -58,7 +63,12 @@ class Kept(NamedTuple):
     def changes_needed(self, error: float) -> int | None:
         """About how many in all would decide it, if it goes on as it has. None if it is at the margin."""
         needed = self._changes_to_show(abs(self.share - (1 - self.max_loss)), error, 0.5)
-        return needed and max(needed, self.changes + 1)
+        if needed is None:
+            return None
+        needed = max(needed, self.changes + 1)
+        while self._replace(changes=needed).verdict(error) == "undecided":
+            needed += needed // 20 + 1
+        return needed
 
     def changes_for_an_equal(self, error: float) -> int | None:
         """About how many a variant that is as good as today's needs, to pass three times in four."""
@@ -76,10 +86,14 @@ def kept(variant: Sequence[float], today: Sequence[float], max_loss: float) -> K
     if not any(today):
         return None
     share, count = sum(variant) / sum(today), len(today)
-    seen = sum((v - share * t) ** 2 for v, t in zip(variant, today, strict=True)) / max(count - 1, 1)
+    residuals = [v - share * t for v, t in zip(variant, today, strict=True)]
+    seen = sum(r * r for r in residuals) / max(count - 1, 1)
     loss = max(max_loss, _LEAST_LOSS)
     floor = loss * (1 - loss) * fmean([t * t for t in today])
-    return Kept(share, sqrt(max(seen, floor)) / fmean(today), count, max_loss)
+    spread = sqrt(max(seen, floor))
+    return Kept(
+        share, spread / fmean(today), fmean([r * r * r for r in residuals]) / spread**3, count, max_loss
+    )
 
 
 def surely_positive(values: Sequence[float]) -> bool:

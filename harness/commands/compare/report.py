@@ -39,7 +39,7 @@ def compare_report(result: Compared) -> Report:
     page: list[Block] = [
         *top,
         *_chart(result),
-        *table,
+        *map(_verdict_first, table),
         *section("Read this first", Bullets(result.warnings)),
         *section("What to do next", *_next_step(result)),
         *section("The models that were really asked for", Bullets(models)),
@@ -86,6 +86,14 @@ def _table(result: Compared) -> Table:
     return Table(
         ["variant", "a review", "findings", "kept", "at least", "verdict"], list(map(row, result.variants))
     )
+
+
+def _verdict_first(block: Block) -> Block:
+    """On a phone the last columns are out of sight."""
+    if not isinstance(block, Table):
+        return block
+    columns, *rows = ([name, verdict, *figures] for name, *figures, verdict in (block.columns, *block.rows))
+    return Table(columns, rows, left=2)
 
 
 def _key(result: Compared) -> str:

@@ -273,3 +273,14 @@ def test_only_prose_gets_no_verdict(cli, server, approved):
         1,
         0,
     )
+
+
+def test_a_file_stands_beside_commands_and_a_third_bot_can_be_added_later(cli, server, approved):
+    history(3)
+    commits = git("rev-list", "-2", "HEAD").decode().split()
+    saved = jsonl("other.jsonl", [{"case": sha, "cost": 0.001, **RACE} for sha in commits])
+    flags = "compare", bot(BIG), saved, "--repo", "repo", *approved()
+    first = cli(*flags).json
+    assert (first["changes"], first["variants"][1]["kept"], len(server.billed)) == (2, 0.5, 4)
+    third = cli(*flags, "--resume", first["run_dir"], "--reference", bot(SMALL)).json
+    assert (third["reference"], third["variants"][1]["kept"], len(server.billed)) == ("given", 0, 6)

@@ -39,13 +39,14 @@ def test_t_agrees_with_the_published_table(tail, freedom, value):
 
 def test_the_bounds_worked_by_hand():
     # Residuals from a ratio of 0.75 are 1, -2, 1.5 and -0.5, so the variance is 2.5; t for 5% and 3 is 2.353.
+    # Their skew is -0.237, which adds 0.239 to t on the low side.
     low, high = kept([4, 1, 3, 1], [4, 4, 2, 2], 0.15).bounds(0.05)
-    assert (low, high) == pytest.approx((0.75 - 0.620, 0.75 + 0.620), abs=0.001)
+    assert (low, high) == pytest.approx((0.75 - 0.683, 0.75 + 0.620), abs=0.001)
     # With no spread the floor holds: the root of 0.15 * 0.85 / 10, times 1.973.
     ten = kept([1] * 10, [1] * 10, 0.15)
     assert (ten.bounds(0.04)[0], ten.verdict(0.04)) == (pytest.approx(0.777, abs=0.001), "undecided")
     needed = ten.changes_needed(0.04)
-    assert kept([1] * (needed + 1), [1] * (needed + 1), 0.15).verdict(0.04) == "keeps"
+    assert kept([1] * needed, [1] * needed, 0.15).verdict(0.04) == "keeps"
     assert kept([1] * (needed - 1), [1] * (needed - 1), 0.15).verdict(0.04) == "undecided"
 
 
@@ -57,7 +58,7 @@ def test_all_the_looks_and_variants_share_five_percent():
 def test_a_variant_at_the_margin_seldom_passes(temper):
     """A quick version of `python -m benchmarks verdicts`, on the hardest case: whole reviews are lost."""
     bot = SimulatedBot(temper, keeps=MARGIN, loses="reviews")
-    assert pass_rates(bot, (12, 24, 36), 1, trials=300)[0] <= 0.08
+    assert pass_rates(bot, (12, 24, 36), 1, trials=300)[0] <= 0.07
 
 
 def test_an_equal_variant_mostly_passes():
@@ -99,7 +100,7 @@ def test_the_cheapest_variant_that_keeps_and_is_not_wordy_is_recommended(cli):
         (ISSUES, 30, 0.5, 0, "other", "Switch to other"),
         (ISSUES, 30, 2, 0, "today", "it costs no less"),
         (ISSUES, 30, None, 0, None, "cost of a review is unknown"),
-        (ISSUES, 10, 0.5, 3, "today", "About 19 changes in all"),
+        (ISSUES, 10, 0.5, 3, "today", "About 20 changes in all"),
         (ISSUES, 1, 0.5, 3, "today", "Stay with today for now"),
         (ISSUES[:1], 10, 0.5, 2, "today", "where 85% is needed"),
     ],
@@ -157,11 +158,12 @@ def test_a_golden_sets_labels_are_the_reference(cli):
 
 
 def test_findings_and_names_stay_text(cli):
-    nasty = "<script>alert(1)</script> [x](http://e.com) \x1b[2J ::set-output name=a::b"
+    nasty = "<script>alert(1)</script> [x](http://e.com) @octocat #12 \x1b[2J ::set-output name=a::b"
     saved("labels", [nasty, *ISSUES])
     files = saved("today", [nasty, *ISSUES], 1, severity="<b>"), saved("other", cost=0.5)
     ran = cli("compare", *files, *LABELS, "--name", "<i>", "--name", "</svg>|", "--verbose")
     assert "alert(1)" in ran.out and "\x1b" not in ran.out
+    assert "(http:&NoBreak;//e.com) @&NoBreak;octocat #&NoBreak;12 " in Path("runs/compare.md").read_text()
     for name in ("compare.html", "compare.md", "compare-kept.svg"):
         text = Path("runs", name).read_text()
         assert not any(markup in text for markup in ("<script", "<i>", "<b>", "</svg>|", "\x1b"))
