@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from msgspec import structs
 
@@ -238,15 +239,16 @@ def _is_chunked(stage: DeclaredStage, lead: DeclaredStage) -> bool:
     return not stage.each_finding and (stage.panel or stage is lead or stage.writes == "digest")
 
 
-def _scaled(counter: Counter, scale: float) -> Counter:
-    def weigh(texts: Sequence[str]) -> list[float]:
-        return [count * scale for count in counter.weigh(texts)]
+def _weigh_scaled(counter: Counter, scale: float, texts: Sequence[str]) -> list[float]:
+    return [count * scale for count in counter.weigh(texts)]
 
+
+def _scaled(counter: Counter, scale: float) -> Counter:
     # A scale under 1 must not shrink what is reserved against a cap.
     margin, overcount = counter.margin / min(scale, 1), counter.overcount * max(scale, 1)
     return replace(
         counter,
-        weigh=weigh,
+        weigh=partial(_weigh_scaled, counter, scale),
         label=f"{counter.label}, then scaled by {scale:.3g}",
         margin=margin,
         overcount=overcount,

@@ -26,9 +26,9 @@ from harness.core.prompt import size
 from harness.levers.saving import Advice, Tried
 from harness.simulate.ranking import Ranking, Upset, can_win, find_upset, rank, unsure
 from harness.support.progress import Event, Progress
-from harness.support.workers import spread
+from harness.support.workers import spread, start_cost
 
-_SHARE_CALLS = 5_000
+_WORTH_WORKERS = 15_000  # agents to simulate
 
 
 class RouteShare(NamedTuple):
@@ -165,9 +165,10 @@ def _play(
     """The designs and the levers, in one set of workers."""
     work: list[Callable[[], Any]] = [partial(_project, windows[design.setup], design) for design in designs]
     work += [partial(bills_of, window) for window in adviser.windows]
-    worth_it = sum(len(windows[design.setup].arrivals) for design in designs) > _SHARE_CALLS
+    agents = sum(len(a.pipeline.roles) for design in designs for a in windows[design.setup].arrivals)
+    worth_it = agents > _WORTH_WORKERS * start_cost()
     done = []
-    for result in spread(lambda play: play(), work, worth_it=worth_it):
+    for result in spread(partial(_do, work), range(len(work)), worth_it=worth_it, picklable=True):
         done.append(result)
         progress(Event("step", "Simulating designs and levers", len(done), len(work)))
     projections = {}
@@ -175,6 +176,11 @@ def _play(
         projections[design] = projection
         windows[design.setup].sampled |= sampled
     return projections, done[len(designs) :]
+
+
+def _do(work: Sequence[Callable[[], Any]], place: int) -> Any:
+    """So that a fresh worker is sent the history once, and not with each design."""
+    return work[place]()
 
 
 def _project(window: Window, design: Design) -> tuple[Projection, dict[Hashable, PlayedTokens]]:

@@ -291,3 +291,17 @@ def test_a_fitted_bot_is_told_to_cache_its_history_and_not_to_ship_unseen_sharin
     data = like("role-first.jsonl.gz", "--try", "stagger=on", "--try", "ttl=1h")
     assert data["recommendation"].startswith("Keep naive/parallel")
     assert "share any text" in data["tried"]["notes"][0] and "harness advise" in data["tried"]["notes"][1]
+
+
+def test_workers_that_are_not_forked_give_the_same_forecast(cli, mixed, monkeypatch):
+    flags = "--try", "model=wordy@tests"
+    write(
+        "book.yaml",
+        TEST_BOOK + "  wordy: {tokenizer: estimate, token_factor: 1.5, rates: {input: 1, output: 5}}\n",
+    )
+    alone = forecast(cli, mixed, "model: plain", *flags)
+    monkeypatch.setattr("harness.commands.forecast.designs._WORTH_WORKERS", 0)
+    monkeypatch.setattr("harness.support.workers.can_fork", lambda: False)
+    monkeypatch.setattr("harness.support.workers.cores", lambda: 2)
+    assert forecast(cli, mixed, "model: plain", *flags) == alone
+    assert alone["tried"]["saving"]
