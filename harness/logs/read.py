@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
-_WORTH_WORKERS = 30_000  # calls
+_WORTH_WORKERS = 6_000  # calls
 _SUB_AGENT_CALLS = 12  # the median of recorded reviewers
 _SHARE_CALLS = 200_000  # the most that a worker takes at once
 

@@ -24,7 +24,7 @@ _NOTES = (
 KINDS = frozenset({"assistant", "user", "progress", "system", "cost-state", *_NOTES.split()})
 _NOT_A_MODEL = "<synthetic>"  # Claude Code's own messages, such as the notice of an error
 _TOOL_RESULT = b'"message":{"role":"user"'
-_HEAD, _TAIL = 600, 2000
+_HEAD, _TAIL = 600, 1500
 _AGENT_FILE = re.compile(r"agent-([\w-]+)\.meta\.json")
 
 
@@ -148,6 +148,7 @@ class Transcripts(Claude):
         super().__init__(format, collector)
         self._latest: Any = None  # the time of the last row that has one
         self._forked_from: str | None = None
+        self._repeats = 0
         self._totals: Snapshot | None = None  # the last, until a call follows them
 
     def skim(self, text: bytes) -> bool:
@@ -158,12 +159,15 @@ class Transcripts(Claude):
             return True
         row = _decode(text)
         if row.sessionId is None or row.type not in KINDS:
-            return False
+            return row.type == "file-history-snapshot"
         if row.type == "assistant":
             self._reply(row, row.message, row.timestamp, row.agentId, text)
         else:
             self._note(row, text)
         return True
+
+    def close(self) -> None:
+        self.collected.counts["merged"] += self._repeats
 
     def read(self, text: bytes) -> None:
         row = _decode(text)
@@ -178,9 +182,9 @@ class Transcripts(Claude):
 
     def _note(self, row: _Row, text: bytes) -> None:
         self._latest = row.timestamp or self._latest
-        if row.data and isinstance(relayed := row.data.message, _Relayed) and relayed.type == "assistant":
+        if row.data and type(relayed := row.data.message) is _Relayed and relayed.type == "assistant":
             self._reply(row, relayed.message, relayed.timestamp or row.timestamp, row.data.agentId, text)
-        elif isinstance(result := row.toolUseResult, _ToolResult) and isinstance(result.agentId, str):
+        elif type(result := row.toolUseResult) is _ToolResult and isinstance(result.agentId, str):
             self._sub_agent(row, result)
         elif row.subtype == "compact_boundary":
             at, size = log_time(row.timestamp), (row.compactMetadata or {}).get("preTokens")
@@ -229,7 +233,7 @@ class Transcripts(Claude):
                 hash((message.id, message.model, message.stop_reason, usage, row.sessionId)),
             )
             if fingerprint in seen:
-                self.collected.counts["merged"] += 1
+                self._repeats += 1
                 return
         if message.model == _NOT_A_MODEL:
             return
@@ -246,6 +250,6 @@ class Transcripts(Claude):
             if call.usage and not (
                 call.usage.fresh or call.usage.read or call.usage.output or call.early_output
             ):
-                self.collected.counts["merged"] += 1
+                self._repeats += 1
                 return
         self.add_message(call, usage, text)

@@ -26,7 +26,8 @@ ROLLOUT_KINDS = frozenset(
     }
 )
 _REPLAY_SECONDS = 1  # an older fork copies its parent's rows in one burst, and no call is that quick
-_RESULTS = ("_end", "item_completed", "token_count")  # events that quote a tool's result, or are read
+# Events that quote a tool's result or a message, or are read.
+_RESULTS = ("_end", "agent_message", "user_message", "item_completed", "task_complete", "token_count")
 
 
 class _Tokens(Struct, frozen=True, gc=False):
@@ -208,15 +209,18 @@ class Rollouts(Reader):
             self.collected.parents[own] = parent
 
     def _call(self, row: _Row, counts: _Tokens, call: LoggedCall, text: bytes) -> None:
-        thread, at = self._thread, log_time(row.timestamp)
+        thread = self._thread
         searches, thread.searches = thread.searches, 0
         # Newer versions write each call twice, as a record and as an event. A compaction is only a record.
         told = (
             thread.unmatched is not None and thread.unmatched[0] != row.type and thread.unmatched[1] == counts
         )
         thread.unmatched = None if told else (row.type, counts)
-        thread.follow(at)
-        fingerprint = hash((text, thread.id, thread.model, thread.tier))  # equal in a copy of the file
+        if thread.replaying is not None:
+            thread.follow(log_time(row.timestamp))
+        fingerprint = hash(
+            (call.id, row.timestamp, thread.id, thread.model, thread.tier)
+        )  # equal in a copy of the file
         if told or thread.has_copied(row) or (call.id and fingerprint in self.collector.seen):
             self.collected.counts["merged"] += 1
             return
@@ -224,7 +228,11 @@ class Rollouts(Reader):
         call.usage = counts.usage()
         if searches or thread.tier:
             call.usage = structs.replace(call.usage, tier=thread.tier, web_searches=searches)
-        call.model, call.provider, call.at = call.model or thread.model, thread.provider, at
+        call.model, call.provider, call.at = (
+            call.model or thread.model,
+            thread.provider,
+            log_time(row.timestamp),
+        )
         call.review, call.role = thread.root, thread.role
         call.agent = thread.role if thread.id == thread.root else f"{thread.role} {thread.id}"
         self.add(call, text)
