@@ -22,7 +22,7 @@ OutputKind = Literal["findings", "prose", "unreadable", "error"]
 _JSON_START = re.compile(r"^[ \t]*(?:```(?:json)?[ \t]*)?(\{\s*[\"}]|\[\s*[{\"\]]|[{\[]\s*\Z)", re.MULTILINE)
 _FENCED_WHOLE = re.compile(r"```(?:markdown|md|text)?\n(.*)\n```", re.DOTALL)
 _ESCAPE_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_BROKEN_TRIES = 20
+_BROKEN_TRIES, _MOST_LINES = 20, 100_000
 
 
 class BotOutput(NamedTuple):
@@ -42,6 +42,8 @@ def read_output(text: str, paths: Collection[str]) -> BotOutput:
 def _read(text: str, paths: Collection[str], *, enveloped: bool) -> BotOutput:
     if not text:
         return BotOutput("unreadable", why="its answer is empty" if enveloped else "it wrote nothing")
+    if text.count("\n") > _MOST_LINES:
+        return BotOutput("unreadable", why=f"it has over the limit of {_MOST_LINES:,} lines")
     values, prose, broken = _split(text)
     if not enveloped and not broken and (opened := _open_envelope(values, paths)):
         return opened

@@ -40,7 +40,7 @@ class BotFinding(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def severity_rank(self) -> float:
         """The most severe has the lowest."""
-        return _SEVERITY_RANKS.get(self.severity.lower(), _UNRATED)
+        return _SEVERITY_RANKS.get(self.severity.lower().rstrip("."), _UNRATED)
 
 
 def is_severity(word: str) -> bool:

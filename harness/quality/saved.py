@@ -77,7 +77,7 @@ def _add(review: SavedReview, row: _Row, place: str) -> None:
                 file=row.file or None,
                 line=row.line,
                 side="old" if side == "old" else "new",
-                severity=str(row.severity or ""),
+                severity=str(row.severity or "").strip(),
             )
         )
     if row.cost is not UNSET:

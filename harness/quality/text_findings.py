@@ -11,13 +11,15 @@ files. Whatever is nested under it belongs to it. Two other layouts are common, 
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from harness.quality.citations import LINES
 from harness.quality.findings import BotFinding, is_severity, resolve
 
-_LINE_CHARACTERS, _DEPTH = 4_000, 32
-_HEADING = re.compile(r"(#{1,6})\s|(?:\d+[.)] )?\*\*[^*]+\*\*:?$")
+_LINE_CHARACTERS, _MENTIONS, _DEPTH = 4_000, 10, 32
+# A line in bold is one too, perhaps with a place after it.
+_HEADING = re.compile(r"(#{1,6})\s|(?:\d+[.)] )?\*\*[^*]+(?:\*\*:?|(?<!:)\*\* (?:[-\u2014] )?\S+:\d\S*)$")
 _ITEM = re.compile(r"(?:[-*+\u2022]|\d{1,4}[.)])\s+")
 _FENCE = re.compile(r"```|~~~")
 _FOLDERS = re.compile(r"[^\s`'\"(<\[*|,=]*")  # matched backwards, from a file's name
@@ -82,12 +84,12 @@ class _Reader:
     def place(self, line: str) -> _Mention | None:
         """The first that the line cites with a line number, or the file that it leads with."""
         leading = None
-        for match in self._mention.finditer(line):
+        for match in islice(self._mention.finditer(line), _MENTIONS):
             start, file = self._file(line, match.start(), match.end(1))
             if file is None:
                 continue
             before, after = line[:start], line[match.end() :]
-            alone = not _LABELS.sub("", before + after)
+            alone = len(after) < 100 and not _LABELS.sub("", before + after)
             leads = not _LABELS.sub("", _TAGS.sub("", before)) and (alone or _SEPARATOR.match(after))
             if match[2]:
                 numbers = re.findall(r"\d+", match[2].partition(",")[0])

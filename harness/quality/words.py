@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from unicodedata import normalize
 
 import Stemmer
 
@@ -52,7 +53,7 @@ _PART = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
 def words_of(text: str) -> Words:
     """Stemmed, with identifiers both split and whole, and with no path, line number, tag or heading."""
-    text = _LINE_NUMBERS.sub(" ", _HEADING.sub(" ", text[:_CHARACTERS]))
+    text = _LINE_NUMBERS.sub(" ", _HEADING.sub(" ", normalize("NFKC", text[:_CHARACTERS])))
     return frozenset().union(*map(_token_words, text.split() if text.isascii() else _TOKEN.findall(text)))
 
 

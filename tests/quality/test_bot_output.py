@@ -128,8 +128,14 @@ def test_text_as_bots_lay_it_out(text, expected):
     assert places(text) == expected
 
 
-def test_a_finding_has_its_title_its_body_and_its_severity():
-    text = "### [P1] No tenant\n**File:** `app/cache.py:12`\n\nIt leaks.\n### Stale\nweb/index.ts:40"
+@pytest.mark.parametrize(
+    "text",
+    [
+        "### [P1] No tenant\n**File:** `app/cache.py:12`\n\nIt leaks.\n### Stale\nweb/index.ts:40",
+        "**1. [P1] No tenant** (`app/cache.py:12`)\n\nIt leaks.\n\n**2. Stale** - web/index.ts:40",
+    ],
+)
+def test_a_finding_has_its_title_its_body_and_its_severity(text):
     first, second = read_output(text, PATHS).findings
     assert ("No tenant" in first.text, "It leaks" in first.text, "Stale" in first.text) == (True, True, False)
     assert (first.severity, second.severity) == ("P1", "")
