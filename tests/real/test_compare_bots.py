@@ -3,12 +3,14 @@
 import json
 import re
 import shlex
+from collections import Counter
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
-from tests.real import reviews
+from tests.real import agents, reviews
 from tests.real.reviews import EMPTY_LIST, Finding
 from tests.standins import StandIn
 from tests.standins.errors import error
@@ -127,3 +129,23 @@ def test_an_old_commits_hook_does_not_run_and_todays_does(rig):
         assert compare(rig, server, *documented("Claude Code")[0]).json["changes"] == 1
     assert (Path("old-hook").exists(), Path("todays-hook").exists()) == (False, True)
     assert git("status", "--porcelain") == b" M .claude/settings.json\n"
+
+
+def test_two_identical_agents_cost_the_same_though_one_reads_the_others_cache(rig):
+    history(1)
+    command = (
+        f"claude -p '{agents.task(1)}' --model claude-sonnet-5-6 --output-format json --allowedTools"
+        " Read,Agent"
+    )
+    repo = Path("repo").resolve()
+    with StandIn("anthropic", strict=False, output_tokens=100) as server:
+        steps = agents.scripted_model(agents.claude_steps, repo)
+        server.script = lambda call: replace(steps(call), output_tokens=100)
+        ran = compare(rig, server, "compare", command, command, "--concurrency", 1)
+    first, last = (Decimal(each["per_review"]) for each in ran.json["variants"])
+    bills = Counter()
+    for row in ledger_rows(ran.json["run_dir"]):
+        if row["record"] == "end":
+            bills[row["call"]["lane"]] += Decimal(row["call"]["cost"]["usd"])
+    assert len(server.billed) >= 12 and bills[3] < bills[1] * Decimal("0.7")
+    assert [first, last] == [pytest.approx(bills[1], rel=Decimal("0.02"))] * 2

@@ -62,7 +62,7 @@ def with_commands(
     extends = bool(inputs.changes) or (inputs.last or 0) > len(ledger.changes)
     added, monthly = (
         _more_changes(inputs, lineup, workload, ledger)
-        if workload and (extends or not folder)
+        if workload and (extends or not ledger.changes)
         else ([], None)
     )
     if folder and not live.approve_transmission:
