@@ -202,15 +202,15 @@ def test_a_run_that_starts_badly_stops(cli, server, approved, commands, faults, 
 
 def test_the_cap_holds_with_eight_at_once_and_across_a_resume(cli, server, approved):
     server.output_tokens, server.latency = 1000, 0.05  # so that a call costs nearly its worst case
-    flags = "compare", *both_models(), *golden(6), "--concurrency", 8
+    flags = "compare", *both_models(), *golden(7), "--concurrency", 8
     ran = cli(*flags, *approved("0.13"))
     assert (ran.code, ran.json["coverage"]) == (3, "incomplete")
     assert Decimal("0.07") < server.bill == Decimal(ran.json["spent"]) <= Decimal("0.13")
     resumed = *flags, "--resume", ran.json["run_dir"]
-    assert cli(*resumed, *approved("0.13")).code in (1, 3)
-    assert server.bill <= Decimal("0.13")
+    assert cli(*resumed, *approved("0.18")).code == 3
+    assert server.bill <= Decimal("0.18")
     done = cli(*resumed, *approved("1"))
-    assert (done.code, done.json["changes"], len(server.billed)) == (0, 6, 12)
+    assert (done.code, done.json["changes"], len(server.billed)) == (0, 7, 14)
 
 
 def test_the_cap_stops_a_bot_that_loops_for_ever(cli, server, approved, monkeypatch):
