@@ -13,6 +13,7 @@ EXPANSION = 1_000  # decompressed bytes for each compressed one, once past DOCUM
 LOG_FILES = 200_000
 LOG_LINES = 100_000_000
 LOG_CALLS = 20_000_000
+CALL_DOLLARS = 10**9  # a cost that a row states; a larger one is not used
 UNREADABLE_LINES = 100_000
 ROWS = 1_000_000  # in a CSV that is not a log
 NESTING = 32

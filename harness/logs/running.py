@@ -43,7 +43,7 @@ class Snapshot(Struct, kw_only=True, gc=False):
 
     @property
     def session(self) -> str:
-        return self.row.summed_in[0]
+        return next(iter(self.row.summed_in), "")
 
 
 class Increments:

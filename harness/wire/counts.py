@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 import msgspec
 from msgspec import Struct, structs
 
+from harness.core import limits
 from harness.core.money import decimal
 from harness.core.usage import Usage
 from harness.prices.facts import Count
@@ -51,7 +52,7 @@ class Charged(Counts, frozen=True):
     cost_details: dict[str, Any] | None = None
 
     def with_charge(self, usage: Usage) -> Usage:
-        if self.cost is None or not self.cost.is_finite() or self.cost < 0:
+        if self.cost is None or not self.cost.is_finite() or not 0 <= self.cost < limits.CALL_DOLLARS:
             return usage
         details = {k: decimal(v) for k, v in (self.cost_details or {}).items() if isinstance(v, int | float)}
         upstream = details.get("upstream_inference_cost") if self.is_byok else None

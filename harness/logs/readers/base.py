@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Set
 from functools import lru_cache
-from math import inf
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Raw, json, structs
 
+from harness.core import limits
 from harness.core.call import Outcome
 from harness.logs.batch import digest
 from harness.logs.call import LoggedCall
@@ -81,7 +81,7 @@ def unended(call: LoggedCall) -> LoggedCall:
 def stated_cost(value: Any) -> float | None:
     """A producer writes zero where it knows no price."""
     try:
-        return float(value) if value and 0 < float(value) < inf else None
+        return float(value) if value and 0 < float(value) < limits.CALL_DOLLARS else None
     except (TypeError, ValueError, OverflowError):
         return None
 
