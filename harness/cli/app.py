@@ -16,9 +16,9 @@ app = Group(
     help=(
         "Audit, forecast and cut the bill of a multi-agent code-review bot.\n\n"
         "Nothing is sent without --approve-transmission. Exit codes: 0 done, 1 bad input or refused, "
-        "2 a cache guard failed, 3 incomplete, 130 interrupted."
+        "2 a cache guard failed or a variant loses, 3 incomplete or undecided, 130 interrupted."
     ),
-    epilog=_example("advise sample", "forecast .", "run --mode cache"),
+    epilog=_example("advise sample", "compare sample", "forecast .", "run --mode cache"),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 version_option(__version__, message="harness %(version)s")(app)
