@@ -16,6 +16,25 @@ if TYPE_CHECKING:
     from harness.bot.modes import Design
 
 NONE = "-"
+_VALUES = {
+    "review_output_tokens": "each reviewer writes {} tokens",
+    "output_tokens": "each reviewer writes {} tokens",
+    "answer_tokens": "a later stage writes {} tokens",
+    "digest_share": "the digest is {} of the diff",
+    "digest_tokens": "the digest has {} tokens",
+    "diff_tokens": "the diff has {} tokens",
+    "reviewers": "there are {} reviewers",
+    "hit_rate": "the cache hits {} of the time",
+    "first_token_seconds": "an answer starts after {} s",
+    "output_tokens_per_second": "the model writes {} tokens a second",
+    "gap_seconds": "calls are {} s apart",
+    "turns": "an agent takes {} turns",
+    "tokens_per_turn": "a turn adds {} tokens",
+    "preamble_tokens": "the system prompt and tools take {} tokens",
+    "findings": "a review has {} findings",
+    "reviews_per_change": "a change is reviewed {} times",
+    "re_review_share": "a re-review reads {} of the diff",
+}
 
 
 def sparse_table(rows: Sequence[dict[str, str]], left: int = 1) -> Table:
@@ -32,9 +51,7 @@ def first_few(notes: Sequence[str], most: int = 2) -> list[str]:
 
 
 def notice(basis: Basis) -> str:
-    return {"simulated": SIMULATED, "live": "Measured live.", "recorded": "Measured: read from records."}[
-        basis
-    ]
+    return {"simulated": SIMULATED, "live": "Measured live.", "recorded": "Measured from the logs."}[basis]
 
 
 def opening(basis: Basis) -> dict[str, Any]:
@@ -62,7 +79,7 @@ def count(value: float | None) -> str:
 
 
 def percent(share: float | Decimal | None, places: int = 0) -> str:
-    return "N/A" if share is None else f"{share:.{places}%}"
+    return "N/A" if share is None else f"{share:z.{places}%}"
 
 
 def duration(seconds: float | None) -> str:
@@ -84,7 +101,7 @@ def bounds(low: Decimal | None, high: Decimal | None) -> str:
     """Rounded outward, so that they stay true."""
     floor = dollars(low, rounding=ROUND_FLOOR)
     if high is None:
-        return f"at least {floor}" if low else "no bounds"
+        return f"at least {floor}" if low else "nothing is known"
     return f"{floor} to {dollars(high, rounding=ROUND_CEILING)}"
 
 
@@ -98,8 +115,14 @@ def design_name(design: "Design") -> str:
     return f"{design.mode}/{design.series}"
 
 
+def value_text(name: str, value: float, ends: tuple[float, float] | None = None) -> str:
+    """An assumption or a sweep's variable, in words, with the ends of its range if it has one."""
+    shown = (lambda share: f"{number(100 * share)}%") if name.endswith(("_share", "_rate")) else number
+    return _VALUES[name].format(shown(value) + (f" ({' to '.join(map(shown, ends))})" if ends else ""))
+
+
 def values_text(values: dict[str, float]) -> str:
-    return " and ".join(f"{name} is {number(value)}" for name, value in values.items())
+    return " and ".join(value_text(name, value) for name, value in values.items())
 
 
 def statement(
@@ -125,27 +148,27 @@ def statement(
     when = f"{cut_off:%Y-%m-%d %H:%M:%S} UTC" if cut_off else "unknown"
     checks = [
         *to_check,
-        "A log cannot show a missing last attempt.",
-        "Complete coverage is no proof that the prices match an invoice.",
+        "That no call is missing from the end of the log.",
+        "That these prices match your invoice.",
     ]
     lines = [
-        f"Cut-off: {when}; harness {__version__}",
+        f"Last call: {when}; read by harness {__version__}",
         f"Sources: {', '.join(sources)}",
         f"Currency: {currency or 'not stated'}",
         f"Included: {included}",
         f"Left out: {left_out}",
         f"Tasks: {totals.tasks:,}; attempts: {totals.attempts:,}, of which {totals.failed:,} failed",
-        f"Known subtotal: {money(totals.known)}; lost to failures: {lost}",
-        f"Unresolved entries: {totals.unresolved:,}",
+        f"Known cost: {money(totals.known)}; spent on failures: {lost}",
+        f"Entries of unknown cost: {totals.unresolved:,}",
         f"Total: {_total_text(totals, currency)}",
-        f"Successes: {count(totals.successes if judged else None)}, meaning {criterion}",
+        f"Successes: {count(totals.successes if judged else None)}. A success is {criterion}",
         (
             f"Cost per success, failures included: {money(totals.per_success)}; "
             f"mean cost of the successful tasks: {money(totals.successful_task_mean)}"
         ),
-        f"Remains to check: {' '.join(checks)}",
+        f"Still to check: {' '.join(checks)}",
     ]
-    return section("Statement", Bullets(lines))
+    return section("What the total covers", Bullets(lines))
 
 
 def _total_text(totals: Totals, currency: str | None) -> str:
@@ -155,4 +178,4 @@ def _total_text(totals: Totals, currency: str | None) -> str:
         return f"none, since the model has no price; {totals.why}"
     low, high = cash(totals.low, currency, ROUND_FLOOR), cash(totals.high, currency, ROUND_CEILING)
     span = "" if totals.high is None else f" It lies from {low} to {high}."
-    return f"none, since coverage is {totals.coverage} ({totals.why}).{span}"
+    return f"none, since something is missing ({totals.why}).{span}"

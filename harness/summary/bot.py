@@ -6,7 +6,7 @@ from typing import Any
 from harness.bot.stages import Role
 from harness.core.assumptions import Assumptions, Band, exactly
 from harness.render.blocks import Block, Bullets, Report, Table, Text, Title, section
-from harness.render.words import NONE, number
+from harness.render.words import number, value_text
 from harness.support.text import plural
 
 _HOW_TO_MEASURE = "To measure them, make a live run with --repeat 3, then pass its folder as --like RUN."
@@ -75,7 +75,9 @@ def roles_data(roles: Sequence[Role]) -> list[dict[str, Any]]:
 
 
 def _band_text(band: Band) -> str:
-    return number(band.mid) + (f" ({number(band.low)}-{number(band.high)})" if band.low != band.high else "")
+    return number(band.mid) + (
+        f" ({number(band.low)} to {number(band.high)})" if band.low != band.high else ""
+    )
 
 
 def _in_use(lead: Role, roles: Sequence[Role]) -> dict[str, Band]:
@@ -91,22 +93,30 @@ def assumptions_text(lead: Role, roles: Sequence[Role]) -> Text:
     """The short form, for a terminal."""
     bands, assume = _in_use(lead, roles), lead.assume
     listed = [
-        f"{name} {_band_text(band)}" for name, band in bands.items() if band != exactly(_IDLE.get(name, -1))
+        value_text(name, band.mid, (band.low, band.high) if band.low != band.high else None)
+        for name, band in bands.items()
+        if band != exactly(_IDLE.get(name, -1))
     ]
-    listed.append(f"digest_tokens {assume.digest_min:,}-{assume.digest_max:,}")
+    listed.append(f"a digest has {assume.digest_min:,} to {assume.digest_max:,} tokens")
     whose = "" if _alike(lead, roles) else f" for {lead.name} (the report has each role's)"
-    return Text(f"Assumptions{whose}: {', '.join(listed)}. {_provenance(lead)}", "faint")
+    return Text(f"Assumed{whose}: {'; '.join(listed)}. {_provenance(lead)}", "faint")
 
 
 def assumptions_section(lead: Role, roles: Sequence[Role]) -> list[Block]:
     assume, alike = lead.assume, _alike(lead, roles)
     rows = [
-        [name, "measured" if name in assume.measured else "assumed", *map(number, band)]
+        [
+            value_text(name, band.mid),
+            name,
+            "measured" if name in assume.measured else "assumed",
+            *map(number, band[::2]),
+        ]
         for name, band in _in_use(lead, roles).items()
     ]
-    rows.append(["digest_tokens", "assumed", f"{assume.digest_min:,}", NONE, f"{assume.digest_max:,}"])
+    digest = f"{assume.digest_min:,}", f"{assume.digest_max:,}"
+    rows.append(["the digest's size has limits", "digest_tokens", "assumed", *digest])
     table = Table(
-        ["assumption" if alike else f"assumption for {lead.name}", "basis", "low", "mid", "high"], rows, 2
+        ["assumption" if alike else f"assumption for {lead.name}", "key", "basis", "low", "high"], rows, 3
     )
     return section("Assumptions", table, *([] if alike else [_roles_table(roles)]), Text(_provenance(lead)))
 
@@ -121,13 +131,13 @@ def _roles_table(roles: Sequence[Role]) -> Table:
         + [_band_text(role.assume.bands[name]) for name in _TELLING]
         for role in roles
     ]
-    return Table(["stage", "role", "model", "turns", "preamble", "tokens a turn", "output"], rows, 3)
+    return Table(["stage", "role", "model", "turns", "system and tools", "tokens a turn", "output"], rows, 3)
 
 
 def _provenance(lead: Role) -> str:
     assume, cap = lead.assume, lead.output_cap
     over = assume.review_output_tokens.high > cap * assume.turns.high
-    capped = f" Answers are held to the cap of {cap:,} tokens." if over else ""
+    capped = f" No answer is longer than the cap of {cap:,} tokens." if over else ""
     if assume.measured_in:
         names = [name for name in assume.measured if name in assume.bands]
         return f"Measured in {assume.measured_in}: {', '.join(names)}. The rest are guesses.{capped}"

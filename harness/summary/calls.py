@@ -105,7 +105,7 @@ def troubles(ledger: Ledger) -> list[str]:
         "digest": "its digest failed or was cut off",
         "stage": "a stage failed, and left the next one too little to work on",
         "cut_off": "two answers in a row were cut off; raise --max-output-tokens, or lower --effort",
-        "rejected": "the provider would turn its other calls away too",
+        "rejected": "the provider would reject its other calls too",
     }
     name = ledger.header.lane_name
     return lines + [f"{name(lane)} stopped: {reasons[why]}" for lane, why in ledger.stops.items()]

@@ -27,13 +27,13 @@ def _of_offer(offer: Offer) -> Iterator[str | None]:
     model, provider = offer.model, offer.provider
     yield provider.warning(model.name)
     if offer.price_as:
-        yield f"What-if: a local model's tokens at {offer.price_as.name}'s rates. Nothing was billed."
+        yield f"A local model's tokens are priced at {offer.price_as.name}'s rates. Nothing was billed."
     elif provider.gateway or (offer.base_url != provider.base_url and not provider.local):
         yield f"{model.name} is priced at the book's rates. A gateway may charge more."
     if model.cache.kind == "unknown":
         yield (
-            f"The price book has no cache rules for {model.name}, so no marker is set, no read is simulated"
-            " and the guard checks nothing. Give it `cache:` in your own book."
+            f"The price book has no cache rules for {model.name}, so no cache breakpoint is set, and no cache"
+            " read is simulated or checked. Give it `cache:` in your own price book."
         )
     if model.cache.kind == "breakpoint" and not offer.controls:
         yield (
@@ -41,9 +41,9 @@ def _of_offer(offer: Offer) -> Iterator[str | None]:
             " sets one; if it does not, every call pays for a write. Measure it."
         )
     if model.cache.kind == "best_effort":
-        yield f"{model.name}'s cache promises no hit: the true hit rate may be as low as zero."
+        yield f"{model.name}'s provider does not promise cache hits, so the real hit rate may be zero."
     if model.peak:
-        yield f"{model.name} is cheaper off peak. Simulations use peak rates; live calls, their own hour's."
+        yield f"{model.name} is cheaper off peak. Simulations use its peak rates, and live calls those of their hour."
     if offer.tier in ("batch", "flex"):
         wait = "up to a day for each stage" if offer.tier == "batch" else "longer"
         yield f"On the {offer.tier} tier answers take {wait}, which simulated times leave out."

@@ -66,7 +66,7 @@ def today_data(today: TodayCost | None) -> dict[str, Any] | None:
 
 
 def saving_share(cost: Decimal | None, today: Decimal | None) -> str:
-    return percent(round(1 - cost / today, 2) + 0) if cost is not None and today else NONE
+    return percent(1 - cost / today) if cost is not None and today else NONE
 
 
 def against_today(cost: Decimal, today: Decimal, amount: str) -> str:
