@@ -99,10 +99,7 @@ def judge(call: Call, offer: Offer) -> Miss | None:
     if expect.state == "cold":
         if not read or read <= COLD_SHARE * prefix:
             return None
-        why = (
-            "It is a cold call whose prompt opens with a nonce of its own, so nothing should have been"
-            " cached."
-        )
+        why = "Its prompt starts with a random id of its own, so nothing should have been cached."
         fix = "Check for a gateway that rewrites prompts or answers from a cache of its own."
         return Miss("cold_read", call.agent or "", 0, read, None, why, fix)
 

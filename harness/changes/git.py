@@ -127,7 +127,7 @@ class Repository:
         settings = ["-c", "core.splitIndex=false", "-c", "core.safecrlf=false"]
         # When a filter that is not required fails, git carries on with the unfiltered text.
         settings += [f"--config-env={name}.required=HARNESS_TRUE" for name in self._clean_filters()]
-        advice = "The working tree cannot be read as git would store it. Mend that, or name two commits."
+        advice = "The working tree cannot be read as git would store it. Fix that, or name two commits."
         self._ask(*settings, "add", "--update", env=env, advice=advice)
         return self._ask(*settings, "write-tree", "--missing-ok", env=env, advice=advice).strip()
 

@@ -14,6 +14,7 @@ from harness.support.text import plural
 
 if TYPE_CHECKING:
     from harness.bot.modes import Design
+    from harness.prices.facts import CacheRules
 
 NONE = "-"
 _VALUES = {
@@ -113,6 +114,15 @@ def cost_text(cost: Cost) -> str:
 
 def design_name(design: "Design") -> str:
     return f"{design.mode}/{design.series}"
+
+
+def cache_text(rules: "CacheRules", lifetime: str) -> str:
+    if rules.kind == "unknown":
+        return "Its cache rules are unknown, so no caching is simulated."
+    how = "up to a cache breakpoint" if rules.kind == "breakpoint" else "automatically"
+    least = f"{rules.minimum:,} tokens or more{'' if rules.confirmed else ' (unconfirmed)'}"
+    blocks = f", in blocks of {rules.block:,}" if rules.block > 1 else ""
+    return f"The model caches a prefix of {least} {how}{blocks}, for {lifetime}."
 
 
 def value_text(name: str, value: float, ends: tuple[float, float] | None = None) -> str:

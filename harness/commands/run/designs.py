@@ -73,8 +73,8 @@ def _mark(result: Findings, design: Design) -> charts.Mark:
 
 def _why_apart(outcome: DesignResult) -> str | None:
     if MODES[outcome.design.mode].floor:
-        return "a floor: one call for all roles"
-    return outcome.unfit or ("a ceiling: no cache hit" if SERIES[outcome.design.series].cold else None)
+        return "one call for all roles"
+    return outcome.unfit or ("if the cache never hits" if SERIES[outcome.design.series].cold else None)
 
 
 def today_apart(result: Findings, rows: list[DesignRow]) -> charts.Range | None:
@@ -96,13 +96,13 @@ def cost_cell(outcome: DesignResult) -> str:
 
 
 def designs_table(result: Findings, rows: list[DesignRow], *, wide: bool) -> Table:
-    span = "band" if result.ledger.header.basis == "simulated" else "95% interval"
+    span = "range" if result.ledger.header.basis == "simulated" else "95% interval"
     today, table = result.today, []
     for name, outcome, mark, _ in rows:
         cells = {
             "design": f"{name} ({mark})" if mark else name,
             "cost": cost_cell(outcome),
-            span: NONE if outcome.low is None else f"{dollars(outcome.low)}-{dollars(outcome.high)}",
+            span: NONE if outcome.low is None else f"{dollars(outcome.low)} to {dollars(outcome.high)}",
             "saving": NONE if mark == "today" else saving_share(outcome.cost, today.cost if today else None),
             "hits": _spread(outcome.hit_rate, percent, wide),
             "time": _spread(outcome.seconds, duration, wide),
@@ -127,7 +127,7 @@ def _tokens(outcome: DesignResult) -> dict[str, str]:
 def _spread(interval: Interval | None, show: Callable[[float | None], str], wide: bool) -> str:
     if interval is None:
         return NONE
-    ends = f" ({show(interval.low)}-{show(interval.high)})" if wide and interval.low is not None else ""
+    ends = f" ({show(interval.low)} to {show(interval.high)})" if wide and interval.low is not None else ""
     return show(interval.mean) + ends
 
 
@@ -135,6 +135,6 @@ def apart_text(rows: list[DesignRow]) -> str:
     """The cheapest for each reason."""
     firsts = {row.apart: row for row in reversed(rows)}
     listed = "; ".join(
-        f"{row.name} {cost_cell(row.outcome)} ({row.apart})" for row in rows if firsts[row.apart] is row
+        f"{row.name} ({row.apart}), {cost_cell(row.outcome)}" for row in rows if firsts[row.apart] is row
     )
-    return f"Only to compare: {listed}."
+    return f"For reference only: {listed}."

@@ -246,9 +246,9 @@ def _notes(ledger: Ledger, assume_no_writes: bool) -> list[str]:
     source = ledger.lead.offer.price_as
     if source and (rates := tariff(source)) and rates.bills_writes:
         notes.append(
-            f"The what-if leaves out cache writes, which a local server does not report and {source.name}"
+            f"This price leaves out cache writes, which a local server does not report and {source.name}"
             " bills. Simulate that model to include them."
         )
     if assume_no_writes:
-        notes.append("Assumed, on request: a call with no cache-write count wrote nothing.")
+        notes.append("As you asked, a call with no cache-write count is taken to have written nothing.")
     return notes

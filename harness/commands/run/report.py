@@ -17,7 +17,7 @@ from harness.core.money import dollars
 from harness.live.needs import cap_overrun
 from harness.render import charts
 from harness.render.blocks import Block, Bullets, Chart, Report, Table, Text, Title, section
-from harness.render.words import design_name, first_few, notice, percent, statement
+from harness.render.words import cache_text, design_name, first_few, notice, percent, statement
 from harness.summary.bot import (
     assumptions_section,
     assumptions_text,
@@ -52,23 +52,24 @@ def run_report(result: Findings) -> Report:
     summary: list[Block] = [*top, designs_table(result, shown, wide=False), *aside, sureness, notes]
     page = [
         *top,
-        *section("Cache guard failed" if misses else "Cache guard", guard, Bullets(misses)),
+        *section("Cache guard failed", *([guard, Bullets(misses)] if misses else [])),
         *section("Failures", Bullets(problems)),
         *section("What the digest left out", Bullets(dropped)),
         *section(
             "Designs", *_range_chart(result, contenders), designs_table(result, contenders, wide=True), *aside
         ),
-        *section("Mode against series", _matrix(result)),
+        *section("Cost of each mode in each series", _matrix(result)),
         *section("Where the money goes", *_cost_chart(result, rows), _splits(rows)),
         *_curves(result),
+        *section("Cache guard", *([] if misses else [guard])),
         *section("Each call", calls_table(result.ledger, result.predicted, wide=True)),
-        *section("Basis", Bullets(_basis(result) + result.notes)),
+        *section("What this rests on", Bullets(_basis(result) + result.notes)),
         *assumptions_section(lead, roles),
         *_statement(result),
     ]
     detail = [
         *section("Each call", calls_table(result.ledger, result.predicted, wide=False)),
-        *section("Basis", Bullets(_basis(result) + dropped + result.notes)),
+        *section("What this rests on", Bullets(_basis(result) + dropped + result.notes)),
         *([assumptions_text(lead, roles)] if simulated else []),
         *_statement(result),
     ]
@@ -85,18 +86,19 @@ def _screen_notes(result: Findings, hidden_designs: int) -> Bullets:
 
 def _top(result: Findings, roles: list[Role]) -> list[Block]:
     header = result.ledger.header
-    failed = {2: " FAILED: the cache guard.", 3: " INCOMPLETE."}.get(result.exit_code, "")
-    if cap_overrun(result.ledger):
-        failed = " OVER THE CAP."
-    subject = (
-        f"{shape_text(roles)} on {header.source}"
-        f" ({plural(len(header.files), 'file')}, {header.changes[0].tokens:,} tokens), with"
-        f" {models_text(roles, result.ledger.roles[header.setups[0].librarian])}. Prices: {header.prices}."
+    failed = {2: "FAILED: the cache guard found a miss.", 3: "INCOMPLETE: some calls failed."}.get(
+        result.exit_code
     )
+    if cap_overrun(result.ledger):
+        failed = "OVER THE CAP: the run cost more than you approved."
+    bot = f"{shape_text(roles)}, with {models_text(roles, result.ledger.roles[header.setups[0].librarian])}"
+    size = f"{plural(len(header.files), 'file')} and {header.changes[0].tokens:,} tokens"
     return [
-        Title(f"{notice(header.basis)} One review's cost.{failed}"),
+        Title(f"Cost of one review of {header.source}"),
+        Text(f"{notice(header.basis)} Prices: {header.prices}.", "faint"),
+        *([Text(failed, "alarm")] if failed else []),
         *verdict_blocks(result),
-        Text(subject),
+        Text(f"The bot is {bot}. The change has {size}."),
     ]
 
 
@@ -104,24 +106,26 @@ def _sureness(result: Findings) -> str:
     header, assume = result.ledger.header, result.ledger.lead.assume
     if header.basis == "live":
         once = all(lane.repeat == 1 for lane in header.lanes) and result.ranking
-        return _spent(result) + (" One run gives no spread: --repeat gives intervals." if once else "")
+        return _spent(result) + (
+            " One run shows no variation; add --repeat for a 95% interval." if once else ""
+        )
     if not result.ledger.priced:
         return ""
-    source = f"measured in {assume.measured_in}, or else guesses" if assume.measured_in else "guesses"
-    return f"The band spans the assumptions, which are {source}; --verbose lists them."
+    source = f"partly measured in {assume.measured_in}" if assume.measured_in else "guesses"
+    return f"The range comes from our assumptions, which are {source}; --verbose lists them."
 
 
 def _next_step(result: Findings) -> str:
     if overrun := cap_overrun(result.ledger):
         return overrun
     if result.exit_code == 2:
-        return "Next: mend the cause of the miss, or add --soft-cache to accept it."
+        return "Next: fix the cause of the miss, or add --soft-cache to accept it."
     if result.exit_code == 3:
-        return "Next: mend what failed and run it again. The report lists each failure."
+        return "Next: fix what failed and run it again. The report lists each failure."
     if not result.ledger.priced:
-        return "Next: add --price-as MODEL, to price these tokens as a what-if."
+        return "Next: add --price-as MODEL, to price these tokens at that model's rates."
     if result.ledger.header.basis == "simulated":
-        return "Next: harness forecast, in your repository, gives a month of your own changes."
+        return "Next: run harness forecast in your repository, to price a month of your own changes."
     return f"Next: harness forecast --like {result.run_dir}"
 
 
@@ -131,10 +135,8 @@ def _spent(result: Findings) -> str:
     if not result.ledger.priced:
         return f"{calls}, with no price."
     if totals.total is None:
-        return (
-            f"No total: {dollars(totals.known)} is known over {calls}, with {totals.unresolved} unresolved."
-        )
-    return f"Total {dollars(totals.total)} over {calls}; {dollars(totals.lost)} lost to failures."
+        return f"No total: {dollars(totals.known)} is known over {calls}, and {totals.unresolved} have no known cost."
+    return f"Total {dollars(totals.total)} over {calls}; {dollars(totals.lost)} of it went on failures."
 
 
 def _matrix(result: Findings) -> Table:
@@ -209,7 +211,7 @@ def _curves(result: Findings) -> list[Block]:
     return section(
         "If the cache misses",
         Text(
-            "Estimated. Under the break-even hit rate, caching costs more than sending the same tokens"
+            "These figures are estimated. Under the break-even hit rate, caching costs more than sending the same tokens"
             " uncached."
         ),
         Table(["design", *map(percent, rates), "break-even"], rows),
@@ -220,29 +222,26 @@ def _curves(result: Findings) -> list[Block]:
 def _basis(result: Findings) -> list[str]:
     header = result.ledger.header
     setup, offer = header.setups[0], result.ledger.lead.offer
-    rules = offer.model.cache
     if header.basis == "simulated":
         basis = (
-            "simulated. A design's cost is the expected one, at the middle of every assumption, hit rate"
-            " included; its band varies them all. The calls, and their total, take every read that the"
-            " rules allow."
+            "This is simulated. A design's cost takes the middle of every assumption, the hit rate included,"
+            " and its range takes their ends. The list of calls assumes that the cache always hits."
         )
     else:
-        basis = f"live, at {offer.base_url}. Tokens and times are measured; predictions are simulated."
-        basis += (
-            "" if any(lane.repeat > 1 for lane in header.lanes) else " One run gives no spread: use --repeat."
+        basis = (
+            f"This ran live, at {offer.base_url}. Tokens and times are measured; predictions are simulated."
         )
-    cache = (
-        f"Cache: {rules.kind}, from {rules.minimum:,} tokens{'' if rules.confirmed else ' (unconfirmed)'},"
-        f" in blocks of {rules.block:,}, for {offer.lifetime}."
-    )
+        basis += (
+            ""
+            if any(lane.repeat > 1 for lane in header.lanes)
+            else " One run shows no variation; add --repeat."
+        )
     return [
-        f"Basis: {basis}",
-        f"Coverage: {result.totals.coverage}.",
+        basis,
         f"Prices: book {header.prices}, checked {header.prices_checked or 'on an unknown date'}.",
         f"Our token counts are {setup.counted}.",
-        "Cache: unknown." if rules.kind == "unknown" else cache,
-        f"Whole cost per successful review, digests and failures included: {dollars(result.per_review)}.",
+        cache_text(offer.model.cache, offer.lifetime),
+        f"Cost of each successful answer, with digests and failures included: {dollars(result.per_review)}.",
     ]
 
 
@@ -258,9 +257,9 @@ def _statement(result: Findings) -> list[Block]:
         ),
         left_out="taxes, discounts, subscriptions and the cost of running the bot",
         criterion=(
-            "a simulated call, taken to pass"
+            "any simulated call"
             if simulated
-            else "a whole answer that fits the schema, not a good review"
+            else "a whole answer that fits the schema, whether or not the review is good"
         ),
-        to_check=["The assumptions, with a live run."] if simulated else [],
+        to_check=["The assumptions, in a live run."] if simulated else [],
     )

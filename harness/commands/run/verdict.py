@@ -34,7 +34,7 @@ def verdict_blocks(result: Findings) -> list[Block]:
         if not all(review.whole for review in result.reviews) or result.totals.coverage != "complete":
             why = "results are incomplete, failed or cut off"
         elif result.ledger.priced:
-            why = "what ran is only for comparison. Add --mode all"
+            why = "the designs that ran are for reference only. Add --mode all"
         else:
             why = "a local model has no price"
         return [Text(f"No verdict: {why}.", "strong")]
@@ -44,7 +44,7 @@ def verdict_blocks(result: Findings) -> list[Block]:
     if other and (any(support) or not _adds_nothing(result, best, other)):
         support.insert(0, _against(result, best, other))
     if loses := MODES[ranking.winner.mode].loses:
-        support.append(f"In {ranking.winner.mode} mode {loses}: harness bench measures what they miss.")
+        support.append(f"In {ranking.winner.mode} mode {loses}. harness bench measures what they miss.")
     support.append(_quicker(result))
     said = " ".join(filter(None, support))
     return [Text(f"Verdict: {_claim(result, best)}.", "strong"), *([Text(said)] if said else [])]
@@ -55,7 +55,7 @@ def _quicker(result: Findings) -> str:
     design = result.recommended
     if design is None or design.series != "warm" or design._replace(series="staggered") in result.outcomes:
         return ""
-    return "With --series staggered the same reads take less time." if result.checked > 1 else ""
+    return "--series staggered gets the same cache reads in less time." if result.checked > 1 else ""
 
 
 def _claim(result: Findings, best: Design) -> str:
@@ -69,7 +69,7 @@ def _claim(result: Findings, best: Design) -> str:
     keep = f"keep today's design ({now})"
     if _is_today(result, best):
         return keep
-    return f"{keep}, since {claim}" + (", which saves under 0.5%" if cost < today.cost else "")
+    return f"{keep}, since {claim}" + (", which saves under 1%" if cost < today.cost else "")
 
 
 def _is_today(result: Findings, design: Design) -> bool:
@@ -102,14 +102,11 @@ def _input_side(result: Findings, best: Design, other: Design) -> str:
     if not gap or not output:
         return ""
     if output / gap < 0:
-        return (
-            f"On the input side alone the gap is {dollars(abs(gap - output))}; the answers' lengths narrow"
-            " it."
-        )
+        return f"The input alone differs by {dollars(abs(gap - output))}; the answers' lengths narrow it."
     if output / gap >= 1:
-        return "None of that gap is the input side: it all comes from answers of different lengths."
+        return "None of that difference is in the input: it all comes from answers of different lengths."
     return (
-        f"Of that gap, {dollars(abs(gap - output))} ({1 - output / gap:.0%}) is the input side; the rest"
+        f"Of that difference, {dollars(abs(gap - output))} ({1 - output / gap:.0%}) is in the input; the rest"
         " comes from answers of different lengths."
     )
 
@@ -118,7 +115,9 @@ def guard_line(result: Findings) -> str:
     if not result.checked:
         return "Cache guard: no call was checked."
     if not result.misses:
-        return f"Cache guard: passed on all {plural(result.checked, 'checked call')}."
+        return (
+            f"Cache guard: passed. All {plural(result.checked, 'checked call')} read the cache as expected."
+        )
     soft = " Allowed by --soft-cache." if result.ledger.header.soft_cache else ""
     return (
         f"Cache guard: failed on {len(result.misses)} of {plural(result.checked, 'checked call')}."
