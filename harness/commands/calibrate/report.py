@@ -11,15 +11,22 @@ from harness.support.text import plural
 def calibrate_report(result: Calibration) -> Report:
     header, found, model = result.ledger.header, result.threshold, result.offer.model
     simulated, ruled = header.basis == "simulated", model.cache.kind != "unknown"
-    cost = "no price" if model.rates is None else f"cost {dollars(result.totals.total)}"
-    rules = f"{model.cache.minimum:,} tokens, in blocks of {model.cache.block:,}"
-    notes = [f"Price book {header.prices} has {rules}."] if ruled else []
+    cost = "have no price" if model.rates is None else f"cost {dollars(result.totals.total)}"
+    rules = f"{model.cache.minimum:,} tokens{_blocks(model.cache.block)}"
+    notes = [f"Price book {header.prices} says that it starts at {rules}."] if ruled else []
     if simulated and ruled:
-        notes.append("This assumes the book's own rules, so it only rehearses the search and shows its cost.")
+        notes.append("A simulation follows the price book, so it shows only what a live search would cost.")
     summary: list[Block] = [
-        Title(f"{notice(header.basis)} The cache of {model.name} at {result.offer.provider.name}."),
+        Title(f"The shortest prefix that {model.name} caches at {result.offer.provider.name}"),
+        Text(notice(header.basis), "faint"),
         Text(_answer(result), "strong"),
-        Bullets([f"{plural(result.totals.attempts, 'call')}, {cost}.", *notes, *result.notes]),
+        Bullets(
+            [
+                f"The search took {plural(result.totals.attempts, 'call')}, which {cost}.",
+                *notes,
+                *result.notes,
+            ]
+        ),
     ]
     if simulated:
         summary.append(Text("Next: add --approve-transmission to measure it."))
@@ -42,6 +49,10 @@ def calibrate_report(result: Calibration) -> Report:
     return Report(data, summary, [calls_table(result.ledger, {}, wide=False)], alarms=troubles(result.ledger))
 
 
+def _blocks(size: int | None) -> str:
+    return f", and grows in blocks of {size:,}" if size and size > 1 else ""
+
+
 def _answer(result: Calibration) -> str:
     found = result.threshold
     if result.ledger.header.basis == "simulated" and result.offer.model.cache.kind == "unknown":
@@ -57,6 +68,6 @@ def _answer(result: Calibration) -> str:
         answer = f"No prefix of up to {found.low:,} tokens was cached. {why}"
     else:
         size = f"{found.high:,}" if found.low == found.high else f"between {found.low:,} and {found.high:,}"
-        answer = f"Caching starts at {size} tokens, in blocks of {found.block:,}."
+        answer = f"Caching starts at {size} tokens{_blocks(found.block)}."
         answer += " The cache sometimes misses, so the true minimum may be lower." if found.flaky else ""
     return answer

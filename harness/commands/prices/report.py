@@ -10,6 +10,7 @@ from harness.commands.prices.job import PriceList, Update
 from harness.core.money import exact
 from harness.prices.facts import KINDS_OF_TOKEN, CacheRules, Model, RatePeriod, Rates, lifetime_name
 from harness.render.blocks import Block, Bullets, Report, Table, Text, Title, section
+from harness.render.words import cache_text
 
 _NAMED = 12  # of the models that an update adds or changes
 
@@ -23,12 +24,12 @@ def prices_report(result: PriceList) -> Report:
             f" {book.checked or 'on an unknown date'}"
         ),
         Table(
-            ["model", "input", "read", "write", "long", "output", "minimum", "context"],
+            ["model", "input", "read", "write", "1h/12h", "output", "minimum", "context"],
             [_row(model) for model in result.models],
         ),
         Text(
-            "long: a write for the longer lifetime. minimum: the smallest prefix that is cached. -: no such "
-            "rate. ?: unknown or unconfirmed. *: other rates for long prompts or off peak.",
+            "1h/12h is a cache write for the longer lifetime, and minimum the shortest prefix that is cached."
+            " A ? is unconfirmed or unknown. A * has other rates for long prompts or off peak.",
             "faint",
         ),
         Text(
@@ -38,7 +39,7 @@ def prices_report(result: PriceList) -> Report:
     if result.unlisted:
         summary.append(
             Text(
-                f"{result.unlisted:,} more are priced. --search TEXT finds them, --all lists them, and"
+                f"{result.unlisted:,} more models have prices. --search TEXT finds them, --all lists them, and"
                 " --model NAME shows one with its tiers, regions and past rates."
             )
         )
@@ -114,10 +115,8 @@ def _period(period: RatePeriod) -> str:
 
 
 def _cache(rules: CacheRules) -> str:
-    if rules.kind == "unknown":
-        return "Cache: its rules are unknown, so it is not simulated"
     lifetimes = (lifetime_name(s) for s in (rules.lifetime_seconds, rules.long_lifetime_seconds) if s)
-    return f"Cache: {rules.kind}, in blocks of {rules.block}, for {' or '.join(lifetimes)}"
+    return cache_text(rules, " or ".join(lifetimes))
 
 
 def _listing(label: str, items: list[str]) -> str:

@@ -10,7 +10,7 @@ from harness.commands.sweep.points import BreakEven, Sample, Sweep
 from harness.core.money import dollars
 from harness.render import charts
 from harness.render.blocks import SIMULATED, Block, Bullets, Chart, Report, Table, Text, Title, section
-from harness.render.words import design_name, first_few, number, opening
+from harness.render.words import design_name, first_few, number, opening, values_text
 from harness.summary.bot import assumptions_data, assumptions_section, assumptions_text, models_text
 from harness.summary.today import saving_share
 
@@ -20,18 +20,19 @@ _MOST_TICKS = 13
 
 def sweep_report(result: Sweep) -> Report:
     first, today = result.axes[0], result.setup.today
-    fixed = ", ".join(f"{name} {number(value)}" for name, value in result.fixed.items())
+    fixed = f" Here {values_text(result.fixed)}." if result.fixed else ""
     top: list[Block] = [
-        Title(f"{SIMULATED} One review's cost against {' and '.join(axis.name for axis in result.axes)}."),
+        Title(f"Cost of one review, by {' and '.join(axis.name for axis in result.axes)}"),
+        Text(f"{SIMULATED} Prices: {result.prices}.", "faint"),
         Text(
-            f"With {models_text(result.pipeline.roles, result.pipeline.librarian)}, at {fixed}. Prices:"
-            f" {result.prices}. Today is {design_name(today)}."
+            f"The bot runs {models_text(result.pipeline.roles, result.pipeline.librarian)}, today as"
+            f" {design_name(today)}.{fixed}"
         ),
     ]
-    unit = f": the least {first.name}" if len(result.axes) > 1 else ""
-    evens = section(f"Break-evens{unit}", _break_evens(result))
-    evens = evens or [Text(f"No break-even: {_why_no_break_even(result)}.")]
-    winners = section("Which design wins where", *_map(result)) if len(result.axes) > 1 else []
+    unit = f", as the lowest value of {first.name} at which it does" if len(result.axes) > 1 else ""
+    evens = section(f"Where one design overtakes another{unit}", _break_evens(result))
+    evens = evens or [Text(f"No design overtakes another: {_why_no_break_even(result)}.")]
+    winners = section("Which design is cheapest where", *_map(result)) if len(result.axes) > 1 else []
     notes = [*_mode_notes(result), *result.notes]
     # A column for each series of each mode is too wide for a terminal.
     narrow = _costs(result, each=not _several_series(result))
@@ -43,8 +44,8 @@ def sweep_report(result: Sweep) -> Report:
     ]
     page = [
         *top,
-        *evens,
         *winners,
+        *evens,
         *section("Cost curves", _curves(result), _costs(result, each=True)),
         Bullets(notes),
         *assumptions_section(result.pipeline.lead, result.pipeline.roles),
@@ -68,9 +69,11 @@ def _mode_notes(result: Sweep) -> list[str]:
     for name in dict.fromkeys(design.mode for design in result.designs):
         mode = MODES[name]
         if mode.floor:
-            notes.append(f"The {name} mode is a floor and never wins.")
+            notes.append(
+                f"The {name} mode only shows the least that a review could cost, so it is never chosen."
+            )
         elif why := mode.unfit(result.pipeline):
-            notes.append(f"The {name} mode cannot win: {why}.")
+            notes.append(f"The {name} mode is never chosen: {why}.")
         elif mode.loses:
             notes.append(f"In {name} mode {mode.loses}.")
     return [" ".join(notes)] if notes else []
@@ -110,8 +113,8 @@ def _break_evens(result: Sweep) -> Block:
     if len(result.axes) == 1:
         return Bullets(
             [
-                f"{_name(result, even.above)} is cheaper than {_name(result, even.below)} from "
-                f"{even.variable} {_value(even)} up."
+                f"{_name(result, even.above)} is cheaper than {_name(result, even.below)} once "
+                f"{even.variable} reaches {_value(even)}."
                 for even in _distinct_evens(result)
             ]
         )
@@ -139,7 +142,7 @@ def _costs(result: Sweep, *, each: bool) -> Table:
         rows.append([*values, _winner(result, point), *cells, saving_share(least, point.today)])
     names = [_name(result, design) for design in result.designs] if each else ["cost"]
     return Table(
-        [*(axis.name for axis in result.axes), "winner", *names, "today", "saving"],
+        [*(axis.name for axis in result.axes), "cheapest", *names, "today", "saving"],
         rows,
         len(result.axes) + 1,
     )
@@ -192,7 +195,7 @@ def _map(result: Sweep) -> list[Block]:
     chart = Chart(
         "map", title, lambda: charts.plot(title, _steps(first), _steps(second), dots, dots=size, lines=False)
     )
-    return [chart, Table([second.name, f"winner, by {first.name}"], _merged(rows), 2)]
+    return [chart, Table([second.name, f"cheapest, by {first.name}"], _merged(rows), 2)]
 
 
 def _steps(axis: Axis) -> charts.Scale:
