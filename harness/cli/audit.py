@@ -13,7 +13,7 @@ from harness.core.errors import HarnessError
 
 # How to read a log, for every command that takes one.
 LOG = [
-    o.value("--model", "NAME", "The model of rows that name none."),
+    o.value("--model", "NAME", "The model to assume for rows that name none."),
     o.PRICES,
     o.value(
         "--field",
@@ -42,13 +42,18 @@ def named_or_piped(logs: tuple[str, ...], name: str) -> tuple[str, ...]:
 @command(
     Argument(["logs"], nargs=-1),
     *LOG,
-    o.value("--compare", "DAY", "Explain the change from this day on. Default: the last two weeks."),
+    o.value("--compare", "DAY", "Show what a change that you made on this day saved."),
     o.value(
-        "--by", "FIELD", "Group by review, agent or a key; dots reach nested ones. Repeat it.", multiple=True
+        "--by",
+        "FIELD",
+        "Show spend by review, agent or any key of the rows, such as user.id. Repeatable.",
+        multiple=True,
     ),
     o.value("--tasks", "FILE", "The expected tasks of a CSV, one a line."),
     o.value("--calls", "FILE", "Write one priced row for each call, as CSV; gzipped if it ends in .gz."),
-    o.value("--min-hit-rate", "X", "Exit 2 if under this share of prompt tokens is read.", float),
+    o.value(
+        "--min-hit-rate", "X", "Exit 2 if under this share of prompt tokens is read from the cache.", float
+    ),
     o.NO_WRITES,
     *REPORT,
     examples=[

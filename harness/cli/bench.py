@@ -21,7 +21,7 @@ from harness.core.errors import HarnessError
         "Match by place alone, within this many lines. Default: within 1, or by words.",
         int,
     ),
-    o.value("--resume", "RUN", "Go on with a live run; the cap covers all of it."),
+    o.value("--resume", "RUN", "Continue a live run. What it has spent counts toward the cap."),
     o.value("--sign", "PERSON", "Record that this person checked the cases."),
     o.mode("naive,cache,librarian"),
     o.value("--series", "NAME", "warm, staggered, parallel or cold. Default: warm.", default="warm"),

@@ -34,7 +34,7 @@ from harness.cli.output import emit
     examples=["capture requests.jsonl -- python bot.py"],
 )
 def capture(file: str, words: tuple[str, ...], json: bool, **options: Any) -> int:
-    """Record a bot's requests for `check`, with no change to the bot.
+    """Record a bot's requests for check, with no change to the bot.
 
     COMMAND runs with dummy keys and tokens, and with the SDKs' base-URL and proxy variables set to a mock
     server on this machine. That server makes up every reply, and refuses any other host. A program that

@@ -34,8 +34,12 @@ _LIVE = ("approve_transmission", "approve_cost", "base_url")
         " when a variant loses, and 3 when one is undecided.",
         float,
     ),
-    o.value("--resume", "RUN", "Go on with a run, extend it or score it again. The cap covers all of it."),
-    o.value("--changes-per-month", "N", "In place of the history's own rate.", float),
+    o.value(
+        "--resume",
+        "RUN",
+        "Continue a run, extend it or score it again. What it has spent counts toward the cap.",
+    ),
+    o.value("--changes-per-month", "N", "How many changes a month. Default: the history's own rate.", float),
     *(option for option in o.LIVE if option.name in _LIVE),
     o.value(
         "--provider",

@@ -54,7 +54,7 @@ BOT = [
     SCENARIO,
     PROVIDER,
     value("--librarian-model", "NAME", "The model that writes the digest."),
-    value("--roles", "A,B", "Pick from the scenario's roles or the built-in five."),
+    value("--roles", "A,B", "The reviewers to run, from the scenario's roles or the built-in five."),
     value("--effort", "LEVEL", "How hard the models think, in the provider's own levels."),
     value("--cache-ttl", "TTL", "5m or 1h; at OpenAI, 30m or 12h."),
     value(
@@ -64,21 +64,21 @@ BOT = [
         int,
     ),
     PRICES,
-    value("--price-as", "MODEL", "Price a local model's tokens as a what-if."),
+    value("--price-as", "MODEL", "Price a local model's tokens at this model's rates."),
     value("--like", "RUN|LOGS", "Take the assumptions from a live run, or from a bot's logs."),
 ]
 LIVE = [
     switch("--approve-transmission", "Send requests. Without it nothing is sent."),
     value("--approve-cost", "USD", "Approve spending, up to this cap."),
-    value("--base-url", "URL", "Send there, not to the provider's own address."),
+    value("--base-url", "URL", "Send to this address in place of the provider's own."),
     value(
         "--timeout-ms",
         "N",
-        "The deadline for each whole reply. Default: 45 for each token of the cap, and at least 180000.",
+        "The deadline for each whole reply. Default: 45 for each output token allowed, and at least 180000.",
         int,
     ),
     value("--max-attempts", "N", "Attempts for each task, retries included. Default: 3.", int),
-    value("--concurrency", "N", "Series side by side. Default: 4, or 1 for local.", int),
+    value("--concurrency", "N", "How many series run at once. Default: 4, or 1 for local.", int),
     value("--settle-ms", "N", "Wait between calls, for a cache that is slow to build.", int),
 ]
 OUTPUT = [

@@ -14,7 +14,7 @@ from harness.core.errors import HarnessError
 
 _EXCLUDES = [
     o.value("--exclude", "GLOB", "Leave out these files, as in .gitignore.", multiple=True),
-    o.switch("--no-default-excludes", "Keep git's lock, generated and vendored files."),
+    o.switch("--no-default-excludes", "Review lock files, and generated and vendored files, too."),
 ]
 
 
@@ -25,8 +25,8 @@ _EXCLUDES = [
     *_EXCLUDES,
     o.MODEL,
     *o.BOT,
-    o.value("--repeat", "N", "Repeat each series, for intervals.", int, default=1),
-    o.switch("--soft-cache", "Carry on past a cache miss, and exit 0."),
+    o.value("--repeat", "N", "Repeat each series N times, to get a 95% interval.", int, default=1),
+    o.switch("--soft-cache", "Report a cache miss without failing."),
     o.value("--dump-requests", "FILE", "Write one mode's request bodies there."),
     *o.LIVE,
     *o.OUTPUT,
@@ -78,7 +78,7 @@ def run(
     o.value("--last", "N", "The last N changes. Default: 500, or all with --since.", int),
     o.value("--since", "DATE", "Changes from this date on."),
     *_EXCLUDES,
-    o.value("--changes-per-month", "N", "In place of the history's own rate.", float),
+    o.value("--changes-per-month", "N", "How many changes a month. Default: the history's own rate.", float),
     TRY,
     o.mode("all"),
     o.series("all"),
@@ -190,7 +190,7 @@ def sweep(
     examples=["calibrate --model gpt-5.4 --approve-transmission --approve-cost 0.50"],
 )
 def calibrate(up_to: int | None, **flags: Any) -> int:
-    """Find the size from which an endpoint caches."""
+    """Find the shortest prefix that an endpoint caches."""
     from harness.commands.calibrate.job import calibrate as job
     from harness.commands.calibrate.report import calibrate_report
 
@@ -208,7 +208,7 @@ def calibrate(up_to: int | None, **flags: Any) -> int:
     examples=["report", "report runs/example --prices 2027-01-02"],
 )
 def report(run: str | None, prices: str | None, assume_no_writes: bool, **flags: Any) -> int:
-    """Rebuild or reprice a run's findings.
+    """Show an earlier run again, or price it anew.
 
     RUN is a run's folder. The default is the latest.
     """
@@ -228,7 +228,7 @@ def report(run: str | None, prices: str | None, assume_no_writes: bool, **flags:
     examples=["init my-bot.yaml", "init my-bot.yaml --like logs/ --since 30d"],
 )
 def init(path: str, logs: tuple[str, ...], like: tuple[str, ...], **reading: Any) -> int:
-    """Write a scenario: one to start from, or your own bot's."""
+    """Write a scenario, which is a file that describes a bot."""
     from shlex import quote
 
     from harness.commands.init import init as job
