@@ -25,6 +25,9 @@ _MARKUP = re.compile(
 # GitHub links these whatever is escaped, and a mention notifies someone. An invisible joiner stops that.
 _LINKED = re.compile(r":(?=//)|\bwww(?=\.)|@(?=\w)|#(?=\d)", re.IGNORECASE)
 _NAME = re.compile(r"(?<![\w./-])(?=[\w./-]{0,60}\d)[\w./]+(?:-[\w./]+)+")  # such as a model's, or a date
+# A command or a key between backticks, if nothing in it could be markup.
+_CODE = r"([\w .,:=/-]{1,120})"
+_QUOTED_CODE, _ESCAPED_CODE = re.compile(f"`{_CODE}`"), re.compile(rf"\\`{_CODE}\\`")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -68,7 +71,7 @@ def write_all(folder: Path, contents: dict[str, str]) -> None:
 
 def _escape(text: str) -> str:
     escaped = _MARKUP.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
-    return _LINKED.sub(r"\g<0>&NoBreak;", escaped)
+    return _ESCAPED_CODE.sub(r"`\1`", _LINKED.sub(r"\g<0>&NoBreak;", escaped))
 
 
 def markdown(blocks: Iterable[Block], stem: str) -> str:
@@ -106,7 +109,8 @@ def _html(blocks: Sequence[Block], charts: dict[str, str]) -> str:
 
     def unbroken(text: str) -> Markup:
         """A browser would break a name at its hyphens."""
-        return Markup(_NAME.sub(r"<span>\g<0></span>", escape(printable(text))))
+        marked = _QUOTED_CODE.sub(r"<code>\1</code>", escape(printable(text)))
+        return Markup(_NAME.sub(r"<span>\g<0></span>", marked))
 
     environment = Environment(
         autoescape=True,

@@ -160,7 +160,8 @@ def test_names_and_model_output_stay_text(cli, live):
     for name in ("forecast.md", "findings.md", "forecast.html"):
         page = Path("runs", name).read_text()
         assert "&lt;script&gt;" in page
-        assert not re.search(r"<script|\x1b" + (r"|a\||(?<!\\)`|\[c\]" if name.endswith("md") else ""), page)
+        assert not re.search(r"<script|\x1b" + (r"|a\||\[c\]" if name.endswith("md") else "|`"), page)
+        assert not re.search(r"(?<!\\)`", re.sub(r"`\w+`", "", page))  # but around a plain word
     assert next(csv.DictReader(Path("runs/forecast.csv").read_text().splitlines()))["change"].startswith(
         "'=a"
     )
