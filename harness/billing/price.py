@@ -234,12 +234,12 @@ def price(
         return Cost(why=why)
 
     # Any of the tokens counted as fresh may really have been read, or written, where that count is missing.
-    dearest = _longest(usage, model, rates) if usage.summed else rates
-    low, high = (one.split(*quantities(usage, long)).total for one in (rates, dearest))
+    costliest = _longest(usage, model, rates) if usage.summed else rates
+    low, high = (one.split(*quantities(usage, long)).total for one in (rates, costliest))
     if usage.read is None and not usage.additive:
         low -= (rates.input - rates.read) * usage.fresh
     if usage.write is None and not assume_no_writes:
-        high += (max(dearest.write, dearest.write_long) - dearest.input) * usage.fresh
+        high += (max(costliest.write, costliest.write_long) - costliest.input) * usage.fresh
     uncounted = usage.output is None or (usage.additive and None in (usage.read, usage.write))
     unrated = (usage.write_long and rates.rates.write_long is None) or _missing_fee(usage, model)
     return Cost(why=why, low=low, high=None if uncounted or unrated else high)

@@ -73,11 +73,11 @@ def groups_of(agents: Sequence[Agent], reviews: int) -> list[Group]:
         return rare
 
     left = gather(agents, lambda agent: (agent.role, agent.model.name))
-    dearest = {group.role: group for group in reversed(groups)}
+    costliest = {group.role: group for group in reversed(groups)}
     for agent in left:  # the same role, on another model
-        if agent.role in dearest:
-            dearest[agent.role].agents.append(agent)
-    left = gather((agent for agent in left if agent.role not in dearest), lambda agent: agent.role)
+        if agent.role in costliest:
+            costliest[agent.role].agents.append(agent)
+    left = gather((agent for agent in left if agent.role not in costliest), lambda agent: agent.role)
     left = gather(gather(left, lambda agent: agent.model.name), lambda agent: None)
     groups.sort(key=lambda group: _weight(group.agents), reverse=True)
     groups[0].strays = left

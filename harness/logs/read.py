@@ -53,6 +53,7 @@ class Log:
         self.book, self.fields, self.by, self._reprice = book, fields, by, reprice
         self.collected = Collected()
         self.gaps: list[Gap] = []
+        self.named: list[str] = []  # the paths, as the user gave them
         self.files: list[str] = []
         self.attempts: list[Attempts] = []  # CSVs with costs and no tokens; not among the calls
         self.ignored: list[str] = []  # files in folders that hold no calls
@@ -282,7 +283,8 @@ def read_log(
         book.model(model)
     read_period(since, until, 0)  # a mistake is better found before a gigabyte is read
     log = Log(book, model, read_fields(fields), by, reprice_ledgers)
-    sources = find_sources([str(paths)] if isinstance(paths, str | os.PathLike) else list(paths))
+    log.named = list(map(str, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    sources = find_sources(log.named)
     log.collected, contents = read_sources(sources, ReadOptions(log.fields, by, set()), progress)
     log.made_up = sum(Path(source.path).name == SAMPLE_LOG.name for source in sources)
     for _, parts in groupby(contents, key=_file_of):

@@ -26,12 +26,13 @@ def spaced(
     blocks: Iterable[Block],
 ) -> Iterator[tuple[bool, Title | Heading | Text | Bullets | Command | Table]]:
     """The blocks that a terminal shows, each with whether a blank line comes before it."""
-    apart = False
+    apart = titled = False
     for block in blocks:
         if isinstance(block, Chart) or (isinstance(block, Bullets) and not block.items):
             continue
-        yield apart and not isinstance(block, Command), block
-        apart = not isinstance(block, Heading)
+        is_basis = titled and isinstance(block, Text) and block.tone == "faint"
+        yield apart and not (is_basis or isinstance(block, Command)), block
+        apart, titled = not isinstance(block, Heading), isinstance(block, Title)
 
 
 def screen_height(blocks: Iterable[Block]) -> int:

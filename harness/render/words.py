@@ -52,7 +52,9 @@ def first_few(notes: Sequence[str], most: int = 2) -> list[str]:
 
 
 def notice(basis: Basis) -> str:
-    return {"simulated": SIMULATED, "live": "Measured live.", "recorded": "Measured from the logs."}[basis]
+    return {"simulated": SIMULATED, "live": "Measured live.", "recorded": "Measured, from the files given."}[
+        basis
+    ]
 
 
 def opening(basis: Basis) -> dict[str, Any]:

@@ -53,6 +53,7 @@ class Missing(NamedTuple):
 class Audit(Struct, frozen=True, kw_only=True):
     basis: Basis = "recorded"
     made_up: bool = False  # it is of the bundled sample
+    named: list[str]  # the paths, as the user gave them
     sources: list[str]
     formats: list[str]
     prices: str | None = None  # None when the rows carry their own costs
@@ -134,6 +135,7 @@ def audit_log(
     return Audit(
         basis=_basis(log),
         made_up=bool(log.made_up),
+        named=log.named,
         sources=log.files,
         formats=log.formats,
         prices=", ".join(log.books),
@@ -144,9 +146,9 @@ def audit_log(
         merged=log.collected.counts["merged"],
         skipped=log.collected.counts["skipped"],
         by=by,
-        lines={name: _dearest_first(lines) for name, lines in spend.groups.items()}
-        | {"model": _dearest_first(spend.models), "day": by_day},
-        agents=_dearest_first(spend.agents) if set(spend.agents) - {None} else {},
+        lines={name: _costliest_first(lines) for name, lines in spend.groups.items()}
+        | {"model": _costliest_first(spend.models), "day": by_day},
+        agents=_costliest_first(spend.agents) if set(spend.agents) - {None} else {},
         unit=log.unit,
         reviews=_reviews(spend, log),
         unresolved=sorted(spend.unresolved, key=in_order)[:LISTED],
@@ -214,7 +216,7 @@ def _basis(log: Log) -> Basis:
     return "simulated" if True in simulated else "recorded"
 
 
-def _dearest_first(lines: Mapping[str, Subtotal] | Mapping[str | None, Subtotal]) -> dict[str, Subtotal]:
+def _costliest_first(lines: Mapping[str, Subtotal] | Mapping[str | None, Subtotal]) -> dict[str, Subtotal]:
     ranked = sorted(lines.items(), key=lambda pair: (-pair[1].low, pair[0] or ""))
     return {UNNAMED if value is None else value: line for value, line in ranked}
 
@@ -225,7 +227,7 @@ def _reviews(spend: Spend, log: Log) -> dict[str, Subtotal]:
     groups = (
         "review" in log.fields or spend.counts["uncounted sums"] or any(n.calls > 1 for n in lines.values())
     )
-    return _dearest_first(lines) if groups else {}
+    return _costliest_first(lines) if groups else {}
 
 
 def audit_attempts(log: Log, tasks: list[str] | None, by: Sequence[str]) -> Audit:
@@ -249,12 +251,13 @@ def audit_attempts(log: Log, tasks: list[str] | None, by: Sequence[str]) -> Audi
         if task not in attempted:
             spend.add_unresolved(log.files[0], None, Cost(why=f"task {task!r} has no attempt"))
     return Audit(
+        named=log.named,
         sources=log.files,
         formats=["attempts"],
         currency=currency,
         totals=spend.tally.totals(),
         by=by,
-        lines={name: _dearest_first(lines) for name, lines in spend.groups.items()},
+        lines={name: _costliest_first(lines) for name, lines in spend.groups.items()},
         unresolved=spend.unresolved[:LISTED],
         reasons=spend.reasons,
     )

@@ -22,8 +22,6 @@ def bill_notes(spend: Spend, log: Log, caveats: Sequence[str], *, assume_no_writ
 
 def _assumptions(spend: Spend, log: Log, assume_no_writes: bool) -> list[str]:
     counts, tokens, book, notes = spend.counts, spend.tokens, log.book, []
-    if log.made_up:
-        notes.append("This log is made up: no bot made these calls.")
     if log.unused_model and spend.models:
         notes.append(
             "--model changed nothing, since every row names its model. To price these calls on another, use"
@@ -33,20 +31,20 @@ def _assumptions(spend: Spend, log: Log, assume_no_writes: bool) -> list[str]:
         notes.append(warning)
     if None in spend.days and spend.days[None].low:
         undated = plural(spend.days[None].calls, "undated call")
-        notes.append(f"Assumed for {undated}: the book's current rates, at peak hours.")
+        notes.append(f"Today's rates, at peak hours, are assumed for {undated}.")
     if assume_no_writes:
         silent = plural(tokens.calls - tokens.with_write, "call")
-        notes.append(f"Assumed, on request: the {silent} with no cache-write count wrote nothing.")
+        notes.append(f"As you asked, no cache write is assumed for the {silent} with no count of them.")
     if counts["no lifetime"] or log.collected.counts["totals with no lifetime"]:
         writes = (
             "writes"
             if log.collected.counts["totals with no lifetime"]
             else plural(counts["no lifetime"], "write")
         )
-        notes.append(f"Assumed for {writes} with no lifetime given: the default lifetime.")
+        notes.append(f"The default cache lifetime is assumed for {writes} whose lifetime was not logged.")
     if log.collected.counts["no region"] and not any("anthropic." in name for name in spend.models):
         notes.append(
-            "Assumed for replies from Bedrock, which name no region: the global price. Others cost more."
+            "Replies from Bedrock name no region, so its global price is assumed. Regions cost more."
         )
     if exclusive := log.collected.counts["exclusive"]:
         notes.append(
@@ -78,6 +76,6 @@ def _left_out(log: Log) -> list[str]:
         notes.append(f"Not counted: {plural(unbilled, 'request')} that no provider billed.")
     if log.ignored:
         notes.append(
-            f"Passed over: {plural(len(log.ignored), 'file')} with no calls, such as {log.ignored[0]}."
+            f"No calls were found in {plural(len(log.ignored), 'other file')}, such as {log.ignored[0]}."
         )
     return notes

@@ -19,7 +19,7 @@ from harness.logs.call import LoggedCall
 from harness.prices.facts import Model
 from harness.spend.chains import Turn
 
-PLACEHOLDER = "its output count is a placeholder, logged before the answer ended"
+PLACEHOLDER = "it was logged before its answer ended, so its output count is only a placeholder"
 _UNDATED = "it has no time, so it may or may not be in the period"
 _SHARE_PLACES = 12
 

@@ -1,6 +1,8 @@
 """A log's bill in one sentence."""
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from os.path import abspath
+from pathlib import Path
 
 from harness.core.money import dollars
 from harness.render.words import cash, percent
@@ -8,7 +10,8 @@ from harness.spend.bill import Audit
 from harness.spend.pricing import PLACEHOLDER
 from harness.spend.subtotals import Reason, Subtotal
 from harness.spend.sums import UNDATED
-from harness.support.text import plural
+from harness.support.files import STDIN
+from harness.support.text import plural, shorten
 
 _SLIGHT, _SMALL = Decimal("0.001"), Decimal("0.1")
 
@@ -16,6 +19,16 @@ _SLIGHT, _SMALL = Decimal("0.001"), Decimal("0.1")
 def bill_amount(result: Audit, amount: Decimal | None, rounding: str = ROUND_HALF_EVEN) -> str:
     """A bound is rounded outward, so that it stays true."""
     return cash(amount, result.currency, rounding)
+
+
+def subject(result: Audit) -> str:
+    """The logs, as the user named them, and their period."""
+    first, *others = [Path(abspath(name)).name for name in result.named] or ["no logs"]
+    logs = " and ".join([first, *(others if len(others) < 2 else [f"{len(others):,} more"])])
+    if result.made_up or result.named == [STDIN]:
+        logs = "the sample log" if result.made_up else "standard input"
+    days = list(dated_days(result))
+    return shorten(logs, 80) + (f", {' to '.join(dict.fromkeys([days[-1], days[0]]))}" if days else "")
 
 
 def headline(result: Audit) -> str:
@@ -27,15 +40,15 @@ def headline(result: Audit) -> str:
         total = "Total of the logged calls" if result.missing.unlogged else "Total"
         return f"{total}: {bill_amount(result, totals.total)}{_extent(result)}.{_unlogged(result)}"
     if not totals.low:
-        return f"No total: {totals.unresolved:,} unresolved, and no cost is known."
+        return f"No total: no cost is known. {plural(totals.unresolved, 'item')} could not be priced."
     span = f"at least {bill_amount(result, totals.low, ROUND_FLOOR)}"
     if totals.high is not None:
         span += f" and at most {bill_amount(result, totals.high, ROUND_CEILING)}"
     missing, unended = [], result.reasons.get(PLACEHOLDER, Reason()).count
     if unended:
-        missing.append(f"the output of {plural(unended, 'call')}, which the log holds only as placeholders")
+        missing.append(f"the output of {plural(unended, 'call')} that were logged before their answers ended")
     if totals.unresolved > unended:
-        missing.append(f"the cost of {plural(totals.unresolved - unended, 'unresolved row')}, listed below")
+        missing.append(f"the cost of {plural(totals.unresolved - unended, 'item')} listed below")
     return (
         f"Spent {span}{_extent(result)}. Missing: {', and '.join(missing)}.{_size(result)}{_unlogged(result)}"
     )

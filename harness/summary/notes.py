@@ -43,7 +43,10 @@ def _of_offer(offer: Offer) -> Iterator[str | None]:
     if model.cache.kind == "best_effort":
         yield f"{model.name}'s provider does not promise cache hits, so the real hit rate may be zero."
     if model.peak:
-        yield f"{model.name} is cheaper off peak. Simulations use its peak rates, and live calls those of their hour."
+        yield (
+            f"{model.name} is cheaper off peak. Simulations use its peak rates, and live calls those of"
+            " their hour."
+        )
     if offer.tier in ("batch", "flex"):
         wait = "up to a day for each stage" if offer.tier == "batch" else "longer"
         yield f"On the {offer.tier} tier answers take {wait}, which simulated times leave out."

@@ -49,7 +49,7 @@ def test_designs_that_cost_the_same_are_one_row_and_a_floor_is_set_apart(cli):
     rows = re.findall(r"^(\w+/\w+(?: \(\w+\))?) +(\$\S+)  ", out, re.MULTILINE)
     assert rows[0][0] == "cache/staggered (recommended)"
     assert [name for name, _ in rows if name.startswith(("naive", "combined"))] == ["naive/parallel (today)"]
-    assert "Only to compare: combined/" in out
+    assert "For reference only: combined/" in out
 
 
 def test_a_digest_is_not_recommended_on_its_price_alone(cli):
@@ -72,7 +72,7 @@ def test_a_live_verdict_says_how_much_of_the_gap_is_the_input_side(cli):
         for result in results
         if result["series"] == "warm"
     }
-    gap = f"${sent['naive'] - sent['cache']:.3g} (39%) is the input side"
+    gap = f"${sent['naive'] - sent['cache']:.3g} (39%) is in the input"
     assert gap in cli("report", ROOT / "runs/example").said
 
 

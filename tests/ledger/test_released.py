@@ -11,8 +11,8 @@ from tests.standins import StandIn
 from tests.support import ROOT, calls, ledger_rows
 
 RELEASED = ROOT / "tests/released/0.1.0"
-# Words may be mended. `per_successful_review` and the rest are figures, and may not.
-WORDS = {"notes", "notice", "run_dir", "sources", "fix", "counted", "why"}
+# Words may be corrected. `per_successful_review` and the rest are figures, and may not.
+WORDS = {"notes", "notice", "run_dir", "sources", "fix", "counted", "why", "too_close", "source"}
 
 
 def stored(name):
@@ -51,19 +51,7 @@ def test_a_report_has_every_figure_that_it_had(cli, name):
 @pytest.mark.parametrize("name", ["simulated", "live", "killed", "bench", "calibrate"])
 def test_an_audit_has_the_figures_that_it_had(cli, name):
     printed, now = stored(name)["audit"], cli("audit", f"{name}/ledger.jsonl", "--json").json
-    keys = (
-        "basis",
-        "coverage",
-        "total",
-        "known",
-        "low",
-        "high",
-        "unresolved",
-        "records",
-        "tokens",
-        "successes",
-    )
-    assert differences({key: printed[key] for key in keys}, now) == []
+    assert differences(printed, now) == []
 
 
 def test_a_killed_bench_resumes_with_the_prices_and_cap_that_it_began_with(cli, live):

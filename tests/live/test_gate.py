@@ -101,7 +101,7 @@ def test_local_is_sent_no_key_and_needs_no_price(cli, live, monkeypatch):
     read = usage["prompt_tokens_details"]["cached_tokens"]
     millionths = (usage["prompt_tokens"] - read) * Decimal("2.5") + read * Decimal("1.25") + 50 * 10
     assert Decimal(what_if.json["total"]) == millionths / 10**6
-    assert "What-if" in Path("runs/findings.md").read_text()
+    assert "Nothing was billed" in Path("runs/findings.md").read_text()
 
 
 @pytest.mark.parametrize(

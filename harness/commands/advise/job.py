@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from os import PathLike
 from pathlib import Path
 
 from msgspec import Struct
@@ -31,7 +30,6 @@ from harness.support.text import one_or_many, plural
 
 
 class Advised(Struct, frozen=True, kw_only=True):
-    logs: list[str]  # as they were named
     audit: Audit  # the whole log's bill, as `audit` gives it
     bot: CurrentBot  # the part of the log that the advice is about
     bill: Decimal  # of that part, or the least that it can be
@@ -92,9 +90,8 @@ def advise(
     for lever in asked:
         if lever.kind.names_model:
             book.model(lever.value)  # a mistake is better found before a gigabyte is read
-    names = list(map(str, [logs] if isinstance(logs, str | PathLike) else logs))
     log = read_log(
-        names,
+        logs,
         book,
         model=model,
         fields=fields,
@@ -105,10 +102,10 @@ def advise(
     )
     if log.attempts:
         raise HarnessError("A CSV of attempts has costs, but no tokens to replay. Give it to harness audit.")
-    return _advise_on(log, names, asked)
+    return _advise_on(log, asked)
 
 
-def _advise_on(log: Log, names: list[str], asked: Sequence[Lever]) -> Advised:
+def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
     audit = audit_log(log, (), compare_from=None, min_hit_rate=None, assume_no_writes=False, compared=False)
     bot = current_bot(conversations(log), log.period)
     found = bot.conversations
@@ -128,7 +125,6 @@ def _advise_on(log: Log, names: list[str], asked: Sequence[Lever]) -> Advised:
     )
     in_full = LogAdviser(Savings(replay, log.book, bill.months)) if asked and savings.is_sampled else adviser
     return Advised(
-        logs=names,
         audit=audit,
         bot=bot,
         bill=bill.total,

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
-from os.path import abspath
-from pathlib import Path
 
 from harness.billing.switching import is_worth_a_switch
 from harness.commands.advise.checks import (
@@ -21,8 +19,7 @@ from harness.levers.saving import Advice, Saving
 from harness.levers.table import Lever
 from harness.render.blocks import Block, Bullets, Chart, Command, Report, Text, Title, section
 from harness.render.screen import SCREEN_LINES, screen_height
-from harness.summary.bill import dated_days, headline
-from harness.support.files import STDIN
+from harness.summary.bill import headline, subject
 from harness.support.text import plural, shorten
 
 _LINES = SCREEN_LINES - 2  # the rest are for naming the files written
@@ -31,7 +28,7 @@ _OPTIONS = 4
 
 def advise_report(result: Advised) -> Report:
     opening: list[Block] = [
-        Title(_title(result)),
+        Title(f"Advice on {subject(result.audit)}"),
         Text(f"{advice_notice(result)} Prices: {result.audit.prices}.", "faint"),
     ]
     if not result.calls:
@@ -53,16 +50,6 @@ def advise_report(result: Advised) -> Report:
     screen = _fitted(result, words, [*opening, Bullets(steps)], closing)
     rows = [advice_data(advice) for advice in result.advice]
     return Report(advise_data(result), screen, [*levers, *checks], page, (), rows, closing)
-
-
-def _title(result: Advised) -> str:
-    first, *others = [Path(abspath(name)).name for name in result.logs] or ["no logs"]
-    subject = " and ".join([first, *(others if len(others) < 2 else [f"{len(others):,} more"])])
-    if result.audit.made_up or result.logs == [STDIN]:
-        subject = "the sample log" if result.audit.made_up else "standard input"
-    days = list(dated_days(result.audit))
-    period = f", {' to '.join(dict.fromkeys([days[-1], days[0]]))}" if days else ""
-    return f"Advice on {shorten(subject, 80)}{period}"
 
 
 def _fitted(

@@ -66,7 +66,7 @@ def _less(share: float) -> str:
 
 def _spend_sentence(comparison: Comparison, *, complete: bool) -> str:
     before, after, change = comparison.before, comparison.after, comparison.change
-    subject = "Spend" if complete else "Spend that can be priced"
+    subject = "Spend" if complete else "Known spend"
     share = f" {percent(abs(change) / before.whole.cost)}" if before.whole.cost else ""
     moved = f"{'rose' if change > 0 else 'fell'}{share} to" if change else "held at"
     last, length = day_name(after.days[-1]), len(after.days)

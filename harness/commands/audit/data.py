@@ -11,7 +11,7 @@ from harness.spend.bill import Audit, PerReview
 from harness.spend.pricing import PLACEHOLDER
 from harness.spend.subtotals import Subtotal
 
-DEAREST = 10
+COSTLIEST = 10
 
 
 def audit_data(result: Audit) -> dict[str, Any]:
@@ -136,5 +136,5 @@ def _reviews(result: Audit) -> dict[str, Any]:
         "reviews": len(result.reviews) or None,
         "review_unit": result.unit if result.reviews else None,
         "per_review": low and (low if exact else dict.fromkeys(PerReview._fields)) | {"low": low},
-        "dearest_reviews": [_line(*pair) for pair in islice(result.reviews.items(), DEAREST)],
+        "dearest_reviews": [_line(*pair) for pair in islice(result.reviews.items(), COSTLIEST)],
     }

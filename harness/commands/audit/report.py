@@ -5,14 +5,14 @@ from decimal import ROUND_FLOOR, ROUND_HALF_EVEN
 from itertools import islice
 
 from harness.commands.audit.change import causes_table, change_blocks, daily_chart
-from harness.commands.audit.data import DEAREST, audit_data, audit_rows, cache_saving, reported_tokens
+from harness.commands.audit.data import COSTLIEST, audit_data, audit_rows, cache_saving, reported_tokens
 from harness.core.money import dollars
 from harness.render.blocks import Block, Bullets, Report, Table, Text, Title, section
 from harness.render.words import NONE, bounds, count, first_few, notice, percent, statement
 from harness.spend.bill import Audit
 from harness.spend.pricing import PLACEHOLDER
 from harness.spend.subtotals import Reason, Subtotal
-from harness.summary.bill import bill_amount, dated_days, headline
+from harness.summary.bill import bill_amount, dated_days, headline, subject
 from harness.support.text import plural, shorten
 
 _FEW = 3  # of each list, in a terminal
@@ -22,31 +22,30 @@ _MOST = 500  # rows of any table; the CSV has them all
 
 def audit_report(result: Audit) -> Report:
     prices = f" Prices: {result.prices}." if result.prices else ""
+    basis = "Simulated, on a made-up log." if result.made_up else notice(result.basis)
     change = change_blocks(result)
     leads = any(isinstance(block, Text) and block.tone == "strong" for block in change[:1])
-    answer: list[Block] = [Title(notice(result.basis) + prices)]
+    answer: list[Block] = [Title(f"The bill of {subject(result)}"), Text(basis + prices, "faint")]
     answer += [*change, Text(headline(result))] if leads else [Text(headline(result), "strong"), *change]
     shares = _shares("model", result.lines.get("model", {})), _shares("agent", result.agents)
     if said := " ".join(filter(None, [_per_review(result), *shares, _failures(result)])):
         answer.append(Text(said))
     read, detail = _what_was_read(result), _detail(result)
-    hint = Text(f"{read} --verbose shows the full statement.", "faint")
+    hint = Text(f"{read} --verbose shows more.", "faint")
     causes = _main_causes(result)
     notes = first_few(result.notes, max(_FEW + 2 - len(causes), 2))
     summary = [*answer, *_short_tables(result), Bullets([*causes, *notes]), hint]
+    advisable = result.tokens and result.lines.get("model")
+    closing = [Text("Next: harness advise, on the same logs, says what to change.")] if advisable else []
     page = [
         *answer,
         *daily_chart(result),
-        *section("Notes", Bullets(result.notes)),
+        *section("What to do", *closing),
         *detail,
+        *section("Notes", Bullets(result.notes)),
         Text(read, "faint"),
     ]
     verbose = [*section("Notes", Bullets(result.notes if notes != result.notes else [])), *detail]
-    closing = (
-        [Text("Next: harness advise, on the same logs, says what to change.")]
-        if result.tokens and result.lines.get("model")
-        else []
-    )
     return Report(audit_data(result), summary, verbose, page, _alarms(result), audit_rows(result), closing)
 
 
@@ -54,14 +53,15 @@ def _per_review(result: Audit) -> str | None:
     if (figures := result.per_review) is None or not figures.p95:
         return None
     floor = "at least " if any(line.unresolved for line in result.reviews.values()) else ""
-    name, dearest = next(iter(result.reviews.items()))
-    its_cost = f"{shorten(name, 40)}, cost {floor}{dollars(dearest.low)}."
+    name, costliest = next(iter(result.reviews.items()))
+    its_cost = f"{shorten(name, 40)}, cost {floor}{dollars(costliest.low)}."
     if len(result.reviews) == 1:
         return f"One {result.unit}, {its_cost}"
     mean, median, p95 = map(dollars, figures)
     return (
-        f"A {result.unit} costs {floor}{mean} on average over {len(result.reviews):,}"
-        f" (median {median}, p95 {p95}). The dearest, {its_cost}"
+        f"Over {plural(len(result.reviews), result.unit)}, one costs {floor}{mean} on average (median"
+        f" {median},"
+        f" p95 {p95}). The most expensive, {its_cost}"
     )
 
 
@@ -111,7 +111,7 @@ def _table(result: Audit, name: str, lines: Mapping[str, Subtotal], most: int) -
     columns: dict[str, Callable[[Subtotal], str]] = {}
     columns["calls" if result.counted and result.tokens else "records"] = lambda line: count(line.calls)
     if floor:
-        columns["unresolved"] = lambda line: count(line.unresolved)
+        columns["unknown"] = lambda line: count(line.unresolved)
     if result.tokens:
         columns["cached"] = lambda line: NONE if line.cached_share is None else percent(line.cached_share)
     columns["at least" if floor else "spend"] = lambda line: _spend(result, line)
@@ -139,7 +139,7 @@ def _unresolved(reasons: Mapping[str, Reason]) -> list[str]:
         span = f" ({bounds(reason.low, reason.high)})" if reason.low else ""
         lines.append(f"{_places(reason)}: {why}{span}.")
         if "no cache-write count" in why:
-            lines[-1] += " --assume-no-writes settles that, as a stated assumption."
+            lines[-1] += " If they wrote nothing, add --assume-no-writes."
     return lines
 
 
@@ -156,10 +156,10 @@ def _what_was_read(result: Audit) -> str:
     said, formats = f"Read {plural(len(result.sources), 'file')}", result.formats
     if formats:
         said += f" ({', '.join(formats)})" if len(formats) <= _FEW else f" in {len(formats)} formats"
-    if formats and result.tokens:
-        said += f"; merged {plural(result.merged, 'row')} as repeats"
+    if result.merged:
+        said += f"; {plural(result.merged, 'row')} repeated a call"
     if formats and result.skipped:
-        said += f"; skipped {plural(result.skipped, 'row')} with no call"
+        said += f"; {plural(result.skipped, 'row')} held no call"
     return f"{said}."
 
 
@@ -168,29 +168,31 @@ def _detail(result: Audit) -> list[Block]:
     if result.comparison:
         blocks += section("Why the bill moved", causes_table(result.comparison))
     if len(result.reviews) > 1:
-        blocks += section(f"The dearest {result.unit}s", _table(result, result.unit, result.reviews, DEAREST))
+        blocks += section(
+            f"The most expensive {result.unit}s", _table(result, result.unit, result.reviews, COSTLIEST)
+        )
     for name, lines in ({"agent": result.agents} | result.lines).items():
         blocks += section(f"Spend by {name}", _table(result, name, lines, _MOST))
     blocks += _cache(result)
-    blocks += section("Unresolved", Bullets(_unresolved(result.reasons)[:_MOST]))
+    blocks += section("What could not be priced", Bullets(_unresolved(result.reasons)[:_MOST]))
     return blocks + _statement(result)
 
 
 def _statement(result: Audit) -> list[Block]:
     totals, sources = result.totals, result.sources
-    if len(sources) > DEAREST:
+    if len(sources) > COSTLIEST:
         sources = [*sources[:_FEW], f"and {len(sources) - _FEW:,} more"]
     left_out = "calls that the log does not hold, taxes, discounts and subscriptions"
-    replies = "a reply that ended normally, not a good review"
+    replies = "a reply that ended normally, whether or not the review is good"
     return statement(
         totals,
         cut_off=result.latest,
         sources=sources,
         currency=result.currency,
         included="every attempt in the sources, failed ones too" + (", each once" if result.tokens else ""),
-        left_out=left_out + (", and unresolved entries" if totals.unresolved else ""),
+        left_out=left_out + (", and what could not be priced" if totals.unresolved else ""),
         criterion=replies if result.tokens else "an attempt whose verdict is pass",
-        to_check=["The unresolved entries."] if totals.unresolved else [],
+        to_check=["What could not be priced."] if totals.unresolved else [],
         judged=result.judged,
     )
 
@@ -207,12 +209,12 @@ def _cache(result: Audit) -> list[Block]:
         for (name, n), cost in parts
     ]
     if tokens.early_output:
-        rows[-1][1] += f" + {tokens.early_output:,} in placeholders"
+        rows[-1][1] += f" + {tokens.early_output:,} in unfinished answers"
     others = {"search fees": split.fees, "provider's own charge": result.by_charge.known}
     rows += [[name, NONE, dollars(cost)] for name, cost in others.items() if cost]
     return section(
         "Tokens and cache",
-        Table(["kind", "tokens reported", "priced at"], rows),
+        Table(["kind", "tokens", "cost"], rows),
         Bullets(list(_cache_facts(result))),
     )
 
@@ -221,13 +223,14 @@ def _cache_facts(result: Audit) -> Iterable[str]:
     tokens, saving, (writes, written, wasted) = result.tokens, cache_saving(result), result.unread
     if tokens and tokens.with_read:
         yield (
-            f"Cached share: {percent(result.hit_rate, 1)} of prompt tokens. Of the {tokens.with_read:,} calls"
-            f" that report a read count, {percent(tokens.hits / tokens.with_read, 1)} read something."
+            f"{percent(result.hit_rate, 1)} of prompt tokens were read from the cache. Of the"
+            f" {tokens.with_read:,}"
+            f" calls that report cache reads, {percent(tokens.hits / tokens.with_read, 1)} had a hit."
         )
     else:
-        yield "Cached share: unknown, since no call reports a read count."
+        yield "No call reports its cache reads, so the share that was cached is unknown."
     if saving is None:
-        yield "No saving is computed, since not every call was priced from its tokens."
+        yield "What caching saved is unknown, since not every call was priced from its tokens."
     else:
         yield (
             f"Caching {'saved' if saving >= 0 else 'lost'} {dollars(abs(saving))} against the same tokens"
@@ -235,8 +238,9 @@ def _cache_facts(result: Audit) -> Iterable[str]:
         )
     if tokens and tokens.with_write:
         yield (
-            f"Never read, as far as the log shows: {plural(writes, 'write')} of {written:,} tokens, costing"
-            f" {dollars(wasted)}. A write counts as read if a later call on its model read a prefix of"
+            f"{dollars(wasted)} went on {plural(writes, 'cache write')} of {written:,} tokens that no"
+            " logged call"
+            f" read. A write counts as read if a later call on its model read a prefix of"
             " that size."
         )
 

@@ -62,7 +62,7 @@ def _basis(result: Compared) -> str:
     if result.made_up:
         return f"The findings and costs of these {changes} are made up, to show what a result looks like."
     if result.basis == "recorded":
-        return f"Measured: read from saved findings on {changes}."
+        return f"Measured from saved findings, on {changes}."
     of = f" of the {result.planned:,} planned" if result.changes < result.planned else ""
     return (
         f"Measured on {changes}{of}, on {result.day}. The cost of a review is estimated, as if its"

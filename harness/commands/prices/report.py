@@ -39,7 +39,8 @@ def prices_report(result: PriceList) -> Report:
     if result.unlisted:
         summary.append(
             Text(
-                f"{result.unlisted:,} more models have prices. --search TEXT finds them, --all lists them, and"
+                f"{result.unlisted:,} more models have prices. --search TEXT finds them, --all lists"
+                " them, and"
                 " --model NAME shows one with its tiers, regions and past rates."
             )
         )

@@ -52,7 +52,7 @@ def run_report(result: Findings) -> Report:
     summary: list[Block] = [*top, designs_table(result, shown, wide=False), *aside, sureness, notes]
     page = [
         *top,
-        *section("Cache guard failed", *([guard, Bullets(misses)] if misses else [])),
+        *(section("Cache guard failed", guard, Bullets(misses)) if misses else []),
         *section("Failures", Bullets(problems)),
         *section("What the digest left out", Bullets(dropped)),
         *section(
@@ -61,7 +61,7 @@ def run_report(result: Findings) -> Report:
         *section("Cost of each mode in each series", _matrix(result)),
         *section("Where the money goes", *_cost_chart(result, rows), _splits(rows)),
         *_curves(result),
-        *section("Cache guard", *([] if misses else [guard])),
+        *([] if misses else section("Cache guard", guard)),
         *section("Each call", calls_table(result.ledger, result.predicted, wide=True)),
         *section("What this rests on", Bullets(_basis(result) + result.notes)),
         *assumptions_section(lead, roles),
@@ -125,7 +125,7 @@ def _next_step(result: Findings) -> str:
     if not result.ledger.priced:
         return "Next: add --price-as MODEL, to price these tokens at that model's rates."
     if result.ledger.header.basis == "simulated":
-        return "Next: run harness forecast in your repository, to price a month of your own changes."
+        return "Next: harness forecast, in your repository, prices a month of your own changes."
     return f"Next: harness forecast --like {result.run_dir}"
 
 
@@ -135,7 +135,10 @@ def _spent(result: Findings) -> str:
     if not result.ledger.priced:
         return f"{calls}, with no price."
     if totals.total is None:
-        return f"No total: {dollars(totals.known)} is known over {calls}, and {totals.unresolved} have no known cost."
+        return (
+            f"No total: {dollars(totals.known)} is known over {calls}, and {totals.unresolved} have no"
+            " known cost."
+        )
     return f"Total {dollars(totals.total)} over {calls}; {dollars(totals.lost)} of it went on failures."
 
 
@@ -211,7 +214,8 @@ def _curves(result: Findings) -> list[Block]:
     return section(
         "If the cache misses",
         Text(
-            "These figures are estimated. Under the break-even hit rate, caching costs more than sending the same tokens"
+            "These figures are estimated. Under the break-even hit rate, caching costs more than"
+            " sending the same tokens"
             " uncached."
         ),
         Table(["design", *map(percent, rates), "break-even"], rows),

@@ -69,9 +69,7 @@ def _mode_notes(result: Sweep) -> list[str]:
     for name in dict.fromkeys(design.mode for design in result.designs):
         mode = MODES[name]
         if mode.floor:
-            notes.append(
-                f"The {name} mode only shows the least that a review could cost, so it is never chosen."
-            )
+            notes.append(f"The {name} mode is shown for reference only.")
         elif why := mode.unfit(result.pipeline):
             notes.append(f"The {name} mode is never chosen: {why}.")
         elif mode.loses:
@@ -113,8 +111,8 @@ def _break_evens(result: Sweep) -> Block:
     if len(result.axes) == 1:
         return Bullets(
             [
-                f"{_name(result, even.above)} is cheaper than {_name(result, even.below)} once "
-                f"{even.variable} reaches {_value(even)}."
+                f"{_name(result, even.above)} beats {_name(result, even.below)} from "
+                f"{even.variable} {_value(even)} up."
                 for even in _distinct_evens(result)
             ]
         )

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.standins import StandIn
-from tests.support import ROOT, TEST_BOOK, a_diff, jsonl, process, write
+from tests.support import TEST_BOOK, a_diff, jsonl, process, write
 
 BOOK = ("--prices", "book.yaml", "--json")
 CAUSES = ("calls", "prompt_size", "output_size", "cache", "model", "rates")
@@ -307,26 +307,8 @@ def test_the_verbose_report_ends_with_the_statement(cli):
     said = cli("audit", write("a.csv", ATTEMPTS), "--verbose").said
     assert "Cost per success, failures included: 97.50;" in said
     assert said.endswith(
-        "A log cannot show a missing last attempt. "
-        "Complete coverage is no proof that the prices match an invoice."
+        "That no call is missing from the end of the log. That these prices match your invoice."
     )
-
-
-@pytest.mark.parametrize("run", ["bench", "calibrate", "killed", "live", "simulated"])
-def test_ledgers_of_the_first_release_keep_their_figures(cli, run):
-    folder = ROOT / "tests/released/0.1.0" / run
-    printed = json.loads((folder / "printed.json").read_text())["audit"]
-    data = cli("audit", folder / "ledger.jsonl", "--json").json
-
-    def kept(old, new):
-        if isinstance(old, dict):
-            return {key: kept(value, new[key]) for key, value in old.items()}
-        return [kept(*pair) for pair in zip(old, new, strict=True)] if isinstance(old, list) else new
-
-    figures = {
-        key: value for key, value in printed.items() if key not in ("sources", "unresolved_entries", "notes")
-    }
-    assert kept(figures, data) == figures
 
 
 def fortnight(days=14, calls=20, began=10, **changed):

@@ -277,7 +277,7 @@ def test_a_map_marks_what_does_not_fit(cli):
 
 def test_a_sweep_in_which_nothing_fits_claims_no_order(cli):
     said = cli("sweep", "--vary", "diff_tokens=500000,600000", "--model", "gpt-4o").said
-    assert "No break-even: the diff is too large for the model at every point." in said
+    assert "No design overtakes another: the diff is too large for the model at every point." in said
 
 
 def test_a_long_windows_band_is_its_latest_changes_scaled(cli, monkeypatch):

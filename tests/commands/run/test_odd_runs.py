@@ -13,8 +13,8 @@ ONE_SERIES = ("--mode", "cache", "--series", "warm")
 @pytest.mark.parametrize(
     ("provider", "options", "step"),
     [
-        ("anthropic", {"faults": ["refusal"]}, "mend what failed"),
-        ("anthropic", {"caching": False}, "mend the cause of the miss"),
+        ("anthropic", {"faults": ["refusal"]}, "fix what failed"),
+        ("anthropic", {"caching": False}, "fix the cause of the miss"),
         ("local", {}, "add --price-as"),
         ("anthropic", {}, "harness forecast --like"),
     ],
@@ -122,7 +122,7 @@ def test_a_sweep_fits_one_screen(cli, flags):
 def test_a_sweep_explains_only_the_modes_that_it_has(cli):
     flags = "sweep", "--vary", "turns=2,4", "--diff", a_diff()
     assert "librarian" not in cli(*flags, "--mode", "cache").out
-    assert "librarian mode cannot win: reviewers with tools" in cli(*flags, "--scenario", "panel").said
+    assert "librarian mode is never chosen: reviewers with tools" in cli(*flags, "--scenario", "panel").said
 
 
 def test_a_skipped_change_points_to_the_scenario_too(cli):

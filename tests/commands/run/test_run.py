@@ -24,9 +24,9 @@ def test_the_default_run_compares_warm_and_cold_and_writes_findings(cli):
     ran = cli("run", "--mode", "cache")
     page = Path("runs/findings.md").read_text()
     assert ran.code == 0
-    assert "nothing was sent" in ran.out.splitlines()[0]
-    assert "nothing was sent" in page.splitlines()[0]
-    assert page.splitlines()[2].startswith("**Verdict: cache/warm costs")
+    assert "nothing was sent" in ran.out.splitlines()[1]
+    assert "nothing was sent" in page.splitlines()[2]
+    assert page.splitlines()[4].startswith("**Verdict: cache/warm costs")
     assert all(word in page for word in ("cache/cold", "break-even", "2027-01-02", "review_output_tokens"))
     assert Path("runs/findings-cost.svg").read_text().count("<svg") == 1
     assert not list(Path("runs").glob("*/reviews.json"))  # a simulation invents no review
@@ -52,7 +52,7 @@ def test_a_failed_guard_still_prices_everything_and_gives_a_verdict(cli):
     ran = cli("run", "--scenario", "small-change", "--json")
     assert (ran.code, ran.json["guard"]["cause"], len(calls(ran.json))) == (2, "under_minimum", 34)
     assert ran.json["verdict"]["winner"]
-    assert "FAILED" in Path("runs/findings.md").read_text().splitlines()[0]
+    assert "FAILED" in Path("runs/findings.md").read_text().splitlines()[4]
     soft = cli("run", "--scenario", "small-change", "--soft-cache", "--json")
     assert (soft.code, soft.json["guard"]["ok"]) == (0, False)
 
