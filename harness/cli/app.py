@@ -31,7 +31,7 @@ app = _Sections(
     help=(
         "Cut the bill of a code-review bot, and show that it still catches what it caught.\n\n"
         "Nothing is sent without --approve-transmission. Exit codes: 0 done, 1 bad input or refused, "
-        "2 a check failed, 3 incomplete, 130 interrupted."
+        "2 a check failed or a variant loses, 3 incomplete or undecided, 130 interrupted."
     ),
     epilog=_example("advise sample", "compare sample", "forecast ."),
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -69,7 +69,7 @@ def _mode_notes(result: Sweep) -> list[str]:
     for name in dict.fromkeys(design.mode for design in result.designs):
         mode = MODES[name]
         if mode.floor:
-            notes.append(f"The {name} mode is shown for reference only.")
+            notes.append(f"The {name} mode is for reference.")
         elif why := mode.unfit(result.pipeline):
             notes.append(f"The {name} mode is never chosen: {why}.")
         elif mode.loses:
