@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from harness.core import limits
 from harness.core.errors import HarnessError
+from harness.logs.copies import later_copies
 from harness.support.bundled import SAMPLE_LOG
 from harness.support.files import STDIN, display
 from harness.support.jsonl import line_spans, starts_plain
@@ -31,6 +32,7 @@ _CODE = ".git .hg .hypothesis .mypy_cache .ruff_cache __pycache__ node_modules s
 _KEPT = "file-history paste-cache shell-snapshots shell_snapshots tool-output tool-outputs tool-results"
 _NO_LOGS = frozenset(f"{_CODE} {_KEPT}".split())
 _TASK_BYTES = 8 * limits.MB
+_QUICKER = 6  # comparing two files, against reading one
 
 
 class Source(NamedTuple):
@@ -39,6 +41,7 @@ class Source(NamedTuple):
     size: int  # 0 for a pipe
     named: bool  # by the user, and not only found in a folder
     unreadable: str | None = None  # why, for a folder or a link that cannot be followed
+    later: str | None = None  # the path of a larger file that opens as it does
 
 
 class FilePart(NamedTuple):
@@ -79,7 +82,8 @@ def find_sources(paths: Iterable[str | Path]) -> list[Source]:
                 )
     if not sources:
         raise HarnessError(f"{', '.join(map(display, paths))}: holds no log. Name the log itself.")
-    return list(sources.values())
+    later = later_copies((source.path, source.size) for source in sources.values())
+    return [source._replace(later=later.get(source.path)) for source in sources.values()]
 
 
 def _natural(name: str) -> list[str]:
@@ -121,7 +125,7 @@ def tasks(sources: Sequence[Source], *, cut: bool, first: int = 0) -> list[list[
             raise HarnessError(
                 f"{source.name}: over the limit of {limits.STREAM_BYTES // limits.MB:,} MB. Split it."
             )
-        if cut and source.size > 4 * _TASK_BYTES and starts_plain(source.path):
+        if cut and source.size > 4 * _TASK_BYTES and not source.later and starts_plain(source.path):
             made += [[FilePart(next(numbers), source, span)] for span in line_spans(source.path, _TASK_BYTES)]
             size = _TASK_BYTES
             continue
@@ -129,5 +133,5 @@ def tasks(sources: Sequence[Source], *, cut: bool, first: int = 0) -> list[list[
             made.append([])
             size = 0
         made[-1].append(FilePart(next(numbers), source))
-        size += source.size
+        size += source.size // _QUICKER if source.later else source.size
     return made

@@ -44,6 +44,7 @@ class PartContents(Struct):
     """What a part of a file held besides calls. Its lines count from its own start."""
 
     file_part: FilePart
+    is_copy: bool = False  # of the start of another file, so it was not read
     lines: int = 0
     formats: set[str] = set()
     damaged: list[tuple[int, str, int]] = []  # with the cause, and about how many calls it tells of

@@ -7,6 +7,7 @@ from itertools import chain, count
 from harness.core import limits
 from harness.logs import attempts
 from harness.logs.collector import Collector
+from harness.logs.copies import is_start_of
 from harness.logs.evidence import calls_in_text
 from harness.logs.files import FilePart, Source, has_log_name, may_hold_calls
 from harness.logs.gaps import PartContents
@@ -38,6 +39,9 @@ def read_file_part(part: FilePart, collector: Collector) -> Iterator[PartContent
     """One, or for an archive one more for each member."""
     source, contents = part.source, PartContents(part, unreadable=part.source.unreadable)
     if source.unreadable:
+        yield contents
+    elif source.later and is_start_of(source.path, source.later):
+        contents.is_copy = True
         yield contents
     elif part.span or (source.size and starts_plain(source.path)):
         RowReader(contents, collector).read_json(plain_lines(source.path, part.span))

@@ -57,6 +57,7 @@ class Log:
         self.files: list[str] = []
         self.attempts: list[Attempts] = []  # CSVs with costs and no tokens; not among the calls
         self.ignored: list[str] = []  # files in folders that hold no calls
+        self.copies = 0  # other files, which are only the start of a later one
         self.made_up = 0  # of its files, those that are the bundled sample
         self.period = Period()
         self.places: Places = {}
@@ -141,6 +142,9 @@ class Log:
             raise too_many_lines(source.name)
         for before, contents in zip(starts, parts, strict=True):
             self.places[contents.file_part.number] = source.name, before
+        if parts[0].is_copy:
+            self.copies += 1
+            return
         if not is_log(parts):
             self.ignored.append(source.name)
             return

@@ -62,6 +62,7 @@ class Audit(Struct, frozen=True, kw_only=True):
     judged: bool = True  # whether the rows say which calls succeeded
     counted: bool = True  # False where a sum does not say how many calls it holds
     merged: int = 0  # rows that repeated a call
+    copies: int = 0  # files that were only the start of another
     skipped: int = 0  # rows of no known format that count no tokens
     by: Sequence[str]
     lines: dict[str, dict[str, Subtotal]]  # by model, day, agent and each of `by`: dearest or latest first
@@ -144,6 +145,7 @@ def audit_log(
         judged=bool(spend.counts["judged"]) or not spend.models,
         counted=not spend.counts["uncounted sums"],
         merged=log.collected.counts["merged"],
+        copies=log.copies,
         skipped=log.collected.counts["skipped"],
         by=by,
         lines={name: _costliest_first(lines) for name, lines in spend.groups.items()}

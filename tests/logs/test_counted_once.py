@@ -202,6 +202,16 @@ def test_a_call_that_a_resumed_session_repeats_belongs_to_the_first(cli, names):
     }
 
 
+def test_a_file_that_is_only_the_start_of_another_is_passed_over_even_if_it_is_torn(cli):
+    text = lines(turn(str(n), 1_000, 0, 0, 0) for n in range(400))
+    write("logs/whole.jsonl", text)
+    write("logs/torn.jsonl", text[:-999])
+    write("logs/same.jsonl", text)
+    write("logs/diverged.jsonl", text[: text.index(b"\n", 40_000) + 1] + lines([turn("new", 9_000, 0, 0, 0)]))
+    data = cli("audit", "logs", *BOOK).json
+    assert (data["total"], data["copies"], len(data["sources"])) == ("2.045", 2, 2)
+
+
 def cost_state(fresh, output, session="s"):
     totals = {"plain": {"inputTokens": fresh, "outputTokens": output}}
     return {"type": "cost-state", "sessionId": session, "startTime": START * 1000, "modelUsage": totals}

@@ -27,6 +27,7 @@ def audit_data(result: Audit) -> dict[str, Any]:
         "records": totals.attempts,
         "calls": totals.attempts if result.counted else None,
         "merged": result.merged,
+        "copies": result.copies,
         "skipped": result.skipped,
         "tasks": totals.tasks,
         "failed": totals.failed,

@@ -156,6 +156,10 @@ def _what_was_read(result: Audit) -> str:
     said, formats = f"Read {plural(len(result.sources), 'file')}", result.formats
     if formats:
         said += f" ({', '.join(formats)})" if len(formats) <= _FEW else f" in {len(formats)} formats"
+    if result.copies:
+        said += (
+            f" and passed over {result.copies:,} earlier {'copy' if result.copies == 1 else 'copies'} of them"
+        )
     if result.merged:
         said += f"; {plural(result.merged, 'row')} repeated a call"
     if formats and result.skipped:

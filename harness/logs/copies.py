@@ -1,0 +1,28 @@
+"""A log that is saved again as it grows leaves files that are only the start of a later one.
+
+Such a file holds nothing more, and its last row may be torn where the later one's is whole.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+_LEAST = 32_000  # bytes. A smaller file is quickly read, and may equal another by chance
+_OPENING, _BLOCK = 1_000, 120_000
+
+
+def later_copies(files: Iterable[tuple[str, int]]) -> dict[str, str]:
+    """Of paths and their sizes: for each that opens as a larger one does, the largest of those."""
+    alike: dict[bytes, list[tuple[int, str]]] = defaultdict(list)
+    for path, size in files:
+        if size >= _LEAST:
+            with suppress(OSError), open(path, "rb", buffering=0) as file:  # its reader will say why
+                if (opening := file.read(_OPENING)).startswith(b'{"'):
+                    alike[opening].append((size, path))
+    ranked = (sorted(group, key=lambda pair: -pair[0]) for group in alike.values())
+    return {path: group[0][1] for group in ranked for _, path in group[1:]}
+
+
+def is_start_of(path: str, later: str) -> bool:
+    with open(path, "rb", buffering=0) as one, open(later, "rb", buffering=0) as other:
+        return all(block == other.read(len(block)) for block in iter(lambda: one.read(_BLOCK), b""))
