@@ -53,6 +53,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(50_000)  # imports and jobs make many objects, and few that form cycles
     code = execute(sys.argv[1:])
     gc.freeze()  # the process is ending, and a last collection would walk every vocabulary
     sys.exit(code)

@@ -218,7 +218,7 @@ class RowReader:
         if (reader := self._readers.get(format.name)) is None:
             if format.ordered:
                 self._collector.needs_order()
-            reader = format.reader(format, self._collector)
+            reader = format.open(self._collector)
         try:
             reader.read(text)
         except UnknownKind:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Set
 from functools import lru_cache
+from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Raw, json, structs
@@ -19,12 +20,17 @@ T = TypeVar("T")
 
 class Format(NamedTuple):
     name: str
-    reader: "type[Reader]"
+    reader: str  # its module in this folder and its class, imported on first use
     claims: Callable[[str, Set[str]], object]  # from a row's `type` and its keys
     unit: str = "session"  # its word for what stands in for a review
     ordered: bool = False  # a row's meaning depends on those before it
     typed: bool = False  # its producer writes many kinds of row, and adds more
     is_a_usage: bool = False  # so a bot's own row may hold it under `usage`
+
+    def open(self, collector: Collector) -> "Reader":
+        module, _, name = self.reader.partition(":")
+        reader: type[Reader] = getattr(import_module(f"{__package__}.{module}"), name)
+        return reader(self, collector)
 
 
 class UnknownKind(Exception):

@@ -11,17 +11,13 @@ from harness.logs.call import MAIN, SUB_AGENT, LoggedCall
 from harness.logs.collector import BROKEN, COMPACTION, Collector
 from harness.logs.fields import label, lookup
 from harness.logs.readers.base import Format, Reader, UnknownKind, decoder, outcome, stated_cost, unended
+from harness.logs.readers.formats import TRANSCRIPT_KINDS
 from harness.logs.readers.replies import BEDROCK_ID, add_side_calls
 from harness.logs.running import ModelTotal, Snapshot
 from harness.prices.facts import Count
 from harness.support.times import log_time
 from harness.wire.messages import Diagnostics, has_side_calls, read_usage
 
-_NOTES = (
-    "agent-name ai-title api-request api-request-blob api-request-shape attachment bridge-session"
-    " custom-title file-history-snapshot last-prompt mode permission-mode pr-link queue-operation summary"
-)
-KINDS = frozenset({"assistant", "user", "progress", "system", "cost-state", *_NOTES.split()})
 _NOT_A_MODEL = "<synthetic>"  # Claude Code's own messages, such as the notice of an error
 _TOOL_RESULT = b'"message":{"role":"user"'
 _HEAD, _TAIL = 600, 1500
@@ -158,7 +154,7 @@ class Transcripts(Claude):
         if len(text) > _TAIL and text.find(_TOOL_RESULT, 0, _HEAD) > 0 and text.find(b'"output', -_TAIL) < 0:
             return True
         row = _decode(text)
-        if row.sessionId is None or row.type not in KINDS:
+        if row.sessionId is None or row.type not in TRANSCRIPT_KINDS:
             return row.type == "file-history-snapshot"
         if row.type == "assistant":
             self._reply(row, row.message, row.timestamp, row.agentId, text)
@@ -173,7 +169,7 @@ class Transcripts(Claude):
         row = _decode(text)
         if row.type == "assistant":
             self._reply(row, row.message, row.timestamp, row.agentId, text)
-        elif row.type in KINDS:
+        elif row.type in TRANSCRIPT_KINDS:
             self._note(row, text)
         elif row.type is None and (named := _AGENT_FILE.search(self.collector.name)):
             self.collected.roles[named[1]] = _agent_file(text).agentType

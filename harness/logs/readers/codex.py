@@ -10,21 +10,11 @@ from harness.logs.call import MAIN, SUB_AGENT, LoggedCall
 from harness.logs.collector import BROKEN, COMPACTION, Collector
 from harness.logs.fields import label, lookup
 from harness.logs.readers.base import Format, Reader, UnknownKind, decoder
+from harness.logs.readers.formats import ROLLOUT_KINDS
 from harness.prices.facts import Count
 from harness.support.times import log_time
 from harness.wire.counts import tier_name, tokens
 
-ROLLOUT_KINDS = frozenset(
-    {
-        "session_meta",
-        "turn_context",
-        "event_msg",
-        "response_item",
-        "token_usage_record",
-        "compacted",
-        "world_state",
-    }
-)
 _REPLAY_SECONDS = 1  # an older fork copies its parent's rows in one burst, and no call is that quick
 # Events that quote a tool's result or a message, or are read.
 _RESULTS = ("_end", "agent_message", "user_message", "item_completed", "task_complete", "token_count")

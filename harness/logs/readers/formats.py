@@ -2,28 +2,27 @@
 
 from collections.abc import Callable, Set
 
-from harness.logs.readers import (
-    agent_sdks,
-    batches,
-    bedrock,
-    claude_code,
-    claude_sdk,
-    codex,
-    gemini,
-    gemini_cli,
-    langchain,
-    langfuse,
-    litellm,
-    mapped,
-    opencode,
-    pydantic_ai,
-    replies,
-    spans,
-    streams,
-)
 from harness.logs.readers.base import Format
 
 Claim = Callable[[str, Set[str]], bool]
+
+_NOTES = (
+    "agent-name ai-title api-request api-request-blob api-request-shape attachment bridge-session"
+    " custom-title file-history-snapshot last-prompt mode permission-mode pr-link queue-operation summary"
+)
+TRANSCRIPT_KINDS = frozenset({"assistant", "user", "progress", "system", "cost-state", *_NOTES.split()})
+ROLLOUT_KINDS = frozenset(
+    {
+        "session_meta",
+        "turn_context",
+        "event_msg",
+        "response_item",
+        "token_usage_record",
+        "compacted",
+        "world_state",
+    }
+)
+LANGCHAIN_KINDS = ("ai", "human", "system", "tool", "AIMessageChunk")
 
 
 def _rows(*shapes: str) -> Claim:
@@ -45,9 +44,9 @@ def _kinds(kinds: Set[str] | tuple[str, ...]) -> str:
 FORMATS = [
     Format(
         "claude-code",
-        claude_code.Transcripts,
+        "claude_code:Transcripts",
         _rows(
-            f"sessionId {_kinds(claude_code.KINDS)}",
+            f"sessionId {_kinds(TRANSCRIPT_KINDS)}",
             "type parentUuid",
             "leafUuid",
             "messageId snapshot",
@@ -57,7 +56,7 @@ FORMATS = [
     ),
     Format(
         "claude-agent-sdk",
-        claude_sdk.AgentSdk,
+        "claude_sdk:AgentSdk",
         _rows(
             "session_id type=system|result subtype",
             "session_id type=result modelUsage",
@@ -69,15 +68,15 @@ FORMATS = [
     ),
     Format(
         "codex",
-        codex.Rollouts,
-        _rows(f"payload {_kinds(codex.ROLLOUT_KINDS)}"),
+        "codex:Rollouts",
+        _rows(f"payload {_kinds(ROLLOUT_KINDS)}"),
         typed=True,
         unit="thread",
         ordered=True,
     ),
     Format(
         "codex-exec",
-        codex.Exec,
+        "codex:Exec",
         _rows("type=thread.started|turn.*|item.*"),
         typed=True,
         unit="thread",
@@ -85,7 +84,7 @@ FORMATS = [
     ),
     Format(
         "gemini-cli",
-        gemini_cli.GeminiCli,
+        "gemini_cli:GeminiCli",
         _rows(
             "sessionId projectHash",
             "type=gemini",
@@ -101,50 +100,50 @@ FORMATS = [
     ),
     Format(
         "opencode",
-        opencode.OpenCode,
+        "opencode:OpenCode",
         _rows("type sessionID part", "info messages", "info parts"),
         typed=True,
     ),
     Format(
         "opentelemetry",
-        spans.Spans,
+        "spans:Spans",
         _rows("resourceSpans", "context attributes parent_id"),
         unit="trace",
     ),
-    Format("litellm", litellm.LiteLlm, _rows("call_type startTime", "request_id spend startTime")),
-    Format("langfuse", langfuse.Langfuse, _rows("type usageDetails", "type usage_details")),
+    Format("litellm", "litellm:LiteLlm", _rows("call_type startTime", "request_id spend startTime")),
+    Format("langfuse", "langfuse:Langfuse", _rows("type usageDetails", "type usage_details")),
     Format(
         "langchain",
-        langchain.LangChain,
-        _rows("response_metadata", "type=ai usage_metadata", f"data {_kinds(langchain.KINDS)}", "lc kwargs"),
+        "langchain:LangChain",
+        _rows("response_metadata", "type=ai usage_metadata", f"data {_kinds(LANGCHAIN_KINDS)}", "lc kwargs"),
     ),
-    Format("pydantic-ai", pydantic_ai.PydanticAi, _rows("kind parts"), unit="conversation"),
+    Format("pydantic-ai", "pydantic_ai:PydanticAi", _rows("kind parts"), unit="conversation"),
     Format(
         "bedrock-invocation-log",
-        bedrock.Invocations,
+        "bedrock:Invocations",
         _rows("modelId schemaType", "modelId requestId input"),
     ),
     Format(
         "bedrock-converse",
-        bedrock.Converse,
+        "bedrock:Converse",
         _rows("stopReason output", "stopReason metrics", "ResponseMetadata usage"),
     ),
     Format(
         "gemini",
-        gemini.Gemini,
+        "gemini:Gemini",
         _rows("usageMetadata", "candidates usage_metadata", "candidates modelVersion"),
     ),
-    Format("vercel-ai", agent_sdks.Vercel, _rows("usage finishReason", "totalUsage", "steps usage")),
+    Format("vercel-ai", "agent_sdks:Vercel", _rows("usage finishReason", "totalUsage", "steps usage")),
     Format(
         "openai-agents",
-        agent_sdks.OpenAiAgents,
+        "agent_sdks:OpenAiAgents",
         _rows("request_usage_entries", "requests input_tokens input_tokens_details"),
         is_a_usage=True,
     ),
-    Format("batch", batches.Batches, _rows("custom_id result", "custom_id response id")),
+    Format("batch", "batches:Batches", _rows("custom_id result", "custom_id response id")),
     Format(
         "event-stream",
-        streams.Streams,
+        "streams:Streams",
         _rows("type=message_start|message_delta|message_stop|content_block_*|ping|response.*"),
         ordered=True,
     ),
@@ -152,7 +151,7 @@ FORMATS = [
 # These two take what no format claims.
 REPLIES = Format(
     "replies",
-    replies.Replies,
+    "replies:Replies",
     _rows("usage", "choices", "stop_reason", "stopReason", "error", "type=error", "model"),
 )
-MAPPED = Format("mapped", mapped.Mapped, _rows(), unit="review")
+MAPPED = Format("mapped", "mapped:Mapped", _rows(), unit="review")

@@ -14,8 +14,6 @@ from harness.support.times import log_time
 from harness.wire.counts import MEDIA, first, tier_name, tokens, with_terms_of
 from harness.wire.replies import read_usage
 
-KINDS = ("ai", "human", "system", "tool", "AIMessageChunk")
-
 
 class _Counts(Struct):
     input_tokens: Count
