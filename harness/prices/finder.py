@@ -27,7 +27,7 @@ class Finder:
         if name not in self.names:
             if len(name) > _LONGEST_NAME:
                 return None
-            if is_free(name):
+            if not self._listed(name) and is_free(name):
                 rates, rules = Rates(ZERO, ZERO, ZERO), CacheRules("best_effort", confirmed=False)
                 return Model(typed, rates, maker="unknown", tokenizer="estimate", cache=rules)
             if name.endswith(forms.WIDE):
