@@ -1,8 +1,11 @@
 """A change under review, as sizes."""
 
 from math import ceil
+from typing import Literal
 
 from msgspec import Struct
+
+Side = Literal["new", "old"]  # of a diff
 
 
 class FileSize(Struct, frozen=True, gc=False):

@@ -7,11 +7,8 @@ the lines alone are ambiguous: a mail signature, and changed lines that look lik
 import codecs
 import re
 from collections.abc import Iterator
-from typing import Literal
 
 from msgspec import Struct
-
-Side = Literal["new", "old"]
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _COLOURED = re.compile(r"\x1b\[[0-9;]*m(?:diff |--- )")

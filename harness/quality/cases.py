@@ -7,7 +7,8 @@ from functools import cached_property
 
 import msgspec
 
-from harness.core.diff import Section, Side, lines
+from harness.core.change import Side
+from harness.core.diff import Section, lines
 from harness.quality.findings import BotFinding
 from harness.quality.labels import Labels
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct, structs
 
-from harness.core.diff import Side
+from harness.core.change import Side
 from harness.quality.words import Words, words_of
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/|\.\./|~/")

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from harness.core.diff import Side
+from harness.core.change import Side
 from harness.quality.findings import BotFinding
 from harness.quality.words import words_of
 from harness.wire.answer import Verdict

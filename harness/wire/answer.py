@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from harness.core.diff import Side
+from harness.core.change import Side
 
 Verdict = Literal["approve", "request_changes"]
 
