@@ -6,13 +6,14 @@ Such a file holds nothing more, and its last row may be torn where the later one
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import pairwise
 
 _LEAST = 32_000  # bytes. A smaller file is quickly read, and may equal another by chance
 _OPENING, _BLOCK = 1_000, 120_000
 
 
 def later_copies(files: Iterable[tuple[str, int]]) -> dict[str, str]:
-    """Of paths and their sizes: for each that opens as a larger one does, the largest of those."""
+    """Of paths and their sizes: for each that opens as a larger one does, the next in size."""
     alike: dict[bytes, list[tuple[int, str]]] = defaultdict(list)
     for path, size in files:
         if size >= _LEAST:
@@ -20,7 +21,7 @@ def later_copies(files: Iterable[tuple[str, int]]) -> dict[str, str]:
                 if (opening := file.read(_OPENING)).startswith(b'{"'):
                     alike[opening].append((size, path))
     ranked = (sorted(group, key=lambda pair: -pair[0]) for group in alike.values())
-    return {path: group[0][1] for group in ranked for _, path in group[1:]}
+    return {path: later for group in ranked for (_, later), (_, path) in pairwise(group)}
 
 
 def is_start_of(path: str, later: str) -> bool:

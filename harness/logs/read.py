@@ -38,6 +38,7 @@ R = TypeVar("R")
 
 _WORTH_WORKERS = 6_000  # calls
 _SUB_AGENT_CALLS = 12  # the median of recorded reviewers
+_LIST_CALLS = 15_000  # that are unpacked together
 _SHARE_CALLS = 200_000  # the most that a worker takes at once
 
 # By the number of a part of a file: the file, and the lines before the part.
@@ -99,7 +100,7 @@ class Log:
         """
         calls, batches = self.collected.size, self.collected.batches
         many = calls > _WORTH_WORKERS * start_cost()
-        size = 1 if finely else min(calls // (2 * cores()), _SHARE_CALLS) if many else calls
+        size = 1 if finely else min(calls // cores() + 1, _SHARE_CALLS) if many else calls
         shares: list[list[Batch]] = []
         held = size
         for batch in batches:
@@ -255,7 +256,15 @@ class Log:
 def _on_share(
     work: Callable[[Iterable[list[LoggedCall]]], R], completion: Completion, share: list[Batch]
 ) -> R:
-    return work(completion.completed(batch.calls()) for batch in share)
+    def lists() -> Iterator[list[LoggedCall]]:
+        calls: list[LoggedCall] = []
+        for batch in share:
+            calls += completion.completed(batch.calls())
+            if len(calls) >= _LIST_CALLS or batch is share[-1]:
+                yield calls
+                calls = []
+
+    return work(lists())
 
 
 def _root(session: str, parents: Mapping[str, str]) -> str:

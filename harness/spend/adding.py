@@ -16,12 +16,12 @@ from harness.logs.read import Places
 from harness.spend.alike import alike, as_one
 from harness.spend.pricing import Pricer, billed_quantities
 from harness.spend.producer import SAMPLE, ProducerCost, Sampled
-from harness.spend.subtotals import PLACES, Reason, Subtotal, Unresolved
+from harness.spend.subtotals import PLACES, Reason, Subtotal
 from harness.spend.sums import LISTED, Spend
 from harness.support.times import DAY
 
 _LINES = 1 << 27  # more than a file can have
-_place, _review = attrgetter("part", "line"), attrgetter("review")
+_review = attrgetter("review")
 
 
 class _Tokens(TokenSum, gc=False):
@@ -56,7 +56,6 @@ class _Adder:
         self.spend, self._by, self._pricer, self._places = Spend(by), by, pricer, places
         # An undated call has only its place in the log for a time, and comes before all the dated ones.
         self._starts = {part: (rank - len(places)) * _LINES for rank, part in enumerate(places)}
-        self._unresolved: list[LoggedCall] = []
         # By rates, then whether outputs are placeholders and whether reads are reported; then by review.
         self._reviews: dict[tuple[Tariff, bool, bool], dict[str | None, _Tokens]] = {}
 
@@ -70,10 +69,7 @@ class _Adder:
         for group in alike(calls, self._pricer):
             self._add_group(group)
         self._settle_reviews()
-        if len(spend.unresolved) < LISTED:
-            first = sorted(self._unresolved, key=_place)[: LISTED - len(spend.unresolved)]
-            spend.unresolved += [Unresolved(*self._where(call), self._pricer.cost(call)) for call in first]
-        self._unresolved.clear()
+        spend.keep_first_unpriced()
 
     def _add_group(self, group: list[LoggedCall]) -> None:
         spend, pricer, one = self.spend, self._pricer, as_one(group)
@@ -100,7 +96,7 @@ class _Adder:
         if cost.usd is None:
             places = [self._where(call) for call in group[:PLACES]]
             spend.reasons[cost.why or ""].add(Reason(list(places), line.calls, cost.low, cost.high))
-            self._unresolved += group[:LISTED]
+            spend.unpriced += group[:LISTED]
         times = self._times(group, day)
         if one.usage and (rates := pricer.exact_rates(one)):
             self._add_priced(group, one, one.usage, rates, line.calls, day)

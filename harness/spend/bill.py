@@ -191,6 +191,7 @@ def _spend(log: Log, by: Sequence[str], assume_no_writes: bool) -> Spend:
     spend, pricer = Spend(by), pricer_for(log, assume_no_writes)
     for share in log.map(partial(add_up, by, pricer_for(log, assume_no_writes), log.places)):
         spend.absorb(share)
+    spend.unresolved += [Unresolved(*log.place(call), pricer.cost(call)) for call in spend.unpriced]
     for one in log.stated_sums:
         add_stated(spend, pricer, [one])
     spend.add_gaps(log.gaps)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from math import inf
-from operator import add
+from operator import add, attrgetter
 from typing import Any
 
 from msgspec import structs
@@ -14,6 +14,7 @@ from harness.billing.price import Split
 from harness.billing.totals import Tally
 from harness.core.money import ZERO, Cost
 from harness.core.usage import TokenSum
+from harness.logs.call import LoggedCall
 from harness.logs.gaps import Gap
 from harness.spend.change import Mix
 from harness.spend.producer import ProducerCost, ProducerCosts
@@ -44,6 +45,7 @@ class Spend:
         self.groups: dict[str, dict[str | None, Subtotal]] = {name: defaultdict(Subtotal) for name in by}
         self.mixes: dict[tuple[int, str], Mix] = defaultdict(Mix)  # by day and model
         self.review_days: dict[str | None, int] = {}  # the day on which each review began
+        self.unpriced: list[LoggedCall] = []  # the first of the calls whose cost is unknown
         self.unresolved: list[Unresolved] = []
         self.reasons: dict[str, Reason] = defaultdict(Reason)
         self.shortfall = Shortfall()
@@ -75,13 +77,17 @@ class Spend:
             review: min(days[review], other.review_days[review])
             for review in days.keys() & other.review_days.keys()
         }
-        self.unresolved = sorted(self.unresolved + other.unresolved, key=in_order)[:LISTED]
+        self.unpriced += other.unpriced
+        self.keep_first_unpriced()
         self.shortfall.add(other.shortfall)
         self.counts.update(other.counts)
         self.stated.absorb(other.stated)
         self.charged.add(other.charged)
         self.by_charge += other.by_charge
         self.earliest, self.latest = min(self.earliest, other.earliest), max(self.latest, other.latest)
+
+    def keep_first_unpriced(self) -> None:
+        self.unpriced = sorted(self.unpriced, key=attrgetter("part", "line"))[:LISTED]
 
     def _tables(self) -> list[dict[Any, Any]]:
         return [
