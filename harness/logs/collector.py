@@ -23,7 +23,7 @@ BROKEN = "request that broke off"
 # The usual tokens of the prompt and of the answer. A compaction's are the medians of 146 of Claude Code's.
 _USUAL_TOKENS = {COMPACTION: (157_000, 2_800), TITLE: (600, 20), HELPER: (2_000, 100)}
 
-_BATCH_CALLS = 20_000
+_BATCH_CALLS = 4_000
 _FINGERPRINTS = 500_000
 
 

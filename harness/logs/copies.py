@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 _LEAST = 32_000  # bytes. A smaller file is quickly read, and may equal another by chance
-_OPENING, _BLOCK = 1_000, 120_000
+_OPENING, _BLOCK = 1_000, 1 << 17
 
 
 def later_copies(files: Iterable[tuple[str, int]]) -> dict[str, str]:
@@ -25,5 +25,9 @@ def later_copies(files: Iterable[tuple[str, int]]) -> dict[str, str]:
 
 
 def is_start_of(path: str, later: str) -> bool:
+    ours, theirs = bytearray(_BLOCK), bytearray(_BLOCK)
     with open(path, "rb", buffering=0) as one, open(later, "rb", buffering=0) as other:
-        return all(block == other.read(len(block)) for block in iter(lambda: one.read(_BLOCK), b""))
+        while size := one.readinto(ours):
+            if other.readinto(theirs) < size or not theirs.startswith(memoryview(ours)[:size]):
+                return False
+    return True

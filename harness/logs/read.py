@@ -38,7 +38,7 @@ R = TypeVar("R")
 
 _WORTH_WORKERS = 6_000  # calls
 _SUB_AGENT_CALLS = 12  # the median of recorded reviewers
-_LIST_CALLS = 15_000  # that are unpacked together
+_LIST_CALLS = 4_000  # that are unpacked together
 _SHARE_CALLS = 200_000  # the most that a worker takes at once
 
 # By the number of a part of a file: the file, and the lines before the part.

@@ -95,7 +95,7 @@ class SideCall(Struct, frozen=True):
 
 def has_side_calls(raw: bytes) -> bool:
     """Or several turns of its own. The top level and a lone iteration say the same."""
-    return raw.count(b'"output_tokens"') > 2
+    return b"[" in raw and raw.count(b'"output_tokens"') > 2
 
 
 def side_calls(raw: bytes | msgspec.Raw) -> list[SideCall]:

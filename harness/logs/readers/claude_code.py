@@ -151,7 +151,7 @@ class Transcripts(Claude):
         """Read a row that is surely of a transcript, sparing it the table. False for any other."""
         # Tool results are most of the bytes. One that ends with an output's count or file is a sub-agent's,
         # or has a reply stuck to its end by a missing newline.
-        if len(text) > _TAIL and text.find(_TOOL_RESULT, 0, _HEAD) > 0 and text.find(b'"output', -_TAIL) < 0:
+        if len(text) > _TAIL and text.find(_TOOL_RESULT, 0, _HEAD) > 0 and text.rfind(b'"output', -_TAIL) < 0:
             return True
         row = _decode(text)
         if row.sessionId is None or row.type not in TRANSCRIPT_KINDS:
