@@ -19,6 +19,7 @@ from harness.support.times import log_time
 SourceRow = bytes | Raw | Mapping[str, Any] | None
 
 COMPACTION, TITLE, HELPER = "compaction", "call for a title", "call to the router or for a summary"
+ASSUMED = frozenset({TITLE, HELPER})  # the program makes these by default, and leaves no sign of them
 BROKEN = "request that broke off"
 # The usual tokens of the prompt and of the answer. A compaction's are the medians of 146 of Claude Code's.
 _USUAL_TOKENS = {COMPACTION: (157_000, 2_800), TITLE: (600, 20), HELPER: (2_000, 100)}

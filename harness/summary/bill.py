@@ -5,6 +5,7 @@ from os.path import abspath
 from pathlib import Path
 
 from harness.core.money import dollars
+from harness.logs.collector import ASSUMED
 from harness.render.words import cash, percent
 from harness.spend.bill import Audit
 from harness.spend.pricing import PLACEHOLDER
@@ -68,8 +69,9 @@ def _unlogged(result: Audit) -> str:
     if not missing.unlogged:
         return ""
     kinds = " and ".join(_several(count, kind) for kind, count in missing.unlogged.items())
+    about = "" if ASSUMED.isdisjoint(missing.unlogged) else "probably "
     size = f", an estimated {_more(result, missing.unlogged_cost)}" if missing.unlogged_cost else ""
-    return f" Never logged: {kinds}{size}."
+    return f" Never logged: {about}{kinds}{size}."
 
 
 def _several(count: int, kind: str) -> str:
