@@ -27,9 +27,7 @@ from harness.support.stats import ratio_interval
 
 OUTPUT = "review_output_tokens"
 _TURN_SIZES = 8
-_OUTPUT_A_TURN = Band(
-    200, TYPICAL_OUTPUT, 1500
-)  # a guess, from the agents of docs/fit.md whose outputs are known
+_OUTPUT_A_TURN = Band(200, TYPICAL_OUTPUT, 1500)  # a guess; recorded agents wrote about 600
 # Each size is a ratio of sums over reviews, and takes its band from that ratio's interval.
 _RATIOS: dict[str, Callable[[Work], tuple[int, int]]] = {
     "preamble_tokens": lambda work: (work.first, work.agents),

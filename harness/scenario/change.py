@@ -38,7 +38,7 @@ class ReviewedChange(NamedTuple):
             else []
         )
         notes += first_prompt_notes(
-            [self.pipeline], self.tokens / max(self.sized.tokens[self.pipeline.lead.column], 1), "this one"
+            [self.pipeline], self.tokens / max(self.sized.tokens[self.pipeline.lead.column], 1), "this diff"
         )
         return notes + ([f"The diff is cut into {len(chunks)} pieces."] if chunks else [])
 

@@ -18,8 +18,12 @@ def _room(role: Role) -> float:
     return max(role.assume.preamble_tokens.mid - role.assume.cached_prefix_tokens, 1)
 
 
+def is_fitted(pipeline: Pipeline) -> bool:
+    return bool(_holders(pipeline))
+
+
 def is_from_logs(setup: Setup) -> bool:
-    return any(map(_holders, setup.pipelines))
+    return any(map(is_fitted, setup.pipelines))
 
 
 def fit_diff_in_first_prompts(setup: Setup, diff_tokens: Sequence[float]) -> tuple[Setup, float]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from harness.billing.expected import Load
 from harness.bot.conduct import Answer, Waves, assumed_answer, conduct, rehearse
 from harness.bot.context_window import require_fit
-from harness.bot.modes import MODES, Design
+from harness.bot.modes import Design
 from harness.bot.review_plan import Request, ReviewPlan, review_plan_for
 from harness.bot.series import SERIES
 from harness.bot.stages import Pipeline
@@ -17,6 +17,7 @@ from harness.core.change import Change
 from harness.core.errors import HarnessError
 from harness.simulate.review import Simulator, loads_of, wall_seconds
 from harness.simulate.turns import PlayedTurns
+from harness.simulate.unfit import why_unfit
 
 
 class Rehearsal(NamedTuple):
@@ -38,7 +39,7 @@ class Rehearsal(NamedTuple):
         )
 
 
-def _rehearsal(design: Design, pipeline: Pipeline, change: Change, place: int) -> Rehearsal:
+def _rehearsal(design: Design, pipeline: Pipeline, change: Change, place: int, today: Design) -> Rehearsal:
     review_plan, series = review_plan_for(pipeline, design.mode), SERIES[design.series]
     return Rehearsal(
         design,
@@ -47,7 +48,7 @@ def _rehearsal(design: Design, pipeline: Pipeline, change: Change, place: int) -
         Simulator(series, quick=False).review(review_plan, change),
         rehearse(review_plan, change, lambda request: Answer(request.template.role.output_cap)),
         partial(conduct, review_plan, series, change),
-        MODES[design.mode].unfit(pipeline),
+        why_unfit(design, pipeline, today),
     )
 
 
@@ -57,6 +58,7 @@ def rehearsals_of(
     change: Change,
     name: str,
     *,
+    today: Design,
     repeat: int = 1,
     place: int = 0,
 ) -> list[Rehearsal]:
@@ -72,7 +74,7 @@ def rehearsals_of(
             raise HarnessError(
                 f"The run is over the limit of {limits.CALLS:,} calls. Use fewer repeats, agents or turns."
             )
-    return [_rehearsal(design, pipeline, change, place) for design in designs]
+    return [_rehearsal(design, pipeline, change, place, today) for design in designs]
 
 
 def play_once(pipeline: Pipeline, change: Change, design: Design, trial: Trial) -> tuple[list[Load], float]:

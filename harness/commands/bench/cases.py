@@ -50,8 +50,7 @@ def case_run(
         for index in range(len(setups)):
             place = index * len(cases) + number
             _, pipeline, change = subjects[place]
-            rehearsals += rehearsals_of(
-                designs_of(modes, [series], index), pipeline, change, change.id, place=place
-            )
+            designs, today = designs_of(modes, [series], index), setups[index].today
+            rehearsals += rehearsals_of(designs, pipeline, change, change.id, today=today, place=place)
     changes = [StoredChange(subject.change.id, subject.tokens) for subject in subjects]
     return CaseRun(rehearsals, changes, [diffs[n] for n in reviewed], [subjects[n] for n in reviewed])

@@ -16,7 +16,7 @@ from harness.bot.setup import Setup
 from harness.bot.stages import Pipeline
 from harness.changes.pace import Pace
 from harness.commands.forecast.adviser import Bills, ScenarioAdviser, bills_of
-from harness.commands.forecast.levers import UNSEEN_SHARING, needs_unseen_sharing, other_lifetime_setup
+from harness.commands.forecast.levers import other_lifetime_setup
 from harness.commands.forecast.other_bots import OtherBot
 from harness.commands.forecast.size_rule import SizeRule, best_rule
 from harness.commands.forecast.traffic import UNIT
@@ -25,6 +25,7 @@ from harness.core.change import ChangeSize
 from harness.core.prompt import size
 from harness.levers.saving import Advice, Tried
 from harness.simulate.ranking import Ranking, Upset, can_win, find_upset, rank, unsure
+from harness.simulate.unfit import why_unfit
 from harness.support.progress import Event, Progress
 from harness.support.workers import spread, start_cost
 
@@ -107,8 +108,7 @@ def forecast_of(
     projections = {
         d: played[d] for d in sorted(designs, key=lambda d: (played[d].expected, played[d].p95[1]))
     }
-    unfit = {d: why for d in designs if (why := MODES[d.mode].unfit(windows[d.setup].setup.whole))}
-    unfit |= {design: UNSEEN_SHARING for design in designs if needs_unseen_sharing(first.setup, design)}
+    unfit = {d: why for d in designs if (why := why_unfit(d, windows[d.setup].setup.whole, today.design))}
     ranking = _rank(windows, projections, unfit)
     choice = _choose(
         windows, models, {d: p for d, p in played.items() if d == today.design or d not in unfit}

@@ -12,8 +12,7 @@ from msgspec import structs
 from harness.billing.price import tariff
 from harness.bot.context_window import require_context_space
 from harness.bot.defaults import usual_assumptions
-from harness.bot.modes import MODES, Design
-from harness.bot.series import SERIES
+from harness.bot.modes import Design
 from harness.bot.setup import Setup
 from harness.bot.stages import Role
 from harness.commands.forecast.other_bots import recounted
@@ -29,10 +28,10 @@ from harness.prices.offers import other_lifetime
 from harness.scenario.build import Builder, without_roles
 from harness.scenario.declared import DeclaredRoute, Scenario, Settings
 from harness.simulate.first_prompt import is_from_logs
+from harness.simulate.unfit import UNSEEN_SHARING, needs_unseen_sharing
 from harness.support.text import plural
 
 _PATHS = 2
-UNSEEN_SHARING = "the log does not show that its agents share any text"
 
 
 class ScenarioBot(NamedTuple):
@@ -125,18 +124,11 @@ def _stagger(_: str, bot: ScenarioBot, scope: RoleScope) -> Variant | None:
     if setup.today == staggered or setup.today.mode not in ("naive", "cache"):
         return None
     caveat = "the shared text comes first, and the others wait for the first agent's answer"
-    unproven = needs_unseen_sharing(setup, staggered)
+    unproven = needs_unseen_sharing(staggered, setup.whole, setup.today)
     caveat += f"; {UNSEEN_SHARING}" * unproven
     return Variant(
         bot.with_setup(replace(setup, today=staggered)), "today: cache/staggered", caveat, unproven
     )
-
-
-def needs_unseen_sharing(setup: Setup, design: Design) -> bool:
-    """A fit gives agents prompts of one size, which the simulator takes for one text. The log may not."""
-    today, is_warm = setup.today, SERIES[design.series].expects == "warm"
-    shares_today = MODES[today.mode].marks and (SERIES[today.series].expects == "warm" or not is_warm)
-    return is_from_logs(setup) and MODES[design.mode].marks and not shares_today
 
 
 def _tier(tier: str, bot: ScenarioBot, scope: RoleScope) -> Variant | None:

@@ -53,7 +53,9 @@ def run(
         modes, live, sent = [], Live(), False
 
     designs = designs_of(modes, schedules, thrifty=sent and series is None)
-    rehearsals = rehearsals_of(designs, subject.pipeline, subject.change, read.name, repeat=repeat)
+    rehearsals = rehearsals_of(
+        designs, subject.pipeline, subject.change, read.name, today=setup.today, repeat=repeat
+    )
     if dump_requests is not None:
         bodies = example_bodies(rehearsals[0].review_plan, subject.change) if rehearsals else []
         Path(dump_requests).write_text("".join(json.dumps(body) + "\n" for body in bodies))

@@ -22,6 +22,7 @@ from harness.scenario.change import ReviewedChange
 from harness.simulate.first_prompt import fit_diff_in_first_prompts
 from harness.simulate.ranking import rank
 from harness.simulate.rehearsal import play_once
+from harness.simulate.unfit import why_unfit
 from harness.support.progress import Event, Progress
 
 _PRECISION = 1e-7
@@ -147,9 +148,8 @@ class Sweeper:
 
     def _is_unfit(self, design: Design, named: dict[str, float]) -> bool:
         turns = (self._held | named).get("turns")
-        return bool(
-            MODES[design.mode].unfit(self.pipeline if turns is None else self._shaped(None, 0, turns))
-        )
+        pipeline = self.pipeline if turns is None else self._shaped(None, 0, turns)
+        return bool(why_unfit(design, pipeline, self._setup.today))
 
     def _play(self, values: tuple[float, ...]) -> dict[Design, tuple[Decimal, float]]:
         """Dollars and seconds, with today's if it fits. Empty where the diff does not fit a design."""

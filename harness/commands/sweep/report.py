@@ -11,6 +11,7 @@ from harness.core.money import dollars
 from harness.render import charts
 from harness.render.blocks import SIMULATED, Block, Bullets, Chart, Report, Table, Text, Title, section
 from harness.render.words import design_name, first_few, number, opening, values_text
+from harness.simulate.unfit import why_unfit
 from harness.summary.bot import assumptions_data, assumptions_section, assumptions_text, models_text
 from harness.summary.today import saving_share
 
@@ -47,7 +48,7 @@ def sweep_report(result: Sweep) -> Report:
         *winners,
         *evens,
         *section("Cost curves", _curves(result), _costs(result, each=True)),
-        Bullets(notes),
+        Bullets([*_floor_notes(result), *notes]),
         *assumptions_section(result.pipeline.lead, result.pipeline.roles),
     ]
     rows = [
@@ -66,15 +67,17 @@ def _why_no_break_even(result: Sweep) -> str:
 
 def _mode_notes(result: Sweep) -> list[str]:
     notes = []
-    for name in dict.fromkeys(design.mode for design in result.designs):
-        mode = MODES[name]
-        if mode.floor:
-            notes.append(f"The {name} mode is for reference.")
-        elif why := mode.unfit(result.pipeline):
-            notes.append(f"The {name} mode is never chosen: {why}.")
-        elif mode.loses:
-            notes.append(f"In {name} mode {mode.loses}.")
-    return [" ".join(notes)] if notes else []
+    for design in result.designs:
+        if why := why_unfit(design, result.pipeline, result.setup.today):
+            notes.append(f"{_name(result, design)} is never chosen: {why}.")
+        elif (mode := MODES[design.mode]).loses and not mode.floor:
+            notes.append(f"In {design.mode} mode {mode.loses}.")
+    return [" ".join(dict.fromkeys(notes))] if notes else []
+
+
+def _floor_notes(result: Sweep) -> list[str]:
+    floors = dict.fromkeys(design.mode for design in result.designs if MODES[design.mode].floor)
+    return [f"The {mode} mode is for reference, and is never chosen." for mode in floors]
 
 
 def _several_series(result: Sweep) -> bool:

@@ -293,6 +293,16 @@ def test_a_fitted_bot_is_told_to_cache_its_history_and_not_to_ship_unseen_sharin
     assert "share any text" in data["tried"]["notes"][0] and "harness advise" in data["tried"]["notes"][1]
 
 
+def test_run_and_sweep_do_not_choose_unseen_sharing_either(cli, shared):
+    like = "--like", shared / "cases/role-first.jsonl.gz", "--mode", "naive,cache", "--json"
+    ran = cli("run", *like).json
+    cache, naive = (next(d for d in ran["designs"] if d["mode"] == mode) for mode in ("cache", "naive"))
+    assert float(cache["cost"]) < float(naive["cost"]) and "share any text" in cache["not_recommended"]
+    assert ran["verdict"]["recommended"] == "naive/parallel"
+    points = cli("sweep", *like, "--vary", "hit_rate=0.9,1").json["points"]
+    assert [point["winner"]["mode"] for point in points] == ["naive", "naive"]
+
+
 def test_workers_that_are_not_forked_give_the_same_forecast(cli, mixed, monkeypatch):
     flags = "--try", "model=wordy@tests"
     write(

@@ -122,7 +122,7 @@ def test_a_sweep_fits_one_screen(cli, flags):
 def test_a_sweep_explains_only_the_modes_that_it_has(cli):
     flags = "sweep", "--vary", "turns=2,4", "--diff", a_diff()
     assert "librarian" not in cli(*flags, "--mode", "cache").out
-    assert "librarian mode is never chosen: reviewers with tools" in cli(*flags, "--scenario", "panel").said
+    assert "librarian is never chosen: reviewers with tools" in cli(*flags, "--scenario", "panel").said
 
 
 def test_a_skipped_change_points_to_the_scenario_too(cli):
