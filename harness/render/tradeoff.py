@@ -7,7 +7,7 @@ from harness.render.charts import new_chart, round_ticks, tick, to_svg
 from harness.support.text import printable, shorten
 
 _COLOURS = {"keeps": "var(--best)", "loses": "var(--today)", "today": "var(--ink)"}
-_LETTER, _LINE = 8.6, 19  # pixels
+_LETTER, _LINE, _OVERHANG = 8.6, 19, 25  # pixels
 _HIGHEST = 2.0  # a wider bound is cut off, so that it does not flatten the rest
 
 
@@ -71,7 +71,7 @@ def tradeoff(title: str, choices: Sequence[Contender], margin: float) -> str:
         left, right, line = view.x(0), view.x(costs[-1]), view.y(margin)
         taken = [
             _Box(-999, -999, left, 999),
-            _Box(right + 25, -999, 9999, 999),
+            _Box(right + _OVERHANG, -999, 9999, 999),
             _Box(0, view.y(0), 9999, 999),
         ]
         taken.append(_Box(left, line - 1, right, line + 1))
@@ -100,9 +100,10 @@ def tradeoff(title: str, choices: Sequence[Contender], margin: float) -> str:
             taken.append(_Box(x - 8, min(top, y - 8), x + 8, max(bottom, y + 8)))
         for choice in reversed(choices):
             x, y = view.x(choice.cost), view.y(choice.share)
-            spots = [(x + 12 * side, y + _LINE * row, side) for row in (0, -1, 1, -2, 2) for side in (1, -1)]
-            middle = x - len(choice.name[:28]) * _LETTER / 2
-            spots[2:2] = [(middle, y - _LINE, 1), (middle, y + _LINE, 1)]
+            half = len(choice.name[:28]) * _LETTER / 2
+            middle = min(max(x, left + half), right + _OVERHANG - half)  # over or under its own dot
+            spots = [(x + 12 * side, y, side) for side in (1, -1)]
+            spots += [(middle - half, y + _LINE * row, 1) for row in (-1, 1, -2, 2)]
             label(shorten(printable(choice.name), 28), _COLOURS.get(choice.verdict, "var(--faint)"), spots)
         spots = [(x, line + down, side) for down in (12, -12) for x, side in ((right, -1), (left + 6, 1))]
         label(f"{margin * 100:.4g}% is needed", "var(--faint)", spots, "normal")
