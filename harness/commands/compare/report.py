@@ -183,7 +183,9 @@ def _findings(variant: VariantScore, result: Compared) -> list[Block]:
 
 
 def _listed(findings: Sequence[Located]) -> list[Block]:
-    more = f"These are the {_LISTED} most severe. compare.json lists them all."
+    rated = any(finding.severity for _, finding in findings)
+    more = f"These are the {f'{_LISTED} most severe' if rated else f'first {_LISTED}'}."
+    more += " compare.json lists them all."
     return [
         Bullets(list(map(_line, findings[:_LISTED]))),
         *([Text(more, "faint")] if findings[_LISTED:] else []),
