@@ -88,7 +88,7 @@ def commands(work: Path) -> None:
             ["forecast", log, "--last", changes],
             f"forecast({str(log)!r}, last={changes})",
         )
-    timed("130 points", ["sweep"], "sweep()")
+    timed("100 points", ["sweep"], "sweep()")
     wide = ["reviewers=1:26", "diff_tokens=100:100000:50"]
     timed("1,300 points", ["sweep", "--vary", wide[0], "--vary", wide[1]], f"sweep({wide})")
     timed("simulated", ["calibrate"], "calibrate()")

@@ -1,5 +1,6 @@
 """Wording and blocks that several reports share."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
@@ -130,7 +131,8 @@ def cache_text(rules: "CacheRules", lifetime: str) -> str:
 def value_text(name: str, value: float, ends: tuple[float, float] | None = None) -> str:
     """An assumption or a sweep's variable, in words, with the ends of its range if it has one."""
     shown = (lambda share: f"{number(100 * share)}%") if name.endswith(("_share", "_rate")) else number
-    return _VALUES[name].format(shown(value) + (f" ({' to '.join(map(shown, ends))})" if ends else ""))
+    said = _VALUES[name].format(shown(value) + (f" ({' to '.join(map(shown, ends))})" if ends else ""))
+    return re.sub(r"( 1 \w+)s\b", r"\1", said)
 
 
 def values_text(values: dict[str, float]) -> str:

@@ -72,7 +72,10 @@ def _axis(text: str) -> Axis:
             f"--vary {text}: give numbers from {variable.least:g} to {variable.most:,.10g}, "
             f"as in {name}={variable.usual} or {name}=A,B,C."
         )
-    if ":" in span:
+    if ":" in span and not steps and _spans_decades(*sorted(ends)):
+        rounds = (digit * 10.0**power for power in range(-9, 8) for digit in (1, 2, 5))
+        ends += [value for value in rounds if min(ends) < value < max(ends)]
+    elif ":" in span:
         low, high = sorted(ends)
         count = (
             steps[0] if steps else high - low + 1 if variable.whole and high - low < 2 * _STEPS else _STEPS

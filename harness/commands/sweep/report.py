@@ -1,5 +1,6 @@
 """The curves, map and break-evens of `sweep`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
@@ -44,7 +45,9 @@ def sweep_report(result: Sweep) -> Report:
         assumptions_text(result.pipeline.lead, result.pipeline.roles),
     ]
     page = [
-        *top,
+        *top[:2],
+        *_decision(result),
+        *top[2:],
         *winners,
         *evens,
         *section("Cost curves", _curves(result), _costs(result, each=True)),
@@ -57,6 +60,15 @@ def sweep_report(result: Sweep) -> Report:
         for point in result.points
     ]
     return Report(_data(result), summary, detail, page, rows=rows)
+
+
+def _decision(result: Sweep) -> list[Block]:
+    wins = Counter(_name(result, point.winner) for point in result.points if point.winner).most_common()
+    if not wins:
+        return []
+    (name, count), *others = wins
+    rest = "".join(f", {other} at {times:,}" for other, times in others)
+    return [Text(f"{name} is cheapest at {count:,} of the {len(result.points):,} points{rest}.", "strong")]
 
 
 def _why_no_break_even(result: Sweep) -> str:

@@ -1,6 +1,7 @@
 """What `run`, `sweep`, `bench` and `calibrate` say when a run is narrow, unpriced or went wrong."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -128,3 +129,10 @@ def test_a_sweep_explains_only_the_modes_that_it_has(cli):
 def test_a_skipped_change_points_to_the_scenario_too(cli):
     ran = cli("run", "--diff", a_diff(), "--scenario", write("s.yaml", "skip: {paths: [app.py]}"))
     assert (ran.code, "a scenario's `skip`" in ran.said) == (0, True)
+
+
+def test_a_sweep_over_powers_of_ten_takes_round_steps_and_its_page_leads_with_the_winner(cli):
+    points = cli("sweep", "--vary", "diff_tokens=30:4000", "--mode", "naive", "--json").json["points"]
+    assert [point["diff_tokens"] for point in points] == [30, 50, 100, 200, 500, 1000, 2000, 4000]
+    page = Path("runs/sweep.md").read_text()
+    assert "naive is cheapest at 8 of the 8 points." in page and "an agent takes 1 turn " in page
