@@ -24,13 +24,14 @@ _FEWEST_CASES = 5  # below this an interval's zero width says nothing
 
 
 def bench_report(result: Bench) -> Report:
+    prices = f" Prices: {result.ledger.header.prices}." if result.ledger else ""
     top: list[Block] = [
         Title(f"Cost and review quality on {_set_name(result)}"),
-        Text(notice(result.basis), "faint"),
+        Text(notice(result.basis) + prices, "faint"),
         Text(_about(result)),
     ]
     tables = [block for by_bug in (False, True) for block in _table(result, by_bug)] + _against_today(result)
-    notes = result.notes + ([f"Prices: {result.ledger.header.prices}."] if result.ledger else [])
+    notes = list(result.notes)
     if result.basis != "simulated" or not result.ledger:
         return _scored_report(result, top, tables, notes)
     ledger = result.ledger
@@ -39,7 +40,7 @@ def bench_report(result: Bench) -> Report:
     live = f"A live run{cost} makes {plural(len(ledger.entries), 'call')}."
     if why := next(filter(None, (entry.role.unsendable for entry in ledger.entries)), None):
         live = f"{why}. To score this bot, give its findings with --findings FILE."
-    top.append(Text(f"Quality is not measured. {live}", "strong"))
+    top.insert(2, Text(f"Quality is not measured. {live}", "strong"))
     body = [*top, *(_against_today(result) or tables), Bullets(notes)]
     summary = [*body, assumptions_text(ledger.lead, roles)]
     return Report(_data(result), summary, page=[*body, *assumptions_section(ledger.lead, roles)])
@@ -280,7 +281,7 @@ def _chart(result: Bench) -> list[Block]:
         return []
     most = max(points[0][0] for points in series.values()) or 1
     title = "Recall, with its 95% interval, against cost (measured)"
-    x = charts.Scale("cost for a case", charts.tick, ticks=[most * step / 4 for step in range(6)])
+    x = charts.Scale("cost for a case", charts.tick, ticks=charts.round_ticks(0, most * 1.1))
     y = charts.Scale("recall of all labels", percent, ticks=[0, 0.25, 0.5, 0.75, 1])
     return [Chart("recall", title, lambda: charts.plot(title, x, y, series, dots=4))]
 
