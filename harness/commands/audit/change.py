@@ -13,6 +13,8 @@ from harness.spend.sums import day_name
 from harness.summary.bill import dated_days
 from harness.support.text import plural
 
+_CENT = Decimal("0.01")
+
 
 def change_blocks(result: Audit) -> list[Block]:
     """With --compare they lead the report, and start with the cost of a review."""
@@ -93,12 +95,16 @@ def _cause_sentence(comparison: Comparison) -> str:
 
 def causes_table(comparison: Comparison) -> Table:
     rows = [
-        [name.replace("_", " "), _what(comparison, name), _signed(part)]
+        [name.replace("_", " "), _what(comparison, name), _effect(part, comparison.change)]
         for name, part in comparison.causes.items()
     ]
     return Table(
         ["cause", "what changed", "effect"], [*rows, ["all", "", _signed(comparison.change)]], left=2
     )
+
+
+def _effect(part: Decimal, whole: Decimal) -> str:
+    return "under $0.01" if 0 < abs(part) < _CENT and abs(whole) >= 1 else _signed(part)
 
 
 def _signed(amount: Decimal) -> str:

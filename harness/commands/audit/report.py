@@ -38,8 +38,9 @@ def audit_report(result: Audit) -> Report:
     advisable = result.tokens and result.lines.get("model")
     closing = [Text("Next: harness advise, on the same logs, says what to change.")] if advisable else []
     page = [
-        *answer,
+        *answer[:3],  # the title, the basis and the leading sentence
         *daily_chart(result),
+        *answer[3:],
         *section("What to do", *closing),
         *detail,
         *section("Notes", Bullets(result.notes)),
@@ -59,9 +60,8 @@ def _per_review(result: Audit) -> str | None:
         return f"One {result.unit}, {its_cost}"
     mean, median, p95 = map(dollars, figures)
     return (
-        f"Over {plural(len(result.reviews), result.unit)}, one costs {floor}{mean} on average (median"
-        f" {median},"
-        f" p95 {p95}). The most expensive, {its_cost}"
+        f"Over {plural(len(result.reviews), result.unit)}, one costs {floor}{mean} on average"
+        f" (median {median}, p95 {p95}). The most expensive, {its_cost}"
     )
 
 
