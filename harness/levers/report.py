@@ -159,7 +159,9 @@ class SavingWords(NamedTuple):
         blocks: list[Block] = []
         for keeps, kind in ((True, "send the model the same text"), (False, "alter the answers")):
             some = [one for one in advice if one.lever.keeps_answers is keeps]
-            how = [self.explained(one, saves="") for one in some if one.saving.high > 0]
+            # A cache setting that may lose money has no advice, which would contradict its opposite's.
+            worth = (one for one in some if one.saving.high > 0 and not (keeps and one.saving.low < 0))
+            how = [self.explained(one, saves="") for one in worth]
             blocks += section(f"Changes that {kind}", self.table(some), Bullets(how))
         return blocks
 

@@ -75,7 +75,7 @@ def _doubts(result: Advised) -> Iterator[str]:
 
 def fit_sentence(fit: ReplayFit) -> str:
     if fit.error is None:
-        return "No call follows another, so our model of the cache cannot be checked on this log."
+        return "No agent makes a second call, so our model of the cache cannot be checked on this log."
     bound = max(abs(fit.error), _TENTH_PERCENT).quantize(_TENTH_PERCENT, ROUND_CEILING)
     verb = "misses this log by" if fit.is_far_off else "matches this log to within"
     return f"Our model of the cache {verb} {bound:.1%}."
