@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored opens whole. `printed.json` is what that release printed for each sample."""
+"""What each release stored opens whole. `printed.json` is what that release printed for each sample."""
 
 import json
 import shutil
@@ -8,15 +8,16 @@ import pytest
 
 from harness.core.call import Call
 from tests.standins import StandIn
-from tests.support import ROOT, calls, ledger_rows
+from tests.support import ROOT, calls, ledger_rows, needs_ctok
 
-RELEASED = ROOT / "tests/released/0.1.0"
+RELEASED = ROOT / "tests/released"
+RUNS = [(path.parts[-3], path.parts[-2]) for path in sorted(RELEASED.glob("*/*/ledger.jsonl"))]
 # Words may be corrected. `per_successful_review` and the rest are figures, and may not.
 WORDS = {"notes", "notice", "run_dir", "sources", "fix", "counted", "why", "too_close", "source"}
 
 
-def stored(name):
-    shutil.copytree(RELEASED / name, name)
+def stored(name, release="0.1.0"):
+    shutil.copytree(RELEASED / release / name, name)
     printed = Path(name, "printed.json")
     return json.loads(printed.read_text()) if printed.exists() else None
 
@@ -39,18 +40,40 @@ def differences(then, now, place=""):
     return [] if then == now else [(place, then, now)]
 
 
+@pytest.mark.parametrize("release", sorted(path.name for path in RELEASED.iterdir()))
 @pytest.mark.parametrize("name", ["simulated", "live", "killed"])
-def test_a_report_has_every_figure_that_it_had(cli, name):
-    printed, now = stored(name)["report"], cli("report", name, "--json").json
-    if name == "simulated":  # it showed the hit rate of guarded calls only, and so none for other designs
+def test_a_report_has_every_figure_that_it_had(cli, release, name):
+    printed, now = stored(name, release)["report"], cli("report", name, "--json").json
+    if (release, name) == ("0.1.0", "simulated"):  # it showed the hit rate of guarded calls only
         for then, design in zip(printed["designs"], now["designs"], strict=True):
             then |= {key: design[key] for key in ("hit_rate", "break_even") if then["hit_rate"] is None}
     assert differences(printed, now) == []
 
 
-@pytest.mark.parametrize("name", ["simulated", "live", "killed", "bench", "calibrate"])
-def test_an_audit_has_the_figures_that_it_had(cli, name):
-    printed, now = stored(name)["audit"], cli("audit", f"{name}/ledger.jsonl", "--json").json
+@pytest.mark.parametrize(("release", "name"), RUNS)
+def test_an_audit_has_the_figures_that_it_had(cli, release, name):
+    printed, now = stored(name, release)["audit"], cli("audit", f"{name}/ledger.jsonl", "--json").json
+    assert differences(printed, now) == []
+
+
+@needs_ctok
+@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
+@pytest.mark.parametrize("name", ["staged.yaml", "fitted.yaml"])
+def test_a_scenario_costs_what_it_did(cli, release, name):
+    printed = stored("scenarios", release)[name]
+    flags = "--diff", RELEASED / "0.1.0/set/a/change.diff", "--prices", printed["prices"], "--mode", "naive"
+    assert cli("run", "--scenario", f"scenarios/{name}", *flags, "--json").json["today"] == printed["today"]
+
+
+def test_a_comparison_is_scored_as_it_was(cli):
+    printed = stored("compare", "0.3.0")["compare"]
+    assert differences(printed, cli("compare", "--resume", "compare", "--json").json) == []
+
+
+@needs_ctok
+def test_a_capture_is_checked_as_it_was(cli):
+    printed = stored("capture", "0.3.0")["check"]
+    now = cli("check", "capture/requests.jsonl", "--prices", printed["prices"], "--json").json
     assert differences(printed, now) == []
 
 
@@ -90,7 +113,7 @@ def test_a_live_run_can_be_fitted(cli):
 
 def test_the_documented_query_reads_both_formats(cli, live):
     duckdb = pytest.importorskip("duckdb")
-    shutil.copytree(RELEASED / "killed", "runs/old")
+    shutil.copytree(RELEASED / "0.1.0/killed", "runs/old")
     with StandIn("anthropic") as server:
         new = cli("run", "--mode", "cache", *live(server), "--json").json
     query = (ROOT / "docs/ledger.md").read_text().partition("```sql")[2].partition("```")[0]
@@ -98,7 +121,7 @@ def test_the_documented_query_reads_both_formats(cli, live):
         Path(run).parent.name: (float(known), unknown, read)
         for run, known, unknown, read in duckdb.sql(query).fetchall()
     }
-    old = json.loads((RELEASED / "killed/printed.json").read_text())["report"]
+    old = json.loads((RELEASED / "0.1.0/killed/printed.json").read_text())["report"]
     assert ledger_rows(new["run_dir"])[0]["format"] == 2
     assert rows == {
         "old": (float(old["known"]), 1, 0),
