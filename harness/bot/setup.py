@@ -81,7 +81,7 @@ class Setup:
             return self
         sent = self.with_roles(lambda role: role.assuming(preamble_tokens=0))
         return replace(
-            sent, notes=(*self.notes, "preamble_tokens is only simulated: this run sent no preamble.")
+            sent, notes=(*self.notes, "preamble_tokens is only simulated: this run did not send those tokens.")
         )
 
     def skips(self, author: str | None) -> bool:

@@ -170,7 +170,7 @@ def _play(
     done = []
     for result in spread(partial(_do, work), range(len(work)), worth_it=worth_it, picklable=True):
         done.append(result)
-        progress(Event("step", "Simulating designs and levers", len(done), len(work)))
+        progress(Event("step", "Simulating designs and changes", len(done), len(work)))
     projections = {}
     for design, (projection, sampled) in zip(designs, done, strict=False):
         projections[design] = projection

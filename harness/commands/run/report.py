@@ -93,9 +93,11 @@ def _top(result: Findings, roles: list[Role]) -> list[Block]:
         failed = "OVER THE CAP: the run cost more than you approved."
     bot = f"{shape_text(roles)}, with {models_text(roles, result.ledger.roles[header.setups[0].librarian])}"
     size = f"{plural(len(header.files), 'file')} and {header.changes[0].tokens:,} tokens"
+    other = result.ledger.lead.offer.price_as
+    priced = f" The costs are estimated, at {other}'s rates." if other and header.basis == "live" else ""
     return [
         Title(f"Cost of one review of {header.source}"),
-        Text(f"{notice(header.basis)} Prices: {header.prices}.", "faint"),
+        Text(f"{notice(header.basis)}{priced} Prices: {header.prices}.", "faint"),
         *([Text(failed, "alarm")] if failed else []),
         *verdict_blocks(result),
         Text(f"The bot is {bot}. The change has {size}."),
@@ -161,14 +163,9 @@ def _splits(rows: list[DesignRow]) -> Table:
 
 
 def _basis_word(result: Findings) -> str:
-    header = result.ledger.header
-    return (
-        "simulated"
-        if header.basis == "simulated"
-        else "what-if"
-        if result.ledger.lead.offer.price_as
-        else "measured"
-    )
+    if result.ledger.header.basis == "simulated":
+        return "simulated"
+    return "estimated" if result.ledger.lead.offer.price_as else "measured"
 
 
 def _range_chart(result: Findings, rows: list[DesignRow]) -> list[Block]:
@@ -209,7 +206,8 @@ def _curves(result: Findings) -> list[Block]:
     ]
     lines = {name: [(rate, float(curve.cost(rate))) for rate in rates] for name, curve in curves.items()}
     lines["same tokens uncached"] = [(rate, float(next(iter(curves.values())).uncached)) for rate in rates]
-    title = f"Cost as the hit rate goes from 0 to 100% (estimated from {_basis_word(result)} tokens)"
+    tokens = "simulated" if result.ledger.header.basis == "simulated" else "measured"
+    title = f"Cost as the hit rate goes from 0 to 100% (estimated from {tokens} tokens)"
     axes = charts.Scale("hit rate", percent, ticks=rates), charts.Scale("cost of one review", charts.tick)
     return section(
         "If the cache misses",
