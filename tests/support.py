@@ -86,3 +86,9 @@ def commit(files, at=0):
         write(f"repo/{name}", text)
     git("add", "-A")
     git("commit", "-q", "--allow-empty", "-m", "A change\n\n- with a bullet", at=at)
+
+
+def not_printed(shown, ran):
+    """The parts of a page's sample output that the command did not print. A line of dots separates them."""
+    parts = (" ".join(part.split()) for part in f"\n{shown}".split("\n...\n"))
+    return [part for part in parts if part not in ran.said]
