@@ -15,7 +15,7 @@ from tests.support import ROOT, commit, git, write
 
 pytestmark = pytest.mark.live
 
-MANUAL = (ROOT / "docs/check.md").read_text()
+BOTS_PAGE, CHECK_PAGE = ((ROOT / "docs" / name).read_text() for name in ("bots.md", "check.md"))
 CODE = "".join(f"def step_{n}(value):\n    return value + {n}\n\n\n" for n in range(150))
 STAMP = 'echo "It is $(date +%T.%N)."'
 # {bot} is the documented command. Codex is missing: it has no setting that stops a conversation from
@@ -45,7 +45,7 @@ def shell(rig):
 
 
 def documented(bot):
-    (line,) = re.findall(rf"^\$ (.*harness capture {bot}\.jsonl .*)", MANUAL, re.MULTILINE)
+    (line,) = re.findall(rf"^\$ (.*harness capture {bot}\.jsonl .*)", BOTS_PAGE, re.MULTILINE)
     return line
 
 
@@ -90,7 +90,7 @@ package-dir = {"" = "src"}
 
 def test_the_ci_recipe_fails_a_pull_request_that_changes_an_installed_bot(monkeypatch):
     """The bot is ours, and pip needs its registry, so this runs outside the rig."""
-    steps = yaml.safe_load(re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])["jobs"]["bill"]["steps"]
+    steps = yaml.safe_load(re.search(r"```yaml\n(.*?)```", CHECK_PAGE, re.DOTALL)[1])["jobs"]["bill"]["steps"]
     assert steps[0]["with"]["ref"] == "${{ github.event.pull_request.base.sha }}"
     for step, style in zip(steps, ("cached", "system-only"), strict=False):
         files = {

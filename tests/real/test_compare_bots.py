@@ -30,8 +30,8 @@ BOTS = {
 
 def documented(bot):
     """The words after `harness`, and the two models."""
-    page = (ROOT / "docs/compare.md").read_text().replace("\\\n", "")
-    words = shlex.split(re.search(rf"^\$ # {bot}\n\$ harness (.*)", page, re.MULTILINE)[1])
+    page = (ROOT / "docs/bots.md").read_text().replace("\\\n", "")
+    words = shlex.split(re.search(r"\$ harness (compare .*)", page.partition(f"## {bot} ")[2])[1])
     return words, [model.rpartition("/")[2] for model in words[3].split(",")]
 
 

@@ -256,5 +256,5 @@ def test_a_long_log_of_single_calls_is_sampled_and_its_ranges_hold_the_whole(mon
 )
 def test_the_command_for_a_known_bot_is_the_one_that_compare_documents(cli, shared, log):
     command = cli("advise", shared / "logs" / log, "--try", "model=gpt-5-nano", "--json").json["compare"]
-    documented = (ROOT / "docs/compare.md").read_text()
+    documented = (ROOT / "docs/bots.md").read_text()
     assert f"'{re.sub(r'-m [a-z]+/', '-m ', shlex.split(command)[-1])}'" in documented
