@@ -1,4 +1,4 @@
-"""The Python API: one function for each command. docs/python.md shows how to use them."""
+"""The Python API: one function for each command. docs/commands.md shows how to use them."""
 
 from harness.commands.advise.job import advise
 from harness.commands.audit.job import audit

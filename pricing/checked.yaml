@@ -1,4 +1,4 @@
-# What we add to genai-prices when a book is built: docs/prices.md says how.
+# What we add to genai-prices when a book is built: docs/architecture.md says how.
 # Rates stay in genai-prices wherever it has them, so that an update can change them.
 checked: 2027-01-02
 source: >-

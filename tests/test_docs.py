@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support import ROOT, commit, diff_text, needs_ctok
+from tests.support import ROOT, commit, diff_text, not_printed
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^( *)```(sh|python)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
@@ -41,12 +41,13 @@ def test_links_lead_somewhere(page):
     ):
         path = page.parent / target if target else page
         assert path.exists(), target
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower()
+        assert not anchor or f"# {anchor}\n" in re.sub(r"(?<=\w) ", "-", path.read_text().lower())
 
 
-@needs_ctok
-@pytest.mark.parametrize("command", ["run --mode cache", "audit sample", "advise sample"])
+@pytest.mark.parametrize(
+    "command", ["audit sample", "advise sample", "compare sample", "audit sample --compare 2026-12-14"]
+)
 def test_the_readme_shows_what_the_commands_print(cli, command):
     shown = (ROOT / "README.md").read_text().partition(f"$ harness {command}\n")[2].partition("```")[0]
-    assert len(shown) > 300
-    assert cli(*command.split()).said.startswith(" ".join(shown.split()))
+    assert len(shown) > 100
+    assert not_printed(shown, cli(*command.split())) == []

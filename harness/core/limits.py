@@ -1,4 +1,4 @@
-"""Input past these sizes is refused. docs/limits.md lists them."""
+"""Input past these sizes is refused. docs/performance.md lists them."""
 
 MB = 1_000_000
 
