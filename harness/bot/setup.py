@@ -81,7 +81,8 @@ class Setup:
             return self
         sent = self.with_roles(lambda role: role.assuming(preamble_tokens=0))
         return replace(
-            sent, notes=(*self.notes, "preamble_tokens is only simulated: this run did not send those tokens.")
+            sent,
+            notes=(*self.notes, "preamble_tokens is only simulated: this run did not send them."),
         )
 
     def skips(self, author: str | None) -> bool:

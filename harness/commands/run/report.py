@@ -94,7 +94,7 @@ def _top(result: Findings, roles: list[Role]) -> list[Block]:
     bot = f"{shape_text(roles)}, with {models_text(roles, result.ledger.roles[header.setups[0].librarian])}"
     size = f"{plural(len(header.files), 'file')} and {header.changes[0].tokens:,} tokens"
     other = result.ledger.lead.offer.price_as
-    priced = f" The costs are estimated, at {other}'s rates." if other and header.basis == "live" else ""
+    priced = f" The costs are estimated, at {other.name}'s rates." if other and header.basis == "live" else ""
     return [
         Title(f"Cost of one review of {header.source}"),
         Text(f"{notice(header.basis)}{priced} Prices: {header.prices}.", "faint"),
