@@ -1,6 +1,7 @@
 """A small review bot for the walk-through: `python bot.py MODEL DIFF` prints its findings as JSON.
 
-Three reviewers read the diff. Each call is appended to the file that BOT_LOG names, if it is set.
+Three reviewers read the diff. Each call is appended to the file that BOT_LOG names, unless harness is
+running the bot: its trials are no part of the usual bill.
 """
 
 import json
@@ -33,7 +34,7 @@ def review(model: str, diff: str) -> list[Any]:
         shared = {"type": "text", "text": f"{FORM}\n{diff}", "cache_control": {"type": "ephemeral"}}
         content = [shared, {"type": "text", "text": f"Review this change for {role}."}]
         reply = ask({"model": model, "max_tokens": 8000, "messages": [{"role": "user", "content": content}]})
-        if log := os.environ.get("BOT_LOG"):
+        if (log := os.environ.get("BOT_LOG")) and "HARNESS_RUN" not in os.environ:
             row = {"response": reply, "review": review_id, "agent": role, "timestamp": time.time()}
             with open(log, "a") as file:
                 print(json.dumps(row), file=file)

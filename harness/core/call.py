@@ -13,6 +13,8 @@ Coverage = Literal["complete", "incomplete", "no_data"]
 Outcome = Literal["pass", "fail", "unknown"]
 Failure = Literal["schema", "refusal", "truncation", "timeout", "provider", "other"]
 
+MADE_UP = "harness_made_up_"  # in the id of each reply that a bot gets from `capture` or a rehearsal
+
 
 class Expectation(Struct, frozen=True, omit_defaults=True):
     """What the guard holds a call to, in our own token counts."""

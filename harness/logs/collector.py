@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from harness.core import limits
+from harness.core.call import MADE_UP
 from harness.core.errors import HarnessError
 from harness.logs.batch import Batch, pack
 from harness.logs.call import LoggedCall, finality
@@ -151,6 +152,9 @@ class Collector:
             self.apply_fields(call, row)
         calls = self._calls
         if call.id:
+            if MADE_UP in call.id:
+                self.collected.counts["made up"] += 1
+                return
             place = self._latest.setdefault(call.id, len(calls))
             if place < len(calls):
                 if _continues(earlier := calls[place], call):

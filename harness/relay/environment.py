@@ -109,4 +109,5 @@ def environment(
         **urls,
         **dict.fromkeys((*_PROXIES, *map(str.lower, _PROXIES)), address),
         **_QUIET,
+        "HARNESS_RUN": "1",  # so that a bot can keep these reviews out of its own log
     }

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 from zlib import crc32
 
+from harness.core.call import MADE_UP
 from harness.prices.book import load_book
 from harness.relay.answers import MadeUpAnswer
 from harness.relay.exchange import BotRequest, Response, json_response
@@ -34,7 +35,8 @@ def _messages(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
         delta = {"type": "input_json_delta", "partial_json": json.dumps(answer.arguments)}
     end = {"stop_reason": "tool_use" if answer.tool else "end_turn", "stop_sequence": None}
     usage = {"input_tokens": _USED, "output_tokens": _USED}
-    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model, "usage": usage}
+    message: Json = {"id": f"msg_{MADE_UP}{number}", "type": "message", "role": "assistant", "model": model}
+    message |= {"usage": usage}
     events: list[Json] = [
         {"type": "message_start", "message": message | {"content": [], **dict.fromkeys(end)}},
         {"type": "content_block_start", "index": 0, "content_block": opening},
@@ -54,7 +56,7 @@ def _chat(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
         message |= {"content": None, "tool_calls": [call]}
     end = {"index": 0, "finish_reason": "tool_calls" if answer.tool else "stop"}
     usage = {"prompt_tokens": _USED, "completion_tokens": _USED, "total_tokens": 2 * _USED}
-    head = {"id": f"chatcmpl-{number}", "object": "chat.completion", "created": 1, "model": model}
+    head = {"id": f"chatcmpl-{MADE_UP}{number}", "object": "chat.completion", "created": 1, "model": model}
     chunk = head | {"object": "chat.completion.chunk"}
     return WrittenReply(
         head | {"choices": [end | {"message": message}], "usage": usage},
@@ -96,7 +98,7 @@ def _responses(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
 
 
 def response_id(number: int) -> str:
-    return f"resp_{number}"
+    return f"resp_{MADE_UP}{number}"
 
 
 def response_item(answer: MadeUpAnswer, number: int) -> Json:
@@ -140,7 +142,7 @@ def _gemini(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
         }
     content = {"role": "model", "parts": [part]}
     whole = {
-        "responseId": str(number),
+        "responseId": f"{MADE_UP}{number}",
         "modelVersion": model,
         "candidates": [{"index": 0, "content": content, "finishReason": "STOP"}],
         "usageMetadata": {

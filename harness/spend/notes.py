@@ -74,6 +74,8 @@ def _left_out(log: Log) -> list[str]:
     notes = []
     if unbilled := log.collected.counts["unbilled"]:
         notes.append(f"Not counted: {plural(unbilled, 'request')} that no provider billed.")
+    if made_up := log.collected.counts["made up"]:
+        notes.append(f"Not counted: {plural(made_up, 'row')} with a reply that harness itself made up.")
     if log.ignored:
         notes.append(
             f"No calls were found in {plural(len(log.ignored), 'other file')}, such as {log.ignored[0]}."

@@ -139,6 +139,7 @@ class Runner(NamedTuple):
         if paid := next((offer for offer in offers if not offer.free), None):
             reservation = max(command.reservation for command in commands)
             _require_room(cap, ledger.held, reservation, floor or ZERO, paid.wire_name)
+        lines.append("If the bot logs its calls, have it skip that while HARNESS_RUN is set, as it is now.")
         for line in dict.fromkeys(lines):
             self.progress(Event("plan", line))
         return min(permit.concurrency for permit in permits)

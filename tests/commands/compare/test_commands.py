@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 import threading
 import time
 from decimal import Decimal
@@ -12,7 +13,7 @@ import pytest
 
 from harness.api import HarnessError, Live, compare
 from tests.commands.compare.conftest import BIG, LEAK, RACE, SMALL, bot, both_models, golden, history
-from tests.support import git, jsonl, ledger_rows, process, write
+from tests.support import ROOT, git, jsonl, ledger_rows, process, write
 
 
 def reviews(folder):
@@ -284,3 +285,17 @@ def test_a_file_stands_beside_commands_and_a_third_bot_can_be_added_later(cli, s
     assert (first["changes"], first["variants"][1]["kept"], len(server.billed)) == (2, 0.5, 4)
     third = cli(*flags, "--resume", first["run_dir"], "--reference", bot(SMALL)).json
     assert (third["reference"], third["variants"][1]["kept"], len(server.billed)) == ("given", 0, 6)
+
+
+def test_a_bots_own_log_keeps_no_trace_of_a_rehearsal(cli, monkeypatch):
+    monkeypatch.setenv("BOT_LOG", str(Path("calls.jsonl").resolve()))
+    example, cases = f"{sys.executable} {ROOT}/examples/bot.py {{model}} {{diff}}", golden(1)
+    assert cli("compare", "-L", "model", f"{BIG},{SMALL}", example, *cases).code == 0
+    assert not Path("calls.jsonl").exists()
+
+    cli("compare", "-L", "model", f"{BIG},{SMALL}", f"env -u HARNESS_RUN {example}", *cases)
+    real = {"id": "msg_1", "model": SMALL, "usage": {"input_tokens": 500, "output_tokens": 1000}}
+    real["usage"] |= {"cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
+    bill = cli("audit", "calls.jsonl", jsonl("real.jsonl", [real]), "--json")
+    assert (bill.json["calls"], bill.json["total"]) == (1, "0.011")  # 500 at $2 a million, 1,000 at $10
+    assert "6 rows with a reply that harness itself made up" in bill.out
