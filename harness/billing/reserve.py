@@ -35,5 +35,5 @@ def worst_case(
 
 def held(offer: Offer, reserved: Decimal, call: Call) -> Decimal:
     """What an attempt takes from the cap, which is on real money: a gateway may charge more than list."""
-    ours = reserved if call.cost.usd is None else call.cost.usd
+    ours = next(amount for amount in (call.cost.usd, call.cost.high, reserved) if amount is not None)
     return ZERO if offer.free else max(ours, (call.usage and call.usage.charge) or ZERO)

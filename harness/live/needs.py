@@ -13,7 +13,7 @@ from harness.prices.offers import Offer
 
 @dataclass(slots=True)
 class Spent:
-    held: Decimal = ZERO  # spent, or reserved for an attempt whose cost stayed unknown
+    held: Decimal = ZERO  # spent, or the most that an attempt of unknown cost can have taken
     markup: Decimal = Decimal(1)  # the most that a provider has charged for a dollar at list prices
     untried: set[str] = field(default_factory=set)  # models whose gateway has yet to show what it charges
 

@@ -14,7 +14,7 @@ from harness.commands.compare.result import Compared
 from harness.commands.compare.reviewers import is_given_up, under_change_ids
 from harness.commands.compare.running import Runner, is_finished, open_comparison, standard_of
 from harness.commands.compare.scores import VariantScore
-from harness.commands.compare.spending import spending
+from harness.commands.compare.spending import spending, unpriced_warning
 from harness.commands.compare.variants import final_names
 from harness.commands.compare.words import scores_notes, scores_warnings, twins_warning
 from harness.commands.compare.workload import Workload
@@ -222,7 +222,7 @@ def _scored(inputs: Inputs, lineup: Lineup, ledger: ComparisonLedger, folder: Pa
         prices=ledger.header.prices,
         halted=halted,
         day=ledger.header.at.date(),
-        warnings=scores_warnings(scores),
+        warnings=[*scores_warnings(scores), *filter(None, [unpriced_warning(ledger)])],
         notes=[*_run_notes(lineup, ledger, bill.rejected), *scores_notes(scores)],
     )
 

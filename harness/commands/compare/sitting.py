@@ -9,6 +9,7 @@ from harness.commands.compare.lineup import Lineup
 from harness.commands.compare.referee import Referee, Refereed
 from harness.commands.compare.reviewers import is_given_up, last_review
 from harness.commands.compare.scores import Scores, Standard
+from harness.commands.compare.spending import unpriced_warning
 from harness.commands.compare.words import outlook, review_line, twins_warning
 from harness.commands.compare.workload import shuffled
 from harness.core.errors import HarnessError
@@ -191,6 +192,10 @@ class Conductor:
     def _tell(self, scores: Scores) -> None:
         lines = {f"twins {pair}": f"Warning: {twins_warning(*pair)}" for pair in scores.twins}
         planned = len(self._ledger.changes)
+        if len(scores.changes) <= _FIRST_FEW:  # early enough to stop the run
+            with self._books.lock:
+                if said := unpriced_warning(self._ledger):
+                    lines["unpriced"] = f"Warning: {said}"
         if len(scores.changes) >= min(_OUTLOOK_CHANGES, max(planned // 2, 2)) and "outlook" not in self._told:
             with self._books.lock:
                 lines["outlook"] = outlook(self._ledger, scores, self._standard)

@@ -21,7 +21,7 @@ def spending(ledger: ComparisonLedger, calls: Iterable[RelayedCall] | None = Non
     for each in ledger.calls.values() if calls is None else calls:
         seen = True
         offer = ledger.offers[each.began.offer]
-        if offer.model.rates is None or offer.price_as:  # a what-if is not spend
+        if offer.model.rates is None or offer.price_as:  # nothing was billed
             continue
         call, priced = restored_call(each.call), True
         paid = billed(call)
@@ -29,3 +29,15 @@ def spending(ledger: ComparisonLedger, calls: Iterable[RelayedCall] | None = Non
         unknown += paid is None
         rejected += paid is None and (call.status or 0) >= 300
     return Spending(spent if priced or not seen else None, unknown, rejected)
+
+
+def unpriced_warning(ledger: ComparisonLedger) -> str | None:
+    """About the calls that the provider answered, and whose usage gives no exact cost."""
+    calls = (restored_call(each.call) for each in ledger.calls.values() if each.ended)
+    unpriced = [call for call in calls if call.usage and call.cost.low and billed(call) is None]
+    if not unpriced:
+        return None
+    return (
+        f"A call to {unpriced[0].model} has no exact cost: {unpriced[0].cost.why}. To bound each variant's"
+        " cost, run `harness audit` on this run's ledger.jsonl with --by variant."
+    )
