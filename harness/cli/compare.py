@@ -91,4 +91,5 @@ def compare(variants: tuple[str, ...], lists: tuple[tuple[str, str], ...], **fla
         result = job(variants, **own)
         finish(compare_report(result), 0, output, "compare", result.run_dir)
         raise
-    return finish(compare_report(result), result.exit_code, output, "compare", result.run_dir)
+    stem = "rehearsal" if result.rehearsed else "compare"  # which must not replace a page that was paid for
+    return finish(compare_report(result), result.exit_code, output, stem, result.run_dir)
