@@ -70,6 +70,15 @@ class CompareCommand(NamedTuple):
     def __str__(self) -> str:
         return " ".join(self.parts)
 
+    def at_pace(self, reviews_per_month: float | None) -> "CompareCommand":
+        """The log's, since a bot may review more often than its repository gets commits."""
+        if not reviews_per_month:
+            return self
+        first, *commands = self.parts
+        return self._replace(
+            parts=[f"{first} --changes-per-month {max(round(reviews_per_month), 1)}", *commands]
+        )
+
 
 def compare_command(changes: Mapping[Lever, CallGroup], main: CallGroup, *, together: bool) -> CompareCommand:
     """`changes` has the calls that each lever is mainly for, and `main` those of the bot's lead agent.

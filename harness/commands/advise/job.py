@@ -124,6 +124,7 @@ def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
         [one for one in advice if _is_for_the_bot(one, savings.fits)], plan, bill.total, replay.calls
     )
     in_full = LogAdviser(Savings(replay, log.book, bill.months)) if asked and savings.is_sampled else adviser
+    test = _test_for(asked, focus, adviser)
     return Advised(
         audit=audit,
         bot=bot,
@@ -142,7 +143,7 @@ def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
         steps=adviser.steps(plan),
         focus=focus,
         tried=in_full.tried(asked) if asked else None,
-        compare=_test_for(asked, focus, adviser),
+        compare=test and test.at_pace(bot.reviews_per_month),
         notes=list(_limits(found, replay)),
     )
 
