@@ -52,7 +52,7 @@ def named_or_piped(logs: tuple[str, ...], name: str) -> tuple[str, ...]:
     o.value("--tasks", "FILE", "The expected tasks of a CSV, one a line."),
     o.value("--calls", "FILE", "Write one priced row for each call, as CSV; gzipped if it ends in .gz."),
     o.value(
-        "--min-hit-rate", "X", "Exit 2 if under this share of prompt tokens is read from the cache.", float
+        "--min-hit-rate", "X", "Exit 2 if under this share of prompt tokens is read from the cache.", o.share
     ),
     o.NO_WRITES,
     *REPORT,

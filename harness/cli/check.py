@@ -23,7 +23,10 @@ from harness.cli.output import emit, say
     o.value("--like", "RUN", "Take output sizes and the hit rate from a live run."),
     o.value("--baseline", "FILE", "The main branch's requests. A problem that they have too does not fail."),
     o.value(
-        "--max-increase", "SHARE", "Fail if the cost rises by more than this over the baseline; 0.1 is 10%."
+        "--max-increase",
+        "SHARE",
+        "Fail if the cost rises by more than this over the baseline, such as 10%.",
+        o.share,
     ),
     o.value("--max-cost", "USD", "Fail if one review would cost more than this."),
     o.value(
@@ -32,7 +35,7 @@ from harness.cli.output import emit, say
     o.value("--reviews-per-month", "N", "Also say what each problem wastes in a month.", float),
     o.switch("--github", "Print GitHub Actions annotations, and write a job summary."),
     *o.OUTPUT,
-    examples=["check requests.jsonl --baseline main.jsonl --max-increase 0.1"],
+    examples=["check requests.jsonl --baseline main.jsonl --max-increase 10%"],
 )
 def check(requests: str, github: bool, json: bool, verbose: bool, **options: Any) -> int:
     """Check what a bot's requests cost, and whether they cache.

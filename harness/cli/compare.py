@@ -32,7 +32,7 @@ _LIVE = ("approve_transmission", "approve_cost", "base_url")
         "SHARE",
         "The share of findings that a variant may lose. Default: 0.15. If it is given, the exit code is 2"
         " when a variant loses, and 3 when one is undecided.",
-        float,
+        o.share,
     ),
     o.value(
         "--resume",

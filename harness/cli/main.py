@@ -5,7 +5,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from click.exceptions import ClickException, Exit
+from click.exceptions import ClickException, Exit, NoSuchOption
 
 # Importing a command adds it.
 from harness.cli import advise, audit, bench, capture, check, compare, prices, reviews  # noqa: F401
@@ -13,6 +13,11 @@ from harness.cli.app import app
 from harness.cli.output import warn
 from harness.core.errors import HarnessError
 from harness.support.progress import LedgerLost
+
+_BOTS_OWN = {
+    "harness compare": " If it is your bot's, put the bot's whole command in quotes.",
+    "harness capture": " If it is your bot's, put -- before the bot's command.",
+}
 
 
 def execute(arguments: Sequence[str]) -> int:
@@ -24,7 +29,8 @@ def execute(arguments: Sequence[str]) -> int:
         return done.exit_code
     except ClickException as error:
         place = getattr(getattr(error, "ctx", None), "command_path", "harness")
-        return _fail(f"{error.format_message()} See `{place} --help`.", 1)
+        hint = _BOTS_OWN.get(place, "") if isinstance(error, NoSuchOption) else ""
+        return _fail(f"{error.format_message()}{hint} See `{place} --help`.", 1)
     except HarnessError as error:
         return _fail(str(error), 1)
     except KeyboardInterrupt as error:

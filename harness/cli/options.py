@@ -1,5 +1,6 @@
 """Flags that mean the same in every command. One that is not given leaves the job's own default."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from click import Option
@@ -13,8 +14,19 @@ if TYPE_CHECKING:
 SERIES = "warm, staggered, parallel, cold or all"
 
 
+def share(text: str) -> float:
+    """Such as 0.1 or 10%."""
+    return float(text.removesuffix("%")) / 100 if text.endswith("%") else float(text)
+
+
 def value(
-    name: str, metavar: str, text: str, kind: type = str, *, dest: str | None = None, **more: Any
+    name: str,
+    metavar: str,
+    text: str,
+    kind: Callable[[str], Any] = str,
+    *,
+    dest: str | None = None,
+    **more: Any,
 ) -> Option:
     return Option([name, *filter(None, [dest])], metavar=metavar, help=text, type=kind, **more)
 
