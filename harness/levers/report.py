@@ -102,8 +102,8 @@ class SavingWords(NamedTuple):
         """Its size, whether it is a gain or a loss."""
         if saving.amount < 0:
             saving = Saving(-saving.amount, -saving.high, -saving.low)
-        ends = self.range(saving)
-        return f"{self.each_month(saving.amount)} ({self.share(saving.amount)}{f'; {ends}' if ends else ''})"
+        ends = f"; range {span}" if (span := self.range(saving)) else ""
+        return f"{self.each_month(saving.amount)} ({self.share(saving.amount)}{ends})"
 
     def tried(self, tried: Tried) -> str:
         saving = tried.saving
@@ -132,7 +132,7 @@ class SavingWords(NamedTuple):
             {
                 "--try": str(one.lever),
                 self._heading: self.amount(one.saving.amount),
-                "share": self.share(one.saving.amount),
+                "of bill": self.share(one.saving.amount),
                 "range": self.range(one.saving) or NONE,
             }
             for one in advice
@@ -152,7 +152,7 @@ class SavingWords(NamedTuple):
         heading = "other changes" + (
             "" if all(one.lever.keeps_answers for one in advice) else " (* test first)"
         )
-        return Table([heading, self._heading, "share"], rows)
+        return Table([heading, self._heading, "of bill"], rows)
 
     def sections(self, advice: Sequence[Advice]) -> list[Block]:
         """Every lever's figures, and how to pull those that may save something."""

@@ -90,8 +90,8 @@ LEVERS = {
         setting="put the shared text first in every prompt, with a cache breakpoint after it, and start the"
         " other agents once the first has begun to answer",
         idle="no agents start together",
-        hope="Parallel agents may share text, but the log does not show it. With the shared text first,"
-        " stagger=on would save from nothing up to {most}.",
+        hope="If the agents' prompts share text, such as the diff, putting it first could save up to {most}"
+        " (stagger=on). The log does not show whether they do.",
     ),
     "prefix": LeverKind(
         action="Keep the start of the prompt the same",
@@ -212,7 +212,7 @@ LEVERS = {
         idle="no reviewed change has that author",
     ),
     "skip_paths": LeverKind(
-        action="Skip the files in {value}",
+        action="Skip {value}",
         keeps_answers=False,
         values=r".+",
         example="skip_paths=/docs/",

@@ -73,7 +73,8 @@ def _counter(tokenizer: str, factor: float) -> Counter:
             partial(_weigh_openai, tokenizer, 1), f"counted exactly with {tokenizer}", _EXACT_MARGIN
         )
     if tokenizer == "estimate":
-        label = f"estimated as the o200k_base count times {factor:g}, with an error not measured"
+        scaled = "" if factor == 1 else f" times {factor:g}"
+        label = f"estimated with the o200k_base tokenizer{scaled}, and the error is not measured"
         return Counter(partial(_weigh_openai, _OPENAI[0], factor), label, _ESTIMATE_MARGIN)
     family = tokenizer.removeprefix("claude-")
     claude = partial(Counter, lead_tokens=2, message_tokens=0, tail_tokens=6)

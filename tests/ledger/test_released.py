@@ -13,7 +13,7 @@ from tests.support import ROOT, calls, ledger_rows, needs_ctok
 RELEASED = ROOT / "tests/released"
 RUNS = [(path.parts[-3], path.parts[-2]) for path in sorted(RELEASED.glob("*/*/ledger.jsonl"))]
 # Words may be corrected. `per_successful_review` and the rest are figures, and may not.
-WORDS = {"notes", "notice", "run_dir", "sources", "fix", "counted", "why", "too_close", "source"}
+WORDS = {"notes", "notice", "run_dir", "sources", "fix", "counted", "why", "too_close", "source", "decision"}
 
 
 def stored(name, release="0.1.0"):

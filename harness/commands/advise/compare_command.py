@@ -76,7 +76,7 @@ class CompareCommand(NamedTuple):
             return self
         first, *commands = self.parts
         return self._replace(
-            parts=[f"{first} --changes-per-month {max(round(reviews_per_month), 1)}", *commands]
+            parts=[first, f"--changes-per-month {max(round(reviews_per_month), 1)}", *commands]
         )
 
 

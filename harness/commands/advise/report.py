@@ -115,8 +115,8 @@ def _how_to_test(result: Advised, words: SavingWords, lead: Advice) -> str:
         return "" if lead.lever.keeps_answers else "it changes the answers, so test it first"
     share = words.share(first.saving.amount)
     return (
-        f"it changes the answers, so first test {first.lever.value}, which"
-        f" is of today's class and saves {share}"
+        f"it changes the answers, so test it first, along with {first.lever.value}, which is more like"
+        f" today's model and saves {share}"
     )
 
 

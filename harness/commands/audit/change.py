@@ -90,7 +90,8 @@ def _cause_sentence(comparison: Comparison) -> str:
     if cause is None or not comparison.change:
         return ""
     effect = _signed(comparison.causes[cause])
-    return f"The main cause ({effect}) began on {day_name(comparison.began)}: {_what(comparison, cause)}."
+    began, what = day_name(comparison.began), _what(comparison, cause)
+    return f"The main cause began on {began}: {what}, which accounts for {effect}."
 
 
 def causes_table(comparison: Comparison) -> Table:

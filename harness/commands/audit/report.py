@@ -161,7 +161,7 @@ def _what_was_read(result: Audit) -> str:
             f" and passed over {result.copies:,} earlier {'copy' if result.copies == 1 else 'copies'} of them"
         )
     if result.merged:
-        said += f"; {plural(result.merged, 'row')} repeated a call"
+        said += f"; merged {plural(result.merged, 'duplicate row')}"
     if formats and result.skipped:
         said += f"; {plural(result.skipped, 'row')} held no call"
     return f"{said}."

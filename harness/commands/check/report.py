@@ -105,7 +105,7 @@ def _verdict(result: Check) -> str:
     if not result.ok:
         return f"FAILED: {plural(len(result.problems), 'problem')}."
     if result.existing:
-        return f"OK: no new problem. The baseline already had {plural(len(result.existing), 'problem')}."
+        return f"OK: no new problem. It shares {plural(len(result.existing), 'problem')} with the baseline."
     if result.hit_rate:
         low, mid, high = map(percent, result.hit_rate)
         return (
@@ -123,7 +123,7 @@ def _cost(result: Check) -> str:
         return "The cost of a review is unknown" + (
             f": at least {dollars(known / result.reviews)}." if known else "."
         )
-    text = f"One review costs about {dollars(result.expected_cost)}"
+    text = f"With the assumed output, one review costs about {dollars(result.expected_cost)}"
     if result.expected_cost != result.cost:
         text += f", or {dollars(result.cost)} if the cache always hits"
     if result.mended_cost is not None and result.mended_cost < result.cost:

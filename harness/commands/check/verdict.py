@@ -177,7 +177,7 @@ def _over_limits(
                 f"One review would cost about {dollars(new)}, up from {dollars(old)} by more than"
                 f" --max-increase {gates.max_increase}."
             )
-            fix = "Fix any other problem, take back what grew, or raise --max-increase."
+            fix = "Undo what grew, or raise --max-increase if the rise is meant."
             yield Problem(cause="over_max_increase", message=message, fix=fix, per_review=new - old)
 
 

@@ -73,7 +73,7 @@ def _saves(variant: VariantScore, verb: str = "saves") -> str:
 def _finds(variant: VariantScore, result: Compared, bound: str) -> str:
     today, share = result.variants[0].name, percent(variant.kept)
     if result.reference == "rerun":
-        said = f"finds what {today} finds {share} as often as a second run of {today} does"
+        said = f"catches {share} as much as a second run of {today} does"
     else:
         said = f"finds {share} as many of {result.reference_description} as {today} does"
     low, high = lower_bound(variant.kept_low), upper_bound(variant.kept_high)

@@ -25,8 +25,8 @@ from harness.relay.upstream import Upstream
 from harness.support.text import plural
 
 NOT_A_SANDBOX = (
-    "Each command is rehearsed on made-up replies, and harness sends nothing for that. A bot with a login of"
-    " its own, which ignores the base-URL and proxy variables, is not stopped."
+    "First, a free rehearsal of each command on made-up replies. A bot with a login of its own, which ignores"
+    " the base-URL and proxy variables, could still send requests."
 )
 
 _USUAL_SETUP = (
@@ -144,7 +144,8 @@ def _no_request(variant: BotVariant, run: BotRun, stage: _Stage, changes: int) -
     if hosts := [h for h in run.refused_hosts if serves_models(h.partition(":")[0]) and h not in aside]:
         cause = f"It tried {hosts[0]} directly, and was refused."
     elif run.ending:
-        cause = f"It failed first: {run.fault}.{said}"
+        fix = known[0].setup if known else "Check its arguments, such as {diff}."
+        return f"{variant.name}: the command failed and made no model request: {run.fault}.{said} {fix}"
     else:
         cause = str(stage.refused[0]) if stage.refused else f"It was tried on {plural(changes, 'change')}."
     fix = known[0].setup if known else _USUAL_SETUP

@@ -42,9 +42,9 @@ def compare_report(result: Compared) -> Report:
         *map(_verdict_first, table),
         *section("Read this first", Bullets(result.warnings)),
         *section("What to do next", *_next_step(result)),
-        *section("The models that were really asked for", Bullets(models)),
         *section("What this comparison cost", *map(Text, cost)),
         *findings,
+        *section("The models that each variant called", Bullets(models)),
         *section("How it was measured", Bullets([*_method(result), *result.notes])),
     ]
     return Report(compare_data(result, said), summary, [*findings, Bullets(result.notes)], page)
@@ -53,7 +53,7 @@ def compare_report(result: Compared) -> Report:
 def _title(result: Compared) -> str:
     today, *others = (variant.name for variant in result.variants)
     against = " and ".join(others) if len(others) <= 2 else plural(len(others), "variant")
-    bot = f"Review bot of {result.source}" if result.source else "Review bot"
+    bot = f"Reviews of {result.source}" if result.source else "Review bot"
     return f"{'Sample review bot' if result.made_up else bot}: {today} against {against}"
 
 
@@ -65,8 +65,8 @@ def _basis(result: Compared) -> str:
         return f"Measured from saved findings, on {changes}."
     of = f" of the {result.planned:,} planned" if result.changes < result.planned else ""
     return (
-        f"Measured on {changes}{of}, on {result.day}. The cost of a review is estimated, as if its"
-        " cache began empty."
+        f"Measured on {changes}{of}, on {result.day}. The cost of a review is estimated, to leave out"
+        " cache hits that only this test would get."
     )
 
 
@@ -84,7 +84,7 @@ def _table(result: Compared) -> Table:
         ]
 
     return Table(
-        ["variant", "a review", "findings", "kept", "at least", "verdict"], list(map(row, result.variants))
+        ["variant", "cost", "findings", "kept", "at least", "verdict"], list(map(row, result.variants))
     )
 
 
@@ -102,10 +102,11 @@ def _key(result: Compared) -> str:
         for each in result.variants
         if each.stopped and each.changes < result.changes
     )
-    month = f" A month is {result.changes_per_month:,.0f} reviews." if result.changes_per_month else ""
+    pace = result.changes_per_month
+    month = f" A month is taken as {pace:,.0f} reviews (--changes-per-month)." if pace else ""
     return (
-        f"A variant keeps if it is sure to find at least {margin(result)} as much as today's"
-        f" bot.{stopped}{month}"
+        "Cost and findings are for one review. To pass (keeps), a variant must be sure to catch at least"
+        f" {margin(result)} as much as today's bot.{stopped}{month}"
     )
 
 
@@ -153,9 +154,9 @@ def _cost(result: Compared) -> list[str]:
     chosen = next((each for each in result.variants if each.name == result.recommended), None)
     if chosen and chosen.per_month:
         weeks = float(result.spent / chosen.per_month) * MONTH / WEEK
-        said += f", which is {f'{weeks:,.1f} weeks' if weeks >= 0.1 else 'under a day'} of the saving"
+        said += f", which the saving repays in {f'{weeks:,.1f} weeks' if weeks >= 0.1 else 'under a day'}"
     elif chosen and chosen.saving:
-        said += f", which is the saving on {plural(round(result.spent / chosen.saving), 'review')}"
+        said += f", which the saving repays in {plural(round(result.spent / chosen.saving), 'review')}"
     unknown = (
         f" The cost of {plural(result.unknown_calls, 'call')} is unknown." if result.unknown_calls else ""
     )
@@ -167,13 +168,15 @@ def _findings(variant: VariantScore, result: Compared) -> list[Block]:
     blocks: list[Block] = []
     if variant.missed:
         made = f"both runs of {today} made" if rerun else f"{today} made, and the reference confirms"
-        noise = (
-            f"An unchanged bot misses some too: a second run of {today} missed"
-            f" {percent(1 - result.repeated)} of the first run's findings."
-            if rerun and result.repeated is not None and result.repeated < 1
-            else "An unchanged bot may miss some too, from one run to the next."
-        )
-        said = f"It missed {plural(len(variant.missed), 'finding')} that {made}. {noise}"
+        noise = "An unchanged bot may miss some findings too, from one run to the next."
+        if rerun and result.repeated and result.repeated < 1 and variant.kept is not None:
+            own, theirs = (percent(max(1 - result.repeated * kept, 0)) for kept in (1, variant.kept))
+            noise = (
+                f"An unchanged bot misses some findings too. A second run of {today} misses {own} of the"
+                f" first run's findings, and {variant.name} misses about {theirs}."
+            )
+        missed = f"{variant.name} missed {plural(len(variant.missed), 'finding')} that {made}"
+        said = f"{noise} In {plural(variant.changes, 'change')}, {missed}."
         blocks += section(f"What {variant.name} missed", Text(said), *_listed(variant.missed))
     if variant.new:
         others = f"neither run of {today} made" if rerun else f"{today} did not"
@@ -225,8 +228,7 @@ def _method(result: Compared) -> list[str]:
         f"{kept} It can pass 100%.",
         "Two findings are the same if their words overlap enough, with a bonus for the same place. No model"
         " judged them, and nobody checked whether they are right.",
-        f"A variant that really keeps under {margin(result)} is passed about one time in twenty at most,"
-        " however many variants are compared.",
+        f"The chance of passing any variant that really keeps under {margin(result)} is about 5% at most.",
         *([f"Calls are priced with price book {result.prices}."] if result.prices else []),
     ]
 
@@ -263,8 +265,8 @@ def _rehearsal_report(result: Compared) -> Report:
     blocks: list[Block] = [
         Title(_title(result)),
         Text(
-            "Simulated: the replies were made up, and harness sent nothing. A bot with a login of its own"
-            " is not stopped.",
+            "Simulated: the replies were made up, and harness sent nothing. It cannot stop a bot that has a"
+            " login of its own.",
             "faint",
         ),
         Text(said, "strong"),
@@ -274,8 +276,8 @@ def _rehearsal_report(result: Compared) -> Report:
     if reservation:
         step = (
             "That floor is only the first prompts, on the smallest change. An agent that reads files costs"
-            " many times more. To measure, add --approve-transmission --approve-cost USD. Each call's worst"
-            f" case is reserved first, so about {dollars(reservation)} of that cap cannot be spent."
+            " many times more. To measure, add --approve-transmission --approve-cost USD. A safe cap is"
+            f" {reviews:,} times what a review costs today, plus a reserve of {dollars(reservation)}."
         )
     else:
         step = "To measure, add --approve-transmission and the server's --base-url."

@@ -151,8 +151,8 @@ def _require_room(
     least = in_cents(held + reservation)
     if cap is None:
         raise HarnessError(
-            f"{model!r} is paid. Add --approve-cost USD, the most that you allow. The run will cost at least"
-            f" {dollars(floor)}, and the cap needs {dollars(reservation)} more than it costs."
+            f"{model!r} is paid. Add --approve-cost USD, the most that you allow. Give the cost that you"
+            f" expect, which is at least {dollars(floor)}, plus a reserve of {dollars(reservation)}."
         )
     if held + reservation > cap:
         used = f", and {dollars(held)} is already used" if held else ""

@@ -159,8 +159,8 @@ class Conductor:
                 )
                 everyone = (review for each in self._lineup.runners for review in self._finished(each))
                 return Halt(
-                    f"{what}: {why}. What it wrote is under {self._referee.outputs}. Fix the bot, and"
-                    f" {_RESUME}.",
+                    f"{what}: {why}. What it wrote is under {self._referee.outputs}. Fix the bot or the"
+                    f" --base-url, and {_RESUME}.",
                     tuple(review.number for review in everyone if review.why),
                 )
         return None

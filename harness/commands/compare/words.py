@@ -75,7 +75,7 @@ def outlook(ledger: ComparisonLedger, scores: Scores, standard: Standard) -> str
     needs = [n for share in scores.kept if share and (n := share.changes_for_an_equal(standard.error))]
     if not needs:
         return f"{said} So far there are too few matching findings to say how many changes this bot needs."
-    return f"{said} This bot needs about {median_low(needs):,} changes to show that an equal variant keeps."
+    return f"{said} An equally good variant needs about {median_low(needs):,} changes to pass."
 
 
 def scores_warnings(scores: Scores) -> list[str]:

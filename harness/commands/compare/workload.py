@@ -32,7 +32,10 @@ class Workload:
 
     @cached_property
     def _repository(self) -> Repository:
-        return Repository(self.path)
+        try:
+            return Repository(self.path)
+        except HarnessError as error:
+            raise HarnessError(f"{error} Run compare in it, or pass --repo.") from error
 
     @cached_property
     def _checkouts(self) -> Checkouts:

@@ -115,9 +115,7 @@ def guard_line(result: Findings) -> str:
     if not result.checked:
         return "Cache guard: no call was checked."
     if not result.misses:
-        return (
-            f"Cache guard: passed. All {plural(result.checked, 'checked call')} read the cache as expected."
-        )
+        return f"Cache guard: passed. All {plural(result.checked, 'checked call')} hit or missed as expected."
     soft = " Allowed by --soft-cache." if result.ledger.header.soft_cache else ""
     return (
         f"Cache guard: failed on {len(result.misses)} of {plural(result.checked, 'checked call')}."

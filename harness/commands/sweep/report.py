@@ -200,7 +200,7 @@ def _map(result: Sweep) -> list[Block]:
         if not stretches[y] or stretches[y][-1][0] != winner:
             stretches[y].append((winner, x))
     rows = [
-        [number(y), ", ".join(f"{name} from {number(x)}" for name, x in runs)]
+        [number(y), ", then ".join(f"{name} from {number(x)}" for name, x in runs)]
         for y, runs in stretches.items()
     ]
     title = "The cheapest design (simulated)"
@@ -208,7 +208,7 @@ def _map(result: Sweep) -> list[Block]:
     chart = Chart(
         "map", title, lambda: charts.plot(title, _steps(first), _steps(second), dots, dots=size, lines=False)
     )
-    return [chart, Table([second.name, f"cheapest, by {first.name}"], _merged(rows), 2)]
+    return [chart, Table([second.name, f"cheapest, as {first.name} goes up"], _merged(rows), 2)]
 
 
 def _steps(axis: Axis) -> charts.Scale:

@@ -258,3 +258,8 @@ def test_the_command_for_a_known_bot_is_the_one_that_compare_documents(cli, shar
     command = cli("advise", shared / "logs" / log, "--try", "model=gpt-5-nano", "--json").json["compare"]
     documented = (ROOT / "docs/bots.md").read_text()
     assert f"'{re.sub(r'-m [a-z]+/', '-m ', shlex.split(command)[-1])}'" in documented
+
+
+def test_the_compare_command_has_the_logs_reviews_a_month(cli):
+    advised = cli("advise", "sample", "--json").json  # 62 reviews in three weeks
+    assert " --changes-per-month 90 " in advised["compare"]

@@ -398,8 +398,8 @@ def test_the_answer_comes_first_and_fits_a_screen(cli):
     assert len(ran.out.splitlines()) <= 30
     assert ran.said.split("test. ")[1].startswith(
         "Total: $7.41 over 280 calls, from 2026-12-01 to 2026-12-14. Spend rose 241% to $5.73 in the 7 days"
-        " to 2026-12-14, from $1.68 on the same days a week earlier. The main cause (+$4.05) began on"
-        " 2026-12-10: the share of input read from the cache went from 90% to 26%."
+        " to 2026-12-14, from $1.68 on the same days a week earlier. The main cause began on"
+        " 2026-12-10: the share of input read from the cache went from 90% to 26%, which accounts for +$4.05."
     )
     assert sorted(path.name for path in Path().iterdir()) == ["book.yaml", "log.jsonl"]
 

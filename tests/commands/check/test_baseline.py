@@ -90,7 +90,7 @@ def test_the_increase_guards_the_cost_of_an_existing_problem():
 
 def test_the_screen_and_the_json_list_it(cli):
     flags = "check", jsonl("r.jsonl", STAMPED), "--baseline", "r.jsonl"
-    assert "OK: no new problem. The baseline already had 1 problem." in cli(*flags).said
+    assert "OK: no new problem. It shares 1 problem with the baseline." in cli(*flags).said
     data = cli(*flags, "--json").json
     assert (data["ok"], data["problems"], data["existing"][0]["cause"]) == (True, [], "prefix_differs")
     assert "::notice file=r.jsonl,line=2,title=prefix_differs::" in cli(*flags, "--github").out

@@ -299,3 +299,31 @@ def test_a_bots_own_log_keeps_no_trace_of_a_rehearsal(cli, monkeypatch):
     bill = cli("audit", "calls.jsonl", jsonl("real.jsonl", [real]), "--json")
     assert (bill.json["calls"], bill.json["total"]) == (1, "0.011")  # 500 at $2 a million, 1,000 at $10
     assert "6 rows with a reply that harness itself made up" in bill.out
+
+
+def test_a_rehearsal_leaves_the_last_result_alone(cli):
+    cli("compare", "sample")
+    page = Path("runs/compare.html").read_text()
+    assert "Wrote runs/rehearsal.md" in cli("compare", *both_models(), *golden(1)).said
+    assert Path("runs/compare.html").read_text() == page
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ("compare python bot.py --model x", "whole command in quotes"),
+        ("capture r.jsonl python bot.py --model x", "put -- before"),
+        ("compare one other", "pass --repo"),
+    ],
+)
+def test_a_newcomers_mistake_gets_its_fix(cli, words, advice):
+    ran = cli(*words.split())
+    assert (ran.code, advice in ran.said) == (1, True)
+
+
+def test_a_reply_with_no_cache_counts_is_named_as_the_cause_of_an_unknown_cost(cli, server, approved):
+    server.report_cache = False
+    ran = cli("compare", *both_models(), *golden(2), *approved())
+    assert (ran.code, ran.json["variants"][1]["per_review"]) == (3, None)
+    assert "has no exact cost: it reports no cache" in ran.json["notes"][0]
+    assert "Warning: A call to" in ran.err
