@@ -218,7 +218,6 @@ def _scored(inputs: Inputs, lineup: Lineup, ledger: ComparisonLedger, folder: Pa
         max_loss=inputs.max_loss,
         recommended=scores.recommended,
         changes_per_month=monthly,
-        repeated=scores.repeated,
         prices=ledger.header.prices,
         halted=halted,
         day=ledger.header.at.date(),

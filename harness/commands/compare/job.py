@@ -135,7 +135,6 @@ def _from_files(inputs: Inputs, entered: Entered) -> Compared:
         max_loss=inputs.max_loss,
         recommended=scores.recommended,
         changes_per_month=monthly,
-        repeated=scores.repeated,
         warnings=scores_warnings(scores),
         notes=notes,
     )

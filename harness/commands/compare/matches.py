@@ -32,6 +32,7 @@ class Matches(NamedTuple):
     today: list[float]
     missed: list[Located]  # made by today's bot and by the reference, and not by the variant
     new: list[Located]  # made by the variant alone
+    repeats: list[int]  # how many of the findings of today's first run it made
 
 
 class Matcher:
@@ -42,11 +43,6 @@ class Matcher:
         self._wanted = counted(reference.reviewer, changes, merged=not labels)
         self._agreed = {change: self._with_reference(change, self.today[change]) for change in changes}
 
-    @property
-    def agreed(self) -> int:
-        """How many of today's findings the reference has too."""
-        return sum(map(len, self._agreed.values()))
-
     def _with_reference(self, change: str, findings: list[BotFinding]) -> dict[int, int]:
         """From the reference's findings to these."""
         if self._reference.labelled is None:
@@ -56,7 +52,7 @@ class Matcher:
         return {0: min(paired.values())} if case.by_bug and paired else paired
 
     def matches(self, findings: Mapping[str, list[BotFinding]]) -> Matches:
-        result, rerun = Matches([], [], [], []), self._reference.kind == "rerun"
+        result, rerun = Matches([], [], [], [], []), self._reference.kind == "rerun"
         for change, own in findings.items():
             today, agreed = self.today[change], self._agreed[change]
             with_reference, with_today = self._with_reference(change, own), pair_up(today, own)
@@ -65,6 +61,7 @@ class Matcher:
                 (len(with_reference) + len(with_today)) / 2 if rerun else len(with_reference)
             )
             result.today.append(len(agreed))
+            result.repeats.append(len(with_today))
             result.missed.extend(
                 Located(change, today[twin])
                 for wanted, twin in sorted(agreed.items())

@@ -169,11 +169,11 @@ def _findings(variant: VariantScore, result: Compared) -> list[Block]:
     if variant.missed:
         made = f"both runs of {today} made" if rerun else f"{today} made, and the reference confirms"
         noise = "An unchanged bot may miss some findings too, from one run to the next."
-        if rerun and result.repeated and result.repeated < 1 and variant.kept is not None:
-            own, theirs = (percent(max(1 - result.repeated * kept, 0)) for kept in (1, variant.kept))
+        if rerun and variant.misses and variant.misses[1]:
+            own, second = map(percent, variant.misses)
             noise = (
-                f"An unchanged bot misses some findings too. A second run of {today} misses {own} of the"
-                f" first run's findings, and {variant.name} misses about {theirs}."
+                f"An unchanged bot misses some findings too. A second run of {today} misses {second} of the"
+                f" first run's findings, and {variant.name} misses {own}."
             )
         missed = f"{variant.name} missed {plural(len(variant.missed), 'finding')} that {made}"
         said = f"{noise} In {plural(variant.changes, 'change')}, {missed}."

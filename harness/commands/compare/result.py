@@ -36,7 +36,6 @@ class Compared(Struct, frozen=True, kw_only=True):
     gated: bool = False  # `max_loss` was given, so the verdicts decide the exit code
     recommended: str | None = None
     changes_per_month: float | None = None
-    repeated: float | None = None  # the share of today's findings that the reference has too
     day: date | None = None  # on which the run began
     prices: str | None = None
     made_up: bool = False

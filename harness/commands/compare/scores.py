@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from harness.billing.switching import is_worth_a_switch
 from harness.commands.compare.bounds import Kept, KeptVerdict, kept, surely_positive
-from harness.commands.compare.matches import Located, Matcher, Reference, counted
+from harness.commands.compare.matches import Located, Matcher, Matches, Reference, counted
 from harness.commands.compare.reviewers import Asked, Reviewer
 from harness.core.money import ZERO, decimal, sum_if_known
 
@@ -53,6 +53,8 @@ class VariantScore(Struct, frozen=True, kw_only=True):
     stopped: bool = False
     wordy: bool = False
     finds_different_things: bool = False
+    # The shares of the findings of today's first run that it missed, and that the reference missed.
+    misses: tuple[float, float] | None = None
     missed: list[Located] = []
     new: list[Located] = []
 
@@ -71,7 +73,6 @@ class Scores(NamedTuple):
     variants: list[VariantScore]
     kept: list[Kept | None]  # for each variant after today's
     recommended: str | None
-    repeated: float | None  # the share of today's findings that the reference has too
     uncosted: int  # changes that are left out of the costs
     twins: list[tuple[str, str]]  # variants that seem to send the same requests
 
@@ -96,6 +97,7 @@ def score(
             share = kept(matches.variant, matches.today, standard.max_loss)
             variant = structs.replace(
                 _with_verdict(variant, share, standard),
+                misses=_misses(matches, todays),
                 missed=_by_severity(matches.missed),
                 new=_by_severity(matches.new),
                 wordy=own > WORDY * todays,
@@ -104,10 +106,7 @@ def score(
         variants.append(structs.replace(variant, finds_different_things=different))
         shares.append(share)
     uncosted = len(changes) - len(costed)
-    repeated = matcher.agreed / made if made else None
-    return Scores(
-        changes, variants, shares, _recommended(variants), repeated, uncosted, twins(reviewers, changes)
-    )
+    return Scores(changes, variants, shares, _recommended(variants), uncosted, twins(reviewers, changes))
 
 
 def _is_compared(change: str, reviewers: Sequence[Reviewer], reference: Reference) -> bool:
@@ -180,6 +179,10 @@ def _with_verdict(variant: VariantScore, share: Kept | None, standard: Standard)
     return structs.replace(
         variant, kept=share.share, kept_low=low, kept_high=high, verdict=verdict, changes_needed=needed
     )
+
+
+def _misses(matches: Matches, todays: int) -> tuple[float, float] | None:
+    return (1 - sum(matches.repeats) / todays, 1 - sum(matches.today) / todays) if todays else None
 
 
 def _by_severity(findings: list[Located]) -> list[Located]:

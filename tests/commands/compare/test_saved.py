@@ -207,3 +207,15 @@ def test_the_sample_says_that_it_is_made_up(cli):
     ran = cli("compare", "sample")
     assert (ran.code, "are made up" in ran.said, "Switch to medium" in ran.said) == (0, True, True)
     assert "are made up" in Path("runs/compare.html").read_text()
+
+
+def test_what_a_variant_misses_of_the_first_run_is_counted():
+    def reviewer(name, issues):
+        return Reviewer(
+            name, {"1": VariantReview(prepared([BotFinding(text=text) for text in issues]), None)}
+        )
+
+    today, second = reviewer("today", ISSUES), reviewer("second", [*ISSUES[:3], *OTHERS[:2]])
+    cheap = reviewer("cheap", [*ISSUES[:2], *OTHERS[:2]])  # its other two agree only with the second run
+    scores = score([today, cheap], Reference("rerun", second, ""), ["1"], Standard(0.15, 0.04, 0.005))
+    assert scores.variants[1].misses == (2 / 4, 1 / 4)
