@@ -16,6 +16,7 @@ from harness.spend.chains import Turn
 
 CAUSES = {
     "expired": "the cache expired",
+    "never_read": "the cache expired or the prompt's start changes",
     "never_on": "caching was off",
     "tail": "only the start was cached",
     "siblings": "requests were sent together",
@@ -111,7 +112,8 @@ def _first(run: TurnRun, stored: set[tuple[str, str]]) -> tuple[Turn, str, int]:
         return turn, cause, run.allowed - turn.read
     if is_diagnosed(turn):
         return turn, "prefix", turn.stored - turn.read
-    cause = "prefix" if conversation.unstable else "expired"
+    # Equal sizes may be different text, such as two timestamps.
+    cause = "prefix" if conversation.unstable else "expired" if conversation.sure else "never_read"
     return turn, cause, min(earlier, turn.stored) - turn.read
 
 
