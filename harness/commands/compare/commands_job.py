@@ -12,7 +12,13 @@ from harness.commands.compare.inputs import Entered, Inputs, read_inputs, refere
 from harness.commands.compare.lineup import LABELS, Lineup
 from harness.commands.compare.result import Compared
 from harness.commands.compare.reviewers import is_given_up, under_change_ids
-from harness.commands.compare.running import Runner, is_finished, open_comparison, standard_of
+from harness.commands.compare.running import (
+    Runner,
+    is_as_first_planned,
+    is_finished,
+    open_comparison,
+    standard_of,
+)
 from harness.commands.compare.scores import VariantScore
 from harness.commands.compare.spending import spending, unpriced_warning
 from harness.commands.compare.variants import final_names
@@ -32,7 +38,7 @@ from harness.ledger.store import find_run
 from harness.live.gate import Live
 from harness.prices.book import Book, age_warning, load_book, versions
 from harness.relay.upstream import Routing, Upstream
-from harness.support.progress import Progress
+from harness.support.progress import Event, Progress
 from harness.support.text import plural
 
 _REPEAT = "Repeat its command with --resume added"
@@ -67,9 +73,14 @@ def with_commands(
     )
     if folder and not live.approve_transmission:
         if added or (extends and not workload):
-            raise HarnessError(f"More changes would extend the run, which needs its approval. {_REPEAT}.")
+            raise HarnessError(
+                "More changes would extend the run. Give its whole command again, with"
+                " --approve-transmission and an --approve-cost that covers the whole run."
+            )
         return _scored(inputs, lineup, ledger, folder)
     assert workload
+    if (inputs.last or 0) > (planned := len(ledger.changes) + len(added)):
+        progress(Event("plan", f"Warning: there are only {plural(planned, 'change')} to review."))
     if workload.cases and (gone := ledger.changes.keys() - workload.cases.keys()):
         raise HarnessError(
             f"{workload.path}: no longer has the case {min(gone)!r}. Restore it, or start a new run."
@@ -80,7 +91,7 @@ def with_commands(
         repo=str(workload.path),
         reference=lineup.reference,
         added=tuple(added),
-        changes_per_month=inputs.changes_per_month or monthly,
+        changes_per_month=_changes_per_month(inputs, ledger) or monthly,
     )
     if folder and not added and _has_nothing_to_run(inputs, lineup, ledger):
         return _scored(inputs, lineup, ledger, folder)
@@ -131,7 +142,7 @@ def _resumed(inputs: Inputs, ledger: ComparisonLedger, folder: Path, *, approved
         names = final_names([each.name for each in stored], inputs.names)
         return Entered(replace(lineup, names=names), workload)
     if approved or not last or any(each.digest is None for each in stored):
-        raise HarnessError(f"{folder}: keeps neither its commands nor its files of findings. {_REPEAT}.")
+        raise HarnessError(f"{folder}: a run does not store its commands. {_REPEAT}.")
     workload = Workload(Path(last.repo)) if reference == LABELS and not inputs.reference else None
     names = final_names([each.name for each in stored], inputs.names)
     return Entered(Lineup(names, {}, {}, *reference_of(inputs.reference, workload, reference)), workload)
@@ -188,9 +199,13 @@ def _rehearsal(inputs: Inputs, runner: Runner, ledger: ComparisonLedger) -> Comp
     )
 
 
+def _changes_per_month(inputs: Inputs, ledger: ComparisonLedger) -> float | None:
+    earlier = (sitting.changes_per_month for sitting in reversed(ledger.sittings))
+    return inputs.changes_per_month or next(filter(None, earlier), None)
+
+
 def _scored(inputs: Inputs, lineup: Lineup, ledger: ComparisonLedger, folder: Path) -> Compared:
-    rates = (sitting.changes_per_month for sitting in reversed(ledger.sittings))
-    monthly = inputs.changes_per_month or next(filter(None, rates), None)
+    monthly = _changes_per_month(inputs, ledger)
     scores, bill = (
         lineup.scores(ledger, standard_of(lineup, ledger, inputs.max_loss, monthly)),
         spending(ledger),
@@ -235,6 +250,8 @@ def _run_notes(lineup: Lineup, ledger: ComparisonLedger, rejected: int) -> list[
         )
     if unreferenced := sum(lineup.is_dropped(ledger, change) for change in ledger.changes) - spoilt:
         notes.append(f"Left out {plural(unreferenced, 'change')} that the reference failed to review.")
+    if not is_as_first_planned(lineup, ledger):
+        notes.append("The run was extended or stopped early, so its bounds are wider than a planned run's.")
     if rejected:
         notes.append(
             f"The provider answered {plural(rejected, 'call')} with an error, and does not say that those are"

@@ -10,6 +10,8 @@ from harness.core.money import ZERO, dollars
 from harness.render.words import percent
 from harness.support.text import plural
 
+_FEW_CHANGES = 20
+
 
 def lower_bound(share: float | None) -> str:
     """Rounded outward, so that a variant just under the margin is not shown at it."""
@@ -100,6 +102,8 @@ def _why_not(variant: VariantScore, result: Compared) -> str:
         more = (
             f"About {variant.changes_needed:,} changes in all should decide it."
             if variant.changes_needed
+            else f"{result.changes:,} changes are too few to tell."
+            if result.changes < _FEW_CHANGES
             else "It is so near that line that more changes may not decide it."
         )
         return f"{subject} {_finds(variant, result, 'both')}, and {needed} is needed. {more}"

@@ -5,12 +5,19 @@ import shlex
 from collections.abc import Sequence
 
 from harness.commands.compare.data import compare_data
-from harness.commands.compare.decision import decision, lower_bound, margin, other_findings, upper_bound
+from harness.commands.compare.decision import (
+    about,
+    decision,
+    lower_bound,
+    margin,
+    other_findings,
+    upper_bound,
+)
 from harness.commands.compare.matches import Located
 from harness.commands.compare.result import Compared
 from harness.commands.compare.scores import VariantScore
 from harness.commands.compare.words import asked_text, floor_of
-from harness.core.money import dollars
+from harness.core.money import ZERO, dollars
 from harness.render.blocks import Block, Bullets, Chart, Command, Report, Table, Text, Title, section
 from harness.render.words import first_few, percent
 from harness.support.text import plural, shorten
@@ -127,7 +134,9 @@ def _next_step(result: Compared) -> list[Block]:
     )
     cheaper = (each for each in result.variants if (each.saving or 0) > ((best and best.saving) or 0))
     if needs := [each.changes_needed for each in cheaper if each.changes_needed]:
-        said = "To extend the run, repeat the command with this added. No finished review is paid for again."
+        more = (result.spent or ZERO) * (min(needs) - result.changes) / result.changes
+        cost = f" That is an estimated {about(more)} more, so raise --approve-cost too." if more else ""
+        said = f"If you have that many changes, repeat the command with this added.{cost}"
         return [Text(said), Command([f"{resume} --last {min(needs) + result.planned - result.changes}"])]
     return []
 

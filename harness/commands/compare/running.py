@@ -14,7 +14,7 @@ from harness.commands.compare.scores import Standard
 from harness.commands.compare.words import floor_of, plan_lines
 from harness.commands.compare.workload import Workload
 from harness.core.errors import HarnessError
-from harness.core.money import ZERO, dollars, exact
+from harness.core.money import dollars, exact
 from harness.ledger.comparison import ComparisonLedger, PlannedChange, Sitting, SittingEnded, read_comparison
 from harness.ledger.convert import restored_call
 from harness.ledger.store import FILE, ledger_lines, new_folder, writing
@@ -138,21 +138,19 @@ class Runner(NamedTuple):
         )
         if paid := next((offer for offer in offers if not offer.free), None):
             reservation = max(command.reservation for command in commands)
-            _require_room(cap, ledger.held, reservation, floor or ZERO, paid.wire_name)
+            _require_room(cap, ledger.held, reservation, sum(map(len, due)), paid.wire_name)
         lines.append("If the bot logs its calls, have it skip that while HARNESS_RUN is set, as it is now.")
         for line in dict.fromkeys(lines):
             self.progress(Event("plan", line))
         return min(permit.concurrency for permit in permits)
 
 
-def _require_room(
-    cap: Decimal | None, held: Decimal, reservation: Decimal, floor: Decimal, model: str
-) -> None:
+def _require_room(cap: Decimal | None, held: Decimal, reservation: Decimal, reviews: int, model: str) -> None:
     least = in_cents(held + reservation)
     if cap is None:
         raise HarnessError(
-            f"{model!r} is paid. Add --approve-cost USD, the most that you allow. Give the cost that you"
-            f" expect, which is at least {dollars(floor)}, plus a reserve of {dollars(reservation)}."
+            f"{model!r} is paid. Add --approve-cost USD, the most that you allow. A safe cap is"
+            f" {reviews:,} times what a review costs today, plus a reserve of {dollars(reservation)}."
         )
     if held + reservation > cap:
         used = f", and {dollars(held)} is already used" if held else ""

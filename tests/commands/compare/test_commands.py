@@ -69,7 +69,10 @@ def test_a_run_from_the_bill_to_the_page_and_the_audit(cli, server, approved, sc
     again = cli("compare", "--resume", folder, "--reference", labels, "--json").json
     assert (again["reference"], again["variants"][1]["kept"], again["spent"]) == ("given", 1, data["spent"])
     assert (cli(*flags, "--resume", folder).json["variants"], len(server.billed)) == (data["variants"], 6)
-    longer = cli(*flags, "--resume", folder, "--last", 3).json
+    without_pace = [word for word in flags if word not in ("--changes-per-month", 100)]
+    ran = cli(*without_pace, "--resume", folder, "--last", 50)
+    longer = ran.json
+    assert (longer["changes_per_month"], "only 3 changes" in ran.err) == (100, True)
     assert (longer["changes"], len(server.billed), Decimal(longer["spent"])) == (3, 9, server.bill)
     assert ledger_rows(folder)[-1]["unplanned_look"] == 1
     assert "other commands" in cli("compare", bot(BIG), bot(BIG), "--resume", folder).err
