@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from click import Option
+from click import BadParameter, Option
 
 from harness.cli.finish import Output
 
@@ -16,7 +16,11 @@ SERIES = "warm, staggered, parallel, cold or all"
 
 def share(text: str) -> float:
     """Such as 0.1 or 10%."""
-    return float(text.removesuffix("%")) / 100 if text.endswith("%") else float(text)
+    if text.endswith("%"):
+        return float(text.removesuffix("%")) / 100
+    if float(text) > 1:
+        raise BadParameter(f"{text} may mean {text}% or {text} times. Write it as a percentage.")
+    return float(text)
 
 
 def value(

@@ -19,7 +19,7 @@ from harness.commands.check.problems import Problem, rejections
 from harness.commands.check.simulate import request_usage, reviews_in
 from harness.core.assumptions import Band
 from harness.core.call import Call
-from harness.core.money import dollars
+from harness.core.money import dollars, exact
 from harness.prices.book import Book, age_warning
 from harness.prices.offers import Offer
 
@@ -174,8 +174,8 @@ def _over_limits(
         old, new = (playback.known_cost("--max-increase") for playback in compared)
         if new > old * (1 + gates.max_increase):
             message = (
-                f"One review would cost about {dollars(new)}, up from {dollars(old)} by more than"
-                f" --max-increase {gates.max_increase}."
+                f"One review would cost about {dollars(new)}, up from {dollars(old)}. The limit is a rise"
+                f" of {exact(gates.max_increase * 100)}% (--max-increase)."
             )
             fix = "Undo what grew, or raise --max-increase if the rise is meant."
             yield Problem(cause="over_max_increase", message=message, fix=fix, per_review=new - old)
