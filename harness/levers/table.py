@@ -183,7 +183,7 @@ LEVERS = {
         tried=("4000",),
         needs=_CHAINS,
         setting="cut what a turn's tools return to {value} tokens",
-        assumes="the agent is taken not to ask for the rest",
+        assumes="this assumes that the agent does not ask for what was cut",
         idle="no turn adds that much",
     ),
     "compact": LeverKind(
@@ -300,7 +300,9 @@ def read_lever(text: str) -> Lever:
             f"--try {text}: write a change as NAME=VALUE or NAME=VALUE@AGENT, such as ttl=1h. Its name is one"
             f" of: {', '.join(LEVERS)}."
         )
-    kind, name = choose("lever", form["name"], LEVERS), form["name"].strip().lower()
+    if form["name"].strip().lower() == "effort":
+        raise HarnessError(f"--try {text}: give the share of the output that is left, such as output=0.5.")
+    kind, name = choose("change", form["name"], LEVERS), form["name"].strip().lower()
     value, scope = form["value"], form["scope"]
     if kind.whole_bot_only and scope and not kind.verbatim:
         raise HarnessError(f"--try {text}: {name} is for the whole bot. Leave out @{scope}.")

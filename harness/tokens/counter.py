@@ -88,7 +88,7 @@ def _counter(tokenizer: str, factor: float) -> Counter:
     if tokenizer == _CHECKED_CLAUDE:
         label = f"counted with ctok family {family}, which matches a recorded run exactly"
         return claude(ClaudeCounter(family), label, _EXACT_MARGIN)
-    label = f"estimated with ctok family {family}, which few recordings confirm"
+    label = f"estimated, since few recordings confirm our counter for this model (ctok {family})"
     return claude(ClaudeCounter(family), label, _FAMILY_MARGIN)
 
 

@@ -126,7 +126,7 @@ AZURE = {"SYSTEM_ACCESSTOKEN": "a", "AZURE_DEVOPS_EXT_PAT": "a"}
     ("allowed", "kept"),
     [
         ([], {}),
-        (["pypi.org"], {}),
+        (["packages.example"], {}),
         (["api.github.com"], GITHUB),
         (["code.shop.example:8443"], GITLAB),
         (["dev.azure.com", "gitlab.com"], AZURE | GITLAB),

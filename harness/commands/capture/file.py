@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from shutil import which
 
 import msgspec
 
@@ -23,6 +24,8 @@ def require_replaceable(path: Path) -> None:
     target = Path(os.path.realpath(path))
     if str(path) == STDIN or not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
         raise HarnessError(f"{path}: cannot be written. Name a file in a folder that exists.")
+    if not path.suffix and not path.exists() and which(path):
+        raise HarnessError(f"{path} is a program. Name a file first: harness capture FILE -- {path} ...")
     if path.exists() and not (path.is_file() and _is_capture(path)):
         raise HarnessError(
             f"{path}: already exists and is not an earlier capture, so it is left as it is. Name another"

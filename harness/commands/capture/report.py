@@ -8,8 +8,8 @@ from harness.support.text import plural
 
 _NOTICE = "Recorded: a mock server made up every reply, and forwarded no model request."
 _NOT_A_SANDBOX = (
-    "A program that ignores the base-URL and proxy variables is not stopped, and a stage that needs a real"
-    " answer is not reached."
+    "A program that ignores the base-URL and proxy variables is not stopped, and steps that depend on a real"
+    " reply are not recorded."
 )
 
 

@@ -15,7 +15,7 @@ _STARTS = {
     "staggered": "wait for the first one that shares their prefix",
     "parallel": "are sent together, with each turn after the one before it",
     "cold": "read nothing that another conversation cached",
-    RECORDED: "start as the file records",
+    RECORDED: "are sent in the recorded order",
 }
 
 
@@ -41,7 +41,7 @@ def _notes(now: Playback, found: Sequence[Overlap]) -> Iterator[str]:
     sizes = f"{low:,}" if low == high else f"{low:,} to {high:,}"
     yield (
         f"This assumes that the requests {_STARTS[now.series]}, that no cache entry expires, and that each"
-        f" has {sizes} output tokens."
+        f" reply has {sizes} output tokens."
     )
     if now.overruled:
         yield "--series is not used, since the file records when the requests start."

@@ -40,7 +40,7 @@ _HEADINGS = {
 
 def check_report(result: Check) -> Report:
     several = sum(problem.cause in LOSSES for problem in result.problems) > 1
-    overlap = ["Where one cache miss has two causes, each shows the whole saving."] * several
+    overlap = ["The savings may overlap, so do not add them up."] * several
     notes = Text(" ".join([*overlap, *result.notes, f"Prices: {result.prices}."]), "faint")
     data = {
         **opening("simulated"),

@@ -41,7 +41,7 @@ def read_requests(
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             why = "it is not JSON" if isinstance(error, msgspec.DecodeError | RecursionError) else error
             raise HarnessError(
-                f"{name}:{line}: not a request body: {why}. Write each body as one line of JSON."
+                f"{name}:{line}: not a request body: {why}. `harness capture` records a bot's requests."
             ) from error
     if not requests:
         raise HarnessError(f"{name}: holds no request. `harness capture` records those that a bot sends.")

@@ -106,7 +106,7 @@ def _why_not(variant: VariantScore, result: Compared) -> str:
             if result.changes < _FEW_CHANGES
             else "It is so near that line that more changes may not decide it."
         )
-        return f"{subject} {_finds(variant, result, 'both')}, and {needed} is needed. {more}"
+        return f"{subject} {_finds(variant, result, 'both')}. It must be sure of {needed}. {more}"
     if variant.wordy:
         return (
             f"{name} keeps enough, but it makes {variant.findings_per_change:.1f} findings a change, over"

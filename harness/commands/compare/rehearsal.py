@@ -25,8 +25,8 @@ from harness.relay.upstream import Upstream
 from harness.support.text import plural
 
 NOT_A_SANDBOX = (
-    "First, a free rehearsal of each command on made-up replies. A bot with a login of its own, which ignores"
-    " the base-URL and proxy variables, could still send requests."
+    "First, a free rehearsal of each command on made-up replies. A bot with a login of its own may ignore"
+    " variables such as ANTHROPIC_BASE_URL, and really send its requests."
 )
 
 _USUAL_SETUP = (

@@ -72,8 +72,8 @@ def _basis(result: Compared) -> str:
         return f"Measured from saved findings, on {changes}."
     of = f" of the {result.planned:,} planned" if result.changes < result.planned else ""
     return (
-        f"Measured on {changes}{of}, on {result.day}. The cost of a review is estimated, to leave out"
-        " cache hits that only this test would get."
+        f"Measured on {changes}{of}, on {result.day}. Costs are estimated from real token counts, as"
+        " if each review began with an empty cache."
     )
 
 
@@ -213,6 +213,8 @@ def _line(located: Located) -> str:
             rf"(?:\s[-\u2014]\s)?(?:File: )?{re.escape(finding.file)}:\d+(?:-\d+)?", "", text, count=1
         )
     tag = re.escape(finding.severity) if finding.severity else "$"
+    # A list's number, a severity after the title, and the label of the place that was just taken out.
+    text = re.sub(rf"(?im)\A\d+[.)] +| \({tag}\)$|^(?:location|where|file): *$", "", text)
     text = re.sub(rf"^[\s:|\u2014-]*(?:\W?{tag}\b\W?[\s:|\u2014-]*)?", "", text)
     words = " ".join(re.sub(r"(?<=\w) *\n", ". ", text).split())
     if len(words) > _FINDING_CHARACTERS:
@@ -226,18 +228,19 @@ def _method(result: Compared) -> list[str]:
     if result.reference == "rerun":
         kept = (
             f"{today} reviewed each change twice, since a bot does not repeat itself exactly. Kept is how"
-            " often a variant matches those two runs, over how often they match each other."
+            " often a variant matches those two runs, divided by how often they match each other."
         )
     else:
         kept = (
-            f"Kept is how many of {result.reference_description} a variant makes, over how many {today}"
-            " makes."
+            f"Kept is how many of {result.reference_description} a variant makes, divided by how many"
+            f" {today} makes."
         )
     return [
         f"{kept} It can pass 100%.",
         "Two findings are the same if their words overlap enough, with a bonus for the same place. No model"
         " judged them, and nobody checked whether they are right.",
-        f"The chance of passing any variant that really keeps under {margin(result)} is about 5% at most.",
+        f"A variant that really keeps under {margin(result)} passes at most about one time in twenty, if that"
+        " line was chosen before the run.",
         *([f"Calls are priced with price book {result.prices}."] if result.prices else []),
     ]
 

@@ -139,7 +139,7 @@ class Runner(NamedTuple):
         if paid := next((offer for offer in offers if not offer.free), None):
             reservation = max(command.reservation for command in commands)
             _require_room(cap, ledger.held, reservation, sum(map(len, due)), paid.wire_name)
-        lines.append("If the bot logs its calls, have it skip that while HARNESS_RUN is set, as it is now.")
+        lines.append("harness sets HARNESS_RUN for the bot, so that it can keep these calls out of its log.")
         for line in dict.fromkeys(lines):
             self.progress(Event("plan", line))
         return min(permit.concurrency for permit in permits)

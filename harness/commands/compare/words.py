@@ -52,7 +52,7 @@ def review_line(name: str, review: ReviewEnded) -> str:
     said = {
         "findings": plural(len(review.findings), "finding"),
         "prose": "a clean review, in prose",
-        "cut": "stopped before it ended",
+        "cut": "cut short, since the run is stopping",
     }.get(review.ending, f"failed: {review.why}")
     cost = "" if review.cost is None else f", {dollars(review.cost)}"
     return f"{name} on {review.change}: {said}{cost}, {review.seconds:,.0f} s"
@@ -104,7 +104,7 @@ def scores_notes(scores: Scores) -> list[str]:
     notes = []
     prose = (each for each in scores.variants if each.clean_in_prose and not each.unreadable)
     if counts := [f"{each.clean_in_prose:,} by {each.name}" for each in prose]:
-        notes.append(f"Reviews that are text with no finding in it count as clean: {', '.join(counts)}.")
+        notes.append(f"Reviews with no finding that we could read count as clean: {', '.join(counts)}.")
     if scores.uncosted:
         notes.append(
             f"The cost of a review leaves out {plural(scores.uncosted, 'change')} on which a call reported"

@@ -263,3 +263,19 @@ def test_the_command_for_a_known_bot_is_the_one_that_compare_documents(cli, shar
 def test_the_compare_command_has_the_logs_reviews_a_month(cli):
     advised = cli("advise", "sample", "--json").json  # 62 reviews in three weeks
     assert " --changes-per-month 90 " in advised["compare"]
+
+
+def test_a_prefix_that_no_review_ever_read_is_not_said_to_expire(cli):
+    def call(review, turn):
+        usage = {"input_tokens": 900 * review + 500 * turn + 1000, "output_tokens": 300}
+        usage |= {"cache_read_input_tokens": 4000 * turn, "cache_creation_input_tokens": 4000 * (1 - turn)}
+        reply = {"id": f"msg_{review}_{turn}", "model": "claude-opus-5-6", "usage": usage}
+        return {
+            "response": reply,
+            "review": review,
+            "agent": "a",
+            "timestamp": 1.8e9 + 3000 * review + 9 * turn,
+        }
+
+    log = jsonl("log.jsonl", [call(review, turn) for review in range(20) for turn in range(2)])
+    assert {cause["cause"] for cause in cli("advise", log, "--json").json["causes"]} == {"never_read", "tail"}

@@ -316,6 +316,9 @@ def test_a_rehearsal_leaves_the_last_result_alone(cli):
     [
         ("compare python bot.py --model x", "whole command in quotes"),
         ("capture r.jsonl python bot.py --model x", "put -- before"),
+        ("capture -- sh bot.sh", "Name a file first"),
+        ("check a.jsonl --baseline b.jsonl --max-increase 10", "Write it as a percentage"),
+        ("advise sample --try effort=low", "such as output=0.5"),
         ("compare one other", "pass --repo"),
     ],
 )

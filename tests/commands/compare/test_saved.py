@@ -176,7 +176,7 @@ def test_findings_and_names_stay_text(cli):
         (["today.jsonl", "today.jsonl"], "need --reference"),
         (["today.jsonl", "tody.jsonl", *LABELS], "Did you mean 'today.jsonl'"),
         (["today.jsonl", "apart.jsonl", *LABELS], "No case is in every file"),
-        (["today.jsonl", "today.jsonl", *LABELS, "--max-loss", "15"], "such as 0.15"),
+        (["today.jsonl", "today.jsonl", *LABELS, "--max-loss", "-1"], "such as 0.15"),
         (["-L", "effort", "a,b", "bot {efort}"], "no command has {effort}"),
         (["-L", "diff", "a,b", "bot {diff}"], "filled in by harness"),
         (["bot a", "bot b"], "git says"),
@@ -219,3 +219,12 @@ def test_what_a_variant_misses_of_the_first_run_is_counted():
     cheap = reviewer("cheap", [*ISSUES[:2], *OTHERS[:2]])  # its other two agree only with the second run
     scores = score([today, cheap], Reference("rerun", second, ""), ["1"], Standard(0.15, 0.04, 0.005))
     assert scores.variants[1].misses == (2 / 4, 1 / 4)
+
+
+def test_a_listed_finding_has_its_severity_and_place_once(cli):
+    text = "3. Error is discarded (High)\n**Location:** a.py:7\nIt is dropped."
+    today = saved("today", [text], changes=2, file="a.py", line=7, severity="high")
+    cli("compare", today, saved("cheap", [], changes=2), "--reference", today)
+    assert (
+        "High: Error is discarded. It is dropped. (a.py:7, change 0)" in Path("runs/compare.md").read_text()
+    )
