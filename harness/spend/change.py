@@ -17,7 +17,7 @@ from typing import NamedTuple
 from msgspec import field
 
 from harness.billing.price import Tariff
-from harness.core.money import ZERO
+from harness.core.money import ZERO, decimal
 from harness.core.usage import TokenSum
 from harness.spend.subtotals import Subtotal
 from harness.support.stats import mean_interval
@@ -95,6 +95,12 @@ class ReviewCosts(NamedTuple):
     reviews: tuple[int, int]
     complete: bool  # False: some costs are unknown, so these are the least that the means can be
     saved: tuple[float, float] | None  # the 95% interval of the share saved. None: too few reviews
+    reviews_per_month: float | None = None  # None: the log has no whole week
+
+    @property
+    def saving_per_month(self) -> Decimal | None:
+        pace = self.reviews_per_month
+        return None if pace is None else round((self.before - self.after) * decimal(pace), _PLACES)
 
     @property
     def beyond_chance(self) -> bool | None:

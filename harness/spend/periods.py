@@ -145,6 +145,10 @@ def comparison_of(spend: Spend, days: list[int], start: float | None) -> tuple[C
             f" Its calls run from {day_name(days[0])} to {day_name(days[-1])}."
         )
     per_review = _per_review(spend, comparison, start)
+    if per_review and (span := month_span(logged, Period())):
+        month = span.days
+        reviews = sum(name is not None and day in month for name, day in spend.review_days.items())
+        per_review = per_review._replace(reviews_per_month=reviews / span.months)
     day = None if start is None else int(start // DAY)
     return comparison._replace(day=day, per_review=per_review), list(_caveats(logged, comparison))
 

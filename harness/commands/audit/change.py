@@ -52,12 +52,22 @@ def _review_sentences(costs: ReviewCosts, unit: str, day: str) -> str:
     if costs.beyond_chance:
         ends = dict.fromkeys(percent(abs(end)) for end in (low, high))
         interval = f"95% interval: {' to '.join(ends)}" if len(ends) > 1 else "their costs hardly vary"
-        return f"{said}: {_less(share)}. That is beyond chance ({interval}; {counted}).{floors}"
+        month = _month_sentence(costs, unit)
+        return f"{said}: {_less(share)}. That is beyond chance ({interval}; {counted}).{month}{floors}"
     if low == high:
         return f"{said}, so nothing changed ({counted}).{floors}"
     return (
         f"{said}: {_less(share)}. That could be chance (95% interval: {_less(high)} to {_less(low)};"
         f" {counted}).{floors}"
+    )
+
+
+def _month_sentence(costs: ReviewCosts, unit: str) -> str:
+    if not (saving := costs.saving_per_month):
+        return ""
+    pace = plural(round(costs.reviews_per_month or 0), unit)
+    return (
+        f" At {pace} a month, that {'saves' if saving > 0 else 'adds'} an estimated {dollars(abs(saving))}."
     )
 
 
@@ -203,6 +213,7 @@ def _review_data(costs: ReviewCosts, unit: str) -> dict[str, Any]:
         "saving": costs.before - costs.after,
         "saving_low": saving_low,
         "saving_high": saving_high,
+        "saving_per_month": costs.saving_per_month,
         "beyond_chance": costs.beyond_chance,
         "reviews": dict(zip(("before", "after"), costs.reviews, strict=True)),
         "unit": unit,

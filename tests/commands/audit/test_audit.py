@@ -524,3 +524,20 @@ def test_a_quiet_weekend_is_not_when_the_calls_rose(cli):
         for n in range(calls)
     ]
     assert cli("audit", jsonl("log.jsonl", rows), *BOOK).json["comparison"]["began"] == "2026-12-09"
+
+
+def test_a_proven_saving_is_given_for_a_month(cli):
+    def review(day, number):
+        usage = {"output_tokens": (20_000 if day < 7 else 10_000) + 10 * number}
+        usage |= {"input_tokens": 1, "cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
+        reply = {"id": f"msg_{day}_{number}", "model": "claude-sonnet-5-6", "usage": usage}
+        return {
+            "response": reply,
+            "review": f"{day} {number}",
+            "time": f"2026-12-{day + 1:02}T1{number}:00:00Z",
+        }
+
+    log = jsonl("log.jsonl", [review(day, number) for day in range(14) for number in range(4)])
+    # 10,000 tokens at $10 a million, four times a day, for 30.44 days.
+    said = cli("audit", log, "--compare", "2026-12-08", "--field", "review=review").said
+    assert "At 122 reviews a month, that saves an estimated $12.1" in said
