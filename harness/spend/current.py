@@ -93,7 +93,7 @@ def current_bot(conversations: list[Conversation], period: Period) -> CurrentBot
         conversations = [conversation for review in now for conversation in review.conversations]
         shares_its_day = reviews[-len(now) - 1].start // DAY == now[0].start // DAY
         span = month_span(days, period, not_before=(now[0].start // DAY + shares_its_day) * DAY) or span
-    pace = span and sum([span.start <= review.start < span.end for review in reviews]) / span.months
+    pace = span and span.per_month(review.start for review in reviews)
     length = (days.latest - days.earliest) / DAY
     return CurrentBot(conversations, now, change, span if pace else None, pace or None, length)
 

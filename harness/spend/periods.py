@@ -1,6 +1,6 @@
 """Which days of a log make its month, its last week and the two periods that are compared."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from math import inf, isfinite, log
 from typing import NamedTuple
@@ -64,6 +64,10 @@ class MonthSpan(NamedTuple):
     @property
     def days(self) -> range:
         return range(int(self.start // DAY), -int(-self.end // DAY))
+
+    def per_month(self, times: Iterable[float]) -> float:
+        """How many of the things that happened at these times come in a month."""
+        return sum(self.start <= time < self.end for time in times) / self.months
 
     def __str__(self) -> str:
         count, weeks = len(self.days), len(self.days) // _WEEK_DAYS
@@ -146,9 +150,8 @@ def comparison_of(spend: Spend, days: list[int], start: float | None) -> tuple[C
         )
     per_review = _per_review(spend, comparison, start)
     if per_review and (span := month_span(logged, Period())):
-        month = span.days
-        reviews = sum(name is not None and day in month for name, day in spend.review_days.items())
-        per_review = per_review._replace(reviews_per_month=reviews / span.months)
+        starts = (day * DAY for name, day in spend.review_days.items() if name is not None)
+        per_review = per_review._replace(reviews_per_month=span.per_month(starts))
     day = None if start is None else int(start // DAY)
     return comparison._replace(day=day, per_review=per_review), list(_caveats(logged, comparison))
 
