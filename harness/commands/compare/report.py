@@ -16,7 +16,7 @@ from harness.commands.compare.decision import (
 from harness.commands.compare.matches import Located
 from harness.commands.compare.result import Compared
 from harness.commands.compare.scores import VariantScore
-from harness.commands.compare.words import asked_text, floor_of
+from harness.commands.compare.words import asked_text, floor_of, safe_cap
 from harness.core.money import ZERO, dollars
 from harness.render.blocks import Block, Bullets, Chart, Command, Report, Table, Text, Title, section
 from harness.render.words import first_few, percent
@@ -288,8 +288,8 @@ def _rehearsal_report(result: Compared) -> Report:
     if reservation:
         step = (
             "That floor is only the first prompts, on the smallest change. An agent that reads files costs"
-            " many times more. To measure, add --approve-transmission --approve-cost USD. A safe cap is"
-            f" {reviews:,} times what a review costs today, plus a reserve of {dollars(reservation)}."
+            " many times more. To measure, add --approve-transmission --approve-cost USD."
+            f" {safe_cap(reviews, reservation)}"
         )
     else:
         step = "To measure, add --approve-transmission and the server's --base-url."

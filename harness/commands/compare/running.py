@@ -11,7 +11,7 @@ from harness.commands.compare.bounds import allowed_error
 from harness.commands.compare.lineup import Lineup
 from harness.commands.compare.rehearsal import NOT_A_SANDBOX, Rehearsed, rehearse
 from harness.commands.compare.scores import Standard
-from harness.commands.compare.words import floor_of, plan_lines
+from harness.commands.compare.words import floor_of, plan_lines, safe_cap
 from harness.commands.compare.workload import Workload
 from harness.core.errors import HarnessError
 from harness.core.money import dollars, exact
@@ -149,8 +149,8 @@ def _require_room(cap: Decimal | None, held: Decimal, reservation: Decimal, revi
     least = in_cents(held + reservation)
     if cap is None:
         raise HarnessError(
-            f"{model!r} is paid. Add --approve-cost USD, the most that you allow. A safe cap is"
-            f" {reviews:,} times what a review costs today, plus a reserve of {dollars(reservation)}."
+            f"{model!r} is paid. Add --approve-cost USD, the most that you allow."
+            f" {safe_cap(reviews, reservation)}"
         )
     if held + reservation > cap:
         used = f", and {dollars(held)} is already used" if held else ""

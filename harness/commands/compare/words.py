@@ -32,6 +32,11 @@ def floor_of(commands: Sequence[RehearsedCommand], changes: int) -> Decimal | No
     return None if each is None else each * changes
 
 
+def safe_cap(reviews: int, reservation: Decimal) -> str:
+    reserve = dollars(reservation)
+    return f"A safe cap is {reviews:,} times what a review costs today, plus a reserve of {reserve}."
+
+
 def plan_lines(
     commands: Sequence[RehearsedCommand], reviews: int, cap: Decimal | None, held: Decimal
 ) -> list[str]:
