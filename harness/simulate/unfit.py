@@ -18,4 +18,4 @@ def needs_unseen_sharing(design: Design, pipeline: Pipeline, today: Design) -> b
     """A fit gives agents prompts of one size, which the simulator takes for one text. The log may not."""
     is_warm = SERIES[design.series].expects == "warm"
     shares_today = MODES[today.mode].marks and (SERIES[today.series].expects == "warm" or not is_warm)
-    return is_fitted(pipeline) and MODES[design.mode].marks and not shares_today
+    return MODES[design.mode].marks and not shares_today and is_fitted(pipeline)

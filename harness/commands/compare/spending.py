@@ -33,11 +33,12 @@ def spending(ledger: ComparisonLedger, calls: Iterable[RelayedCall] | None = Non
 
 def unpriced_warning(ledger: ComparisonLedger) -> str | None:
     """About the calls that the provider answered, and whose usage gives no exact cost."""
-    calls = (restored_call(each.call) for each in ledger.calls.values() if each.ended)
-    unpriced = [call for call in calls if call.usage and call.cost.low and billed(call) is None]
-    if not unpriced:
+    ended = (each.call for each in ledger.calls.values() if each.ended)
+    calls = (restored_call(call) for call in ended if call.cost.usd is None)
+    first = next((call for call in calls if call.usage and call.cost.low and billed(call) is None), None)
+    if first is None:
         return None
     return (
-        f"A call to {unpriced[0].model} has no exact cost: {unpriced[0].cost.why}. To bound each variant's"
+        f"A call to {first.model} has no exact cost: {first.cost.why}. To bound each variant's"
         " cost, run `harness audit` on this run's ledger.jsonl with --by variant."
     )
