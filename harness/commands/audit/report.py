@@ -25,22 +25,22 @@ def audit_report(result: Audit) -> Report:
     basis = "Simulated, on a made-up log." if result.made_up else notice(result.basis)
     change = change_blocks(result)
     leads = any(isinstance(block, Text) and block.tone == "strong" for block in change[:1])
-    answer: list[Block] = [Title(f"The bill of {subject(result)}"), Text(basis + prices, "faint")]
-    answer += [*change, Text(headline(result))] if leads else [Text(headline(result), "strong"), *change]
+    lead, *rest = [*change, Text(headline(result))] if leads else [Text(headline(result), "strong"), *change]
+    top: list[Block] = [Title(f"The bill of {subject(result)}"), Text(basis + prices, "faint"), lead]
     shares = _shares("model", result.lines.get("model", {})), _shares("agent", result.agents)
     if said := " ".join(filter(None, [_per_review(result), *shares, _failures(result)])):
-        answer.append(Text(said))
+        rest.append(Text(said))
     read, detail = _what_was_read(result), _detail(result)
     hint = Text(f"{read} --verbose shows more.", "faint")
     causes = _main_causes(result)
     notes = first_few(result.notes, max(_FEW + 2 - len(causes), 2))
-    summary = [*answer, *_short_tables(result), Bullets([*causes, *notes]), hint]
+    summary = [*top, *rest, *_short_tables(result), Bullets([*causes, *notes]), hint]
     advisable = result.tokens and result.lines.get("model")
     closing = [Text("Next: harness advise, on the same logs, says what to change.")] if advisable else []
     page = [
-        *answer[:3],  # the title, the basis and the leading sentence
+        *top,
         *daily_chart(result),
-        *answer[3:],
+        *rest,
         *section("What to do", *closing),
         *detail,
         *section("Notes", Bullets(result.notes)),

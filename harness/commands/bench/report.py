@@ -24,26 +24,29 @@ _FEWEST_CASES = 5  # below this an interval's zero width says nothing
 
 
 def bench_report(result: Bench) -> Report:
-    prices = f" Prices: {result.ledger.header.prices}." if result.ledger else ""
-    top: list[Block] = [
-        Title(f"Cost and review quality on {_set_name(result)}"),
-        Text(notice(result.basis) + prices, "faint"),
-        Text(_about(result)),
-    ]
     tables = [block for by_bug in (False, True) for block in _table(result, by_bug)] + _against_today(result)
-    notes = list(result.notes)
     if result.basis != "simulated" or not result.ledger:
-        return _scored_report(result, top, tables, notes)
+        return _scored_report(result, tables)
     ledger = result.ledger
     roles = [ledger.roles[role] for role in ledger.header.setups[0].roles]
     cost = "" if result.cost is None else f" should cost about {dollars(result.cost)} and"
     live = f"A live run{cost} makes {plural(len(ledger.entries), 'call')}."
     if why := next(filter(None, (entry.role.unsendable for entry in ledger.entries)), None):
         live = f"{why}. To score this bot, give its findings with --findings FILE."
-    top.insert(2, Text(f"Quality is not measured. {live}", "strong"))
-    body = [*top, *(_against_today(result) or tables), Bullets(notes)]
+    top = _top(result, f"Quality is not measured. {live}")
+    body = [*top, *(_against_today(result) or tables), Bullets(result.notes)]
     summary = [*body, assumptions_text(ledger.lead, roles)]
     return Report(_data(result), summary, page=[*body, *assumptions_section(ledger.lead, roles)])
+
+
+def _top(result: Bench, verdict: str) -> list[Block]:
+    prices = f" Prices: {result.ledger.header.prices}." if result.ledger else ""
+    return [
+        Title(f"Cost and review quality on {_set_name(result)}"),
+        Text(notice(result.basis) + prices, "faint"),
+        Text(verdict, "strong"),
+        Text(_about(result)),
+    ]
 
 
 def _set_name(result: Bench) -> str:
@@ -64,17 +67,18 @@ def _about(result: Bench) -> str:
     return about + (f" The defects of {by_model:,} are model-labelled." if by_model else "")
 
 
-def _scored_report(result: Bench, top: list[Block], tables: list[Block], notes: list[str]) -> Report:
+def _scored_report(result: Bench, tables: list[Block]) -> Report:
     near = plural(lines_within(result.tolerance), "line")
     words = ", or if it says the same in other words" if result.tolerance is None else ""
-    notes += [
+    notes = [
+        *result.notes,
         f"A finding matches a label if it is within {near} of it{words}. Each matches at most one.",
         "Recall is the share of the labels that were found. Visible is the same for the labels whose place"
         " the reviewers were shown. Random is the recall of pointing at as many changed lines by chance.",
         "Precision (prec.) is the share of the findings that match a label. It is a lower bound, since"
         " labels are incomplete.",
     ]
-    top = [*top[:2], Text(_verdict(result), "strong"), *top[2:]]
+    top = _top(result, _verdict(result))
     outside = Bullets(_outside(result))
     failed = [
         f"{_name(result, entrant)} on {r.case.id}:"

@@ -26,11 +26,11 @@ def sweep_report(result: Sweep) -> Report:
     top: list[Block] = [
         Title(f"Cost of one review, by {' and '.join(axis.name for axis in result.axes)}"),
         Text(f"{SIMULATED} Prices: {result.prices}.", "faint"),
-        Text(
-            f"The bot runs {models_text(result.pipeline.roles, result.pipeline.librarian)}, today as"
-            f" {design_name(today)}.{fixed}"
-        ),
     ]
+    bot = Text(
+        f"The bot runs {models_text(result.pipeline.roles, result.pipeline.librarian)}, today as"
+        f" {design_name(today)}.{fixed}"
+    )
     unit = f", as the lowest value of {first.name} at which it does" if len(result.axes) > 1 else ""
     evens = section(f"Where one design overtakes another{unit}", _break_evens(result))
     evens = evens or [Text(f"No design overtakes another: {_why_no_break_even(result)}.")]
@@ -38,16 +38,16 @@ def sweep_report(result: Sweep) -> Report:
     notes = [*_mode_notes(result), *result.notes]
     # A column for each series of each mode is too wide for a terminal.
     narrow = _costs(result, each=not _several_series(result))
-    summary = [*top, *(winners or [narrow]), *evens, Bullets(first_few(notes, 3))]
+    summary = [*top, bot, *(winners or [narrow]), *evens, Bullets(first_few(notes, 3))]
     detail = [
         *([narrow] if winners else []),
         *section("Notes", Bullets(notes)),
         assumptions_text(result.pipeline.lead, result.pipeline.roles),
     ]
     page = [
-        *top[:2],
+        *top,
         *_decision(result),
-        *top[2:],
+        bot,
         *winners,
         *evens,
         *section("Cost curves", _curves(result), _costs(result, each=True)),
