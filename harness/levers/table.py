@@ -300,9 +300,10 @@ def read_lever(text: str) -> Lever:
             f"--try {text}: write a change as NAME=VALUE or NAME=VALUE@AGENT, such as ttl=1h. Its name is one"
             f" of: {', '.join(LEVERS)}."
         )
-    if form["name"].strip().lower() == "effort":
+    name = form["name"].strip().lower()
+    if name == "effort":
         raise HarnessError(f"--try {text}: give the share of the output that is left, such as output=0.5.")
-    kind, name = choose("change", form["name"], LEVERS), form["name"].strip().lower()
+    kind = choose("change", form["name"], LEVERS)
     value, scope = form["value"], form["scope"]
     if kind.whole_bot_only and scope and not kind.verbatim:
         raise HarnessError(f"--try {text}: {name} is for the whole bot. Leave out @{scope}.")

@@ -83,6 +83,14 @@ def _finds(variant: VariantScore, result: Compared, bound: str) -> str:
     return said + (ends.get(bound, f", but that could be anywhere from {low} to {high}") if low else "")
 
 
+def _what_would_decide(variant: VariantScore, changes: int) -> str:
+    if variant.changes_needed:
+        return f"About {variant.changes_needed:,} changes in all should decide it."
+    if changes < _FEW_CHANGES:
+        return f"{changes:,} changes are too few to tell."
+    return "It is so near that line that more changes may not decide it."
+
+
 def _why_not(variant: VariantScore, result: Compared) -> str:
     name, today, needed = variant.name, result.variants[0].name, margin(result)
     saves = (variant.saving or ZERO) > 0
@@ -99,13 +107,7 @@ def _why_not(variant: VariantScore, result: Compared) -> str:
     if variant.kept_low is None:
         return f"{subject} {_finds(variant, result, 'both')}, but one change decides nothing."
     if variant.verdict == "undecided":
-        more = (
-            f"About {variant.changes_needed:,} changes in all should decide it."
-            if variant.changes_needed
-            else f"{result.changes:,} changes are too few to tell."
-            if result.changes < _FEW_CHANGES
-            else "It is so near that line that more changes may not decide it."
-        )
+        more = _what_would_decide(variant, result.changes)
         return f"{subject} {_finds(variant, result, 'both')}. It must be sure of {needed}. {more}"
     if variant.wordy:
         return (
