@@ -16,11 +16,16 @@ SERIES = "warm, staggered, parallel, cold or all"
 
 def share(text: str) -> float:
     """Such as 0.1 or 10%."""
-    if text.endswith("%"):
-        return float(text.removesuffix("%")) / 100
-    if float(text) > 1:
+    digits = text.removesuffix("%")
+    try:
+        number = float(digits)
+    except ValueError:
+        raise BadParameter(f"it must be a plain number or a percentage, not {text}.") from None
+    if digits != text:
+        return round(number / 100, 15)  # or 0.7% would be 0.006999999999999999
+    if number > 1:
         raise BadParameter(f"{text} may mean {text}% or {text} times. Write it as a percentage.")
-    return float(text)
+    return number
 
 
 def value(

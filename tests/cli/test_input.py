@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.cli.main import app
+from harness.cli.options import share
 from harness.core import limits
 from harness.core.money import dollars
 from harness.support.table import read_number
@@ -323,3 +324,8 @@ def test_money_has_cents_or_three_significant_digits(amount, shown):
 def test_a_mistake_in_a_book_gets_what_may_stand_there(cli, entry, message):
     ran = cli("prices", "--prices", write("b.yaml", f"models:\n  m:\n    {entry}"))
     assert f"b.yaml:3: {message}" in ran.err
+
+
+@pytest.mark.parametrize(("typed", "number"), [("0.7%", 0.007), ("12.3%", 0.123), ("200%", 2), ("0.1", 0.1)])
+def test_a_percentage_is_the_share_that_one_would_type(typed, number):
+    assert share(typed) == number

@@ -464,7 +464,7 @@ def test_github_gets_a_summary_in_which_text_stays_text(cli, monkeypatch):
         ([{"messages": [1]}], [], "messages[0] is not an object"),
         ([{"contents": [{"parts": [{"text": "a"}]}]}], [], "names no model. Pass --model"),
         ([ask(text("a"))], ["--max-increase", "0.1"], "Add --baseline"),
-        ([ask(text("a"))], ["--baseline", "r.jsonl", "--max-increase", "ten"], "--max-increase"),
+        ([ask(text("a"))], ["--baseline", "r.jsonl", "--max-increase", "ten"], "a plain number"),
         ([ask(text("a"))], ["--reviews-per-month", "nan"], "a plain number"),
         ([ask(text("a"))], ["--series", "paralel"], "Did you mean 'parallel'"),
         ([chat("a", "")] * (limits.REQUESTS + 1), [], "over the limit of 2,000 requests"),
