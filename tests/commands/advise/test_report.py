@@ -266,16 +266,9 @@ def test_the_compare_command_has_the_logs_reviews_a_month(cli):
 
 
 def test_a_prefix_that_no_review_ever_read_is_not_said_to_expire(cli):
-    def call(review, turn):
-        usage = {"input_tokens": 900 * review + 500 * turn + 1000, "output_tokens": 300}
-        usage |= {"cache_read_input_tokens": 4000 * turn, "cache_creation_input_tokens": 4000 * (1 - turn)}
-        reply = {"id": f"msg_{review}_{turn}", "model": "claude-opus-5-6", "usage": usage}
-        return {
-            "response": reply,
-            "review": review,
-            "agent": "a",
-            "timestamp": 1.8e9 + 3000 * review + 9 * turn,
-        }
+    def turn(review, number):
+        counts = {"fresh": 900 * review + 500 * number + 1000, "read" if number else "write": 4000}
+        return call(3000 * review + 9 * number, **counts, output=300, review=review, model="claude-opus-5-6")
 
-    log = jsonl("log.jsonl", [call(review, turn) for review in range(20) for turn in range(2)])
+    log = jsonl("log.jsonl", [turn(review, number) for review in range(20) for number in range(2)])
     assert {cause["cause"] for cause in cli("advise", log, "--json").json["causes"]} == {"never_read", "tail"}

@@ -528,9 +528,8 @@ def test_a_quiet_weekend_is_not_when_the_calls_rose(cli):
 
 def test_a_proven_saving_is_given_for_a_month(cli):
     def review(day, number):
-        usage = {"output_tokens": (20_000 if day < 7 else 10_000) + 10 * number}
-        usage |= {"input_tokens": 1, "cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
-        reply = {"id": f"msg_{day}_{number}", "model": "claude-sonnet-5-6", "usage": usage}
+        output = (20_000 if day < 7 else 10_000) + 10 * number
+        reply = message(f"msg_{day}_{number}", 1, 0, 0, output, model="claude-sonnet-5-6")
         return {
             "response": reply,
             "review": f"{day} {number}",
