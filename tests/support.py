@@ -89,6 +89,16 @@ def commit(files, at=0):
 
 
 def not_printed(shown, ran):
-    """The parts of a page's sample output that the command did not print. A line of dots separates them."""
-    parts = (" ".join(part.split()) for part in f"\n{shown}".split("\n...\n"))
-    return [part for part in parts if part not in ran.said]
+    """The parts of a page's sample output that the command did not print, from its start and in that order.
+
+    A line of dots separates them.
+    """
+    first, *parts = (" ".join(part.split()) for part in f"\n{shown}".split("\n...\n"))
+    missing, rest = [first] * (not ran.said.startswith(first)), ran.said.removeprefix(first)
+    for part in filter(None, parts):
+        _, found, after = rest.partition(part)
+        if found:
+            rest = after
+        else:
+            missing.append(part)
+    return missing

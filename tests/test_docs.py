@@ -49,5 +49,5 @@ def test_links_lead_somewhere(page):
 )
 def test_the_readme_shows_what_the_commands_print(cli, command):
     shown = (ROOT / "README.md").read_text().partition(f"$ harness {command}\n")[2].partition("```")[0]
-    assert len(shown) > 100
+    assert len(shown) > 300
     assert not_printed(shown, cli(*command.split())) == []
