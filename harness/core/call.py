@@ -25,6 +25,14 @@ class Expectation(Struct, frozen=True, omit_defaults=True):
     idle_seconds: float = 0.0  # since the start of the last call that used the prefix
 
 
+class SideCall(Struct, frozen=True):
+    """A request that the server made on the way to its answer, and bills apart."""
+
+    role: str  # compaction, advisor or declined
+    model: str | None  # None: the one that answered
+    usage: Usage
+
+
 class Call(Struct, gc=False):
     """None means that the record does not say."""
 
@@ -48,6 +56,8 @@ class Call(Struct, gc=False):
     expect: Expectation | None = None
     status: int | None = None
     upstream: str | None = None  # who served it behind a gateway
+    answered_by: str | None = None  # the reply's name for its model, where that is not the one requested
+    side_calls: tuple[SideCall, ...] = ()
     text: str | None = None  # the model's answer
     cost: Cost = Cost(why="it has not been priced")
 

@@ -43,6 +43,7 @@ class LoggedCall(Struct, array_like=True, omit_defaults=True, gc=False):
     copied: bool = False  # into a fork, from the session that made it
     until: float | None = None  # of a sum: when the session went on with calls that it does not hold
     doubt: str | None = None  # why it may be counted elsewhere already
+    requested: str | None = None  # the model that was asked for, where the reply has another name
     of_one_model: bool = True  # False for a sum of the calls to every model
 
     # Filled in once the whole log has been read.

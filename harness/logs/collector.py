@@ -66,6 +66,7 @@ class Collected(Struct):
     counts: Counter[str] = field(default_factory=Counter)  # of rows: merged, skipped and so on
     units: set[tuple[str, str]] = set()  # each format, with each word for what stood in for a review in it
     models: set[tuple[str | None, str | None]] = set()  # each with its provider
+    renamed: set[tuple[str | None, str | None, str]] = set()  # and with another name, which was requested
     unidentified: set[tuple[str, bool]] = set()  # formats with calls that have no reply id; True: nor any id
     review_ends: dict[str | None, float] = {}
     fields: set[str] = set()  # of the user's paths, those that some row has
@@ -84,6 +85,7 @@ class Collected(Struct):
             return
         self.batches.append(pack(calls))
         self.models |= {(call.model, call.provider) for call in calls}
+        self.renamed |= {(call.model, call.provider, call.requested) for call in calls if call.requested}
         self.unidentified |= {
             (call.format, not call.id) for call in calls if not call.id or call.id_kind == "row"
         }
@@ -109,6 +111,7 @@ class Collected(Struct):
         self.exclusive |= other.exclusive
         self.units |= other.units
         self.models |= other.models
+        self.renamed |= other.renamed
         self.unidentified |= other.unidentified
         self.fields |= other.fields
         self.parents |= other.parents
@@ -210,6 +213,8 @@ class Collector:
                 call.at = log_time(value)
             elif value is not None or name != "model":
                 setattr(call, name, label(value))
+        if "model" in overrides:
+            call.requested = None
         if "agent" in overrides and "role" not in overrides:
             call.role = None  # the producer's own word would hide the user's in the split by agent
         call.groups = tuple(

@@ -1,6 +1,6 @@
 """What a call gets only once the whole log is known: its model, its review and role, and its sum's cover."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import NamedTuple
 
 from msgspec import structs
@@ -30,6 +30,7 @@ class Completion(NamedTuple):
     holders: Mapping[tuple[str, str | None], str | None]
     period: Period
     maps_calls: bool
+    as_requested: Set[tuple[str | None, str | None, str | None]]  # by model, provider and requested model
 
     def completed(self, calls: list[LoggedCall]) -> list[LoggedCall]:
         """Only those in the period, and those with no time, which may be."""
@@ -38,6 +39,9 @@ class Completion(NamedTuple):
         listings, roots, roles = self.listings, self.roots, self.roles
         for call in calls if self.holders else ():
             self._cover(call)
+        for call in calls if self.as_requested else ():
+            if (call.model, call.provider, call.requested) in self.as_requested:
+                call.model = call.requested
         for call in calls if roots else ():
             call.review = roots.get(call.review or "", call.review)
         for call in calls if roles else ():

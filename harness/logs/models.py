@@ -4,6 +4,7 @@ from functools import cache
 
 from harness.core.errors import suggestion
 from harness.logs.completion import Listing
+from harness.prices.answering import priced_as
 from harness.prices.book import Book
 from harness.prices.facts import Model
 
@@ -20,6 +21,10 @@ class Listings:
 
     def find(self, name: str | None, provider: str | None) -> Model | None:
         return self._book.find(name, provider) if name else None
+
+    def is_priced_as_requested(self, answered: str | None, provider: str | None, requested: str) -> bool:
+        asked, found = self.find(requested, provider), self.find(answered, provider)
+        return asked is not None and priced_as(asked, found) is asked
 
     def listing(self, name: str | None, provider: str | None, *, omitted: bool) -> Listing:
         """`omitted`: some call has no read count, where its provider may have left out a zero."""

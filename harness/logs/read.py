@@ -66,6 +66,7 @@ class Log:
         self.unlogged: list[Mention] = []  # that no row and no sum holds
         self._default = model
         self._listings = Listings(book, model)
+        self.aliases: dict[str, str] = {}  # a reply's name that has no price, and the model requested
         self._runs: dict[Hashable, tuple[str, Run]] = {}
         self._pages: list[tuple[str, Page]] = []
         self._last_calls: list[LoggedCall] = []  # what only sums hold, and the calls of ledgers
@@ -204,8 +205,15 @@ class Log:
         collected = self.collected
         collected.models |= {(one.model, one.provider) for one in reconciled.rest}
         billed = set(reconciled.holders.values())
+        as_requested = {names for names in collected.renamed if self._listings.is_priced_as_requested(*names)}
+        self.aliases = {
+            answered: requested
+            for answered, provider, requested in sorted(as_requested, key=str)
+            if answered and not self._listings.find(answered, provider)
+        }
         names = {
             *collected.models,
+            *((requested, provider) for _, provider, requested in as_requested),
             *((one.model, one.provider) for one in sums),
             *((name, provider) for name in billed for _, provider in collected.models),
         }
@@ -221,6 +229,7 @@ class Log:
             reconciled.holders,
             self.period,
             maps_counts(self.fields),
+            as_requested,
         )
         self._last_calls = self._completion.completed(
             [structs.replace(one, stated=None) for one in reconciled.rest]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from harness.core.money import dollars
 from harness.logs.read import Log
+from harness.prices.answering import alias_note
 from harness.prices.book import age_warning
 from harness.spend.sums import Spend
 from harness.support.text import plural
@@ -27,6 +28,7 @@ def _assumptions(spend: Spend, log: Log, assume_no_writes: bool) -> list[str]:
             "--model changed nothing, since every row names its model. To price these calls on another, use"
             f" `harness advise LOGS --try model={log.unused_model}`."
         )
+    notes += (alias_note(alias, requested) for alias, requested in log.aliases.items())
     if book.version in log.books and (warning := age_warning(book.version, book.checked)):
         notes.append(warning)
     if None in spend.days and spend.days[None].low:

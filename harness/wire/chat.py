@@ -68,6 +68,7 @@ class _Counts(Charged, frozen=True):
     service_tier: str | None = None
     speed: str | None = None
     inference_geo: str | None = None
+    iterations: Any = None  # iterations.py reads them
 
 
 def _read(counts: _Counts) -> Usage:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import msgspec
 from msgspec import Struct, structs
 
 from harness.core.usage import Usage
@@ -19,6 +18,7 @@ from harness.wire.counts import (
 )
 
 EFFORT_FIELD = "output_config.effort"
+_TURNS = (None, "message")
 
 
 class _OutputDetails(Counts, frozen=True):
@@ -55,23 +55,11 @@ def _read(counts: _Counts) -> Usage:
 
     searches = (counts.server_tool_use and counts.server_tool_use.web_search_requests) or 0
     steps = counts.iterations
-    summed = steps is not None and len(steps) > 1 and len(steps) - len(_uncounted(counts)) > 1
+    summed = steps is not None and len(steps) > 1 and sum(step.type in _TURNS for step in steps) > 1
     tier, region = terms(counts.speed, counts.service_tier, counts.inference_geo)
     if tier or region or searches or summed:
         usage = structs.replace(usage, tier=tier, region=region, web_searches=searches, summed=summed)
     return usage if counts.cost is None else counts.with_charge(usage)
-
-
-def _uncounted(counts: _Counts) -> list[_Counts]:
-    """The iterations that the top-level counts leave out: all but the answering model's own turns."""
-    steps = counts.iterations or []
-    answering = next((step.model for step in steps if step.type == "fallback_message"), None)
-    return [
-        step
-        for step in steps
-        if step.type not in (None, "message", "fallback_message")
-        or (answering and step.model not in (None, answering))
-    ]
 
 
 class _Miss(Struct, gc=False):
@@ -83,39 +71,6 @@ class Diagnostics(Struct, gc=False):
 
     def miss(self) -> str | None:
         return self.cache_miss_reason.type if self.cache_miss_reason else None
-
-
-class SideCall(Struct, frozen=True):
-    """A request that the server made on the way to its answer, and bills apart."""
-
-    role: str  # compaction, advisor or declined
-    model: str | None  # None: the reply's own
-    usage: Usage
-
-
-def has_side_calls(raw: bytes) -> bool:
-    """Or several turns of its own. The top level and a lone iteration say the same."""
-    return b"[" in raw and raw.count(b'"output_tokens"') > 2
-
-
-def side_calls(raw: bytes | msgspec.Raw) -> list[SideCall]:
-    if not has_side_calls(bytes(raw)):
-        return []
-    found: list[SideCall] = []
-
-    def collect(counts: _Counts) -> Usage:
-        whole = _read(counts)
-        for step in _uncounted(counts):
-            role = "declined" if step.type == "message" else str(step.type).removesuffix("_message")
-            usage = structs.replace(_read(step), tier=whole.tier, region=whole.region)
-            if role == "declined" and not usage.output:
-                why = "it was declined before any output, which is billed only for some reasons"
-                usage = structs.replace(usage, unpriced=why)
-            found.append(SideCall(role, step.model, usage))
-        return whole
-
-    usage_reader(_Counts, collect)(raw)
-    return found
 
 
 read_usage = usage_reader(_Counts, _read)

@@ -6,13 +6,16 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType, structs
 
-from harness.core.call import Failure, Outcome
+from harness.core.call import Failure, Outcome, SideCall
 from harness.core.usage import Usage
 from harness.wire import chat, converse, gemini, messages, responses, vercel
 from harness.wire.copilot import CopilotUsage
 from harness.wire.counts import tier_name
+from harness.wire.iterations import read_iterations
 
 Ending = tuple[Outcome, Failure | None]
+
+_OF_THE_BILL = ("usage", "usageMetadata", "copilot_usage", "service_tier")
 
 PASSED: Ending = ("pass", None)
 UNKNOWN: Ending = ("unknown", None)
@@ -78,6 +81,7 @@ class Envelope(Struct, gc=False):
     output: list[responses.Item] | _Unread | str | int | None = None
     tool_usage: responses.ToolUsage | None = None
     # Gemini
+    modelVersion: str | None = None
     usageMetadata: Raw = Raw()
     candidates: list[gemini.Candidate] | None = None
     # Converse
@@ -123,9 +127,12 @@ def ending(stop: str | None) -> Ending:
 class Reply(Struct, frozen=True):
     """A live reply's body, read as far as it can be."""
 
+    id: str | None = None
+    model: str | None = None  # that answered
     stop: str | None = None
     text: str = ""
     usage: Usage | None = None
+    side_calls: tuple[SideCall, ...] = ()
     raw_usage: dict[str, Any] | None = None
     upstream: str | None = None
     refusal_category: str | None = None
@@ -154,13 +161,15 @@ def read_reply(body: str) -> Reply | None:
         if isinstance(item, dict) and item.get("type") != "reasoning"
     ]
     usage = envelope.read_usage()
-    if usage and (sides := messages.side_calls(envelope.usage)):
-        usage = structs.replace(usage, unpriced=f"the server also made a {sides[0].role} call, billed apart")
+    fallback, usage, side_calls = read_iterations(bytes(envelope.usage), usage) or (None, usage, ())
     return Reply(
+        id=envelope.id if isinstance(envelope.id, str) else None,
+        model=fallback or envelope.model or envelope.modelVersion,
         stop=envelope.stop(),
         text="".join(_text(item.get("content")) for item in answer or [said]),
         usage=usage,
-        raw_usage={key: whole[key] for key in ("usage", "copilot_usage", "service_tier") if key in whole},
+        side_calls=side_calls,
+        raw_usage={key: whole[key] for key in _OF_THE_BILL if key in whole},
         upstream=whole["provider"] if isinstance(whole.get("provider"), str) else None,
         refusal_category=next(iter(_values(whole.get("stop_details"), {"category"})), None),
         error=error if isinstance(error, dict) else {"message": str(error)} if error else None,

@@ -4,7 +4,6 @@ import lzma
 import msgspec
 import pytest
 
-from harness.wire.messages import side_calls
 from harness.wire.replies import Envelope, ending, read_reply
 
 
@@ -89,8 +88,8 @@ def test_a_usage_of_all_zeros_is_unknown(usage):
 )
 def test_iterations_outside_the_top_level_counts_are_calls_of_their_own(steps, expected):
     usage = counts(9, 1, iterations=steps)
-    assert [(s.role, s.model, s.usage.prompt) for s in side_calls(json.dumps(usage).encode())] == expected
-    assert bool(read_reply(json.dumps({"usage": usage})).usage.unpriced) == bool(expected)
+    side_calls = read_reply(json.dumps({"usage": usage})).side_calls
+    assert [(side.role, side.model, side.usage.prompt) for side in side_calls] == expected
 
 
 def test_a_function_call_is_a_normal_ending():

@@ -67,7 +67,9 @@ class Vercel(_Runs):
                 if step.finish_reason not in (None, "unknown", "other")
                 else None
             )
-            self.add(call, text)
+            if labelled.model != call.model:
+                call.requested = labelled.model
+            self.add_with_iterations(call, text, step.usage)
         if result.total_usage and not result.steps:
             model = (result.response and result.response.model_id) or labelled.model
             self.add_sum(

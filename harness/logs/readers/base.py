@@ -13,6 +13,7 @@ from harness.logs.batch import digest
 from harness.logs.call import LoggedCall
 from harness.logs.collector import Collector, SourceRow
 from harness.logs.fields import label
+from harness.wire.iterations import read_iterations
 from harness.wire.replies import ending
 
 T = TypeVar("T")
@@ -55,6 +56,25 @@ class Reader:
         call.format = self.format.name
         self.collected.units.add((call.format, self.unit if call.review else ""))
         self.collector.add(call, row)
+
+    def add_with_iterations(self, call: LoggedCall, row: SourceRow, usage: bytes | Raw) -> None:
+        """Add a call, and each other request that the provider's own `usage` lists for it."""
+        iterations = read_iterations(bytes(usage), call.usage)
+        if iterations is None:
+            self.add(call, row)
+            return
+        call.model = iterations.fallback or call.model
+        call.usage = iterations.usage
+        if call.early_output is not None:
+            unended(call)
+        self.add(call, row)
+        for index, side in enumerate(iterations.side_calls):
+            beside = structs.replace(call, usage=side.usage, agent=side.role, role=side.role)
+            beside.id = call.id and f"{call.id} {index}"
+            beside.outcome = beside.early_output = beside.stated = None
+            if side.model:
+                beside.model, beside.requested = side.model, None
+            self.add(beside, row)
 
     def add_sum(self, call: LoggedCall, row: SourceRow, series: str | bytes) -> None:
         """A row that sums calls, which may be in the log too. The largest of a `series` stands."""

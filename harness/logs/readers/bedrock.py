@@ -66,7 +66,8 @@ class Invocations(Reader):
     def read(self, text: bytes) -> None:
         row = _invocation(text)
         sent, got = row.input or _Body(), row.output or _Body()
-        said, stop = _read_body(got.output_body_json)
+        chunks = _chunks(got.output_body_json)
+        said, stop = _usage_and_ending(chunks)
         # The body repeats the counts, and alone has their lifetimes and the tier.
         write = first(sent.cache_write_input_token_count, said.written)
         long = None if said.write_long is None else min(said.write_long, write or 0)
@@ -84,18 +85,24 @@ class Invocations(Reader):
             usage, row.model_id, log_time(row.timestamp), outcome("error" if row.error_code else stop)
         )
         call.id, call.id_kind, call.provider = row.request_id, "row", "bedrock"
-        self.add(call, text)
+        last_usage = next((chunk.usage for chunk in reversed(chunks) if chunk.usage), b"")
+        self.add_with_iterations(call, text, last_usage)
 
 
-def _read_body(raw: msgspec.Raw) -> tuple[Usage, str | None]:
-    """The usage and the ending of a reply, or of the list of a stream's events."""
+def _chunks(raw: msgspec.Raw) -> list[_Chunk]:
+    """A reply, or the list of a stream's events."""
     try:
         body = _reply(raw) if raw else None
     except msgspec.ValidationError:  # each maker's models answer in their own form
-        body = None
-    chunks = body if isinstance(body, list) else [body] if body else []
+        return []
+    if isinstance(body, list):
+        return body
+    return [body] if body else []
+
+
+def _usage_and_ending(chunks: list[_Chunk]) -> tuple[Usage, str | None]:
     usage = next(filter(None, ((chunk.message or chunk).read_usage() for chunk in chunks)), Usage())
     stop = next(filter(None, ((chunk.delta or chunk).stop() for chunk in chunks)), None)
-    if isinstance(body, list):  # the first event's output count is a placeholder
-        usage = structs.replace(usage, output=None)
+    if any(chunk.message for chunk in chunks) or len(chunks) > 1:
+        usage = structs.replace(usage, output=None)  # the first event's count is a placeholder
     return usage, stop

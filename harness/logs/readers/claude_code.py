@@ -12,11 +12,11 @@ from harness.logs.collector import BROKEN, COMPACTION, Collector
 from harness.logs.fields import label, lookup
 from harness.logs.readers.base import Format, Reader, UnknownKind, decoder, outcome, stated_cost, unended
 from harness.logs.readers.formats import TRANSCRIPT_KINDS
-from harness.logs.readers.replies import BEDROCK_ID, add_side_calls
+from harness.logs.readers.replies import BEDROCK_ID
 from harness.logs.running import ModelTotal, Snapshot
 from harness.prices.facts import Count
 from harness.support.times import log_time
-from harness.wire.messages import Diagnostics, has_side_calls, read_usage
+from harness.wire.messages import Diagnostics, read_usage
 
 _NOT_A_MODEL = "<synthetic>"  # Claude Code's own messages, such as the notice of an error
 _TOOL_RESULT = b'"message":{"role":"user"'
@@ -128,11 +128,6 @@ class Claude(Reader):
         """A request that got no status may have been billed. Its random `wait` tells it from the others."""
         key = session, round(wait) if isinstance(wait, int | float) else str(at)
         self.collector.unlogged(key, log_time(at), None, BROKEN)
-
-    def add_message(self, call: LoggedCall, usage: bytes, text: bytes) -> None:
-        self.add(call, text)
-        if has_side_calls(usage):
-            add_side_calls(self, call, usage, text)
 
 
 def is_a_reply(message: Message) -> bool:
@@ -248,4 +243,4 @@ class Transcripts(Claude):
             ):
                 self._repeats += 1
                 return
-        self.add_message(call, usage, text)
+        self.add_with_iterations(call, text, usage)

@@ -116,7 +116,7 @@ class AgentSdk(Claude):
     def _release(self, session: _Session, *, summed: bool) -> None:
         for call, usage, text in session.waiting:
             call.near, call.scopes = session.near, () if summed else (UNSUMMED,)
-            self.add_message(call, usage, text)
+            self.add_with_iterations(call, text, usage)
         session.waiting, session.sub_agents = [], []
 
     def close(self) -> None:

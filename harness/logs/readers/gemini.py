@@ -11,7 +11,6 @@ from harness.wire.replies import Envelope
 
 
 class _Reply(Envelope, gc=False):
-    modelVersion: str | None = None
     responseId: str | None = None
     createTime: Any = None
     timestamp: Any = None
@@ -33,6 +32,8 @@ class Gemini(BotRows):
         reply = outer.response or outer
         at = log_time(reply.createTime or outer.timestamp)
         call = LoggedCall(reply.read_usage(), reply.modelVersion or outer.model, at, outcome(reply.stop()))
+        if outer.model != call.model:
+            call.requested = outer.model
         call.id, call.id_kind = reply.responseId, "sure reply"
         if b'"trafficType"' in bytes(reply.usageMetadata):  # only Vertex sends it
             call.provider = "vertex"

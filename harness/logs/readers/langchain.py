@@ -70,7 +70,7 @@ class LangChain(BotRows):
                 "row" if message.id.startswith(("run-", "lc_run-")) else "reply",
             )
         self.read_labels(call, _labels(text))
-        self.add(call, text)
+        self.add_with_iterations(call, text, reply.usage or reply.token_usage)
 
     def _usage(self, counts: _Counts, sent: Usage, tier: str | None) -> Usage:
         """`sent` is the provider's own usage, which alone shows searches, the region and a charge."""

@@ -41,6 +41,7 @@ class _Row(Struct, gc=False):
     request_id: str | None = None
     call_type: str | None = None
     model: str | None = None
+    model_group: str | None = None
     custom_llm_provider: str | None = None
     status: str | None = None
     cache_hit: Any = None
@@ -71,7 +72,8 @@ class LiteLlm(Reader):
             self.collected.counts["skipped"] += 1
             return
         reply = row.response if isinstance(row.response, Envelope) else Envelope()
-        usage, failed = _usage(row, reply), row.status == "failure"
+        metadata = _metadata_of(row)
+        usage, failed = _usage(row, metadata, reply), row.status == "failure"
         if failed and not usage.output:
             usage = structs.replace(usage, unpriced="it failed, and LiteLLM does not know what was billed")
         ended = "fail" if failed else outcome(reply.stop()) or ("pass" if row.status == "success" else None)
@@ -87,18 +89,26 @@ class LiteLlm(Reader):
         call.stated = stated_cost(row.spend or row.response_cost)
         if call.id and _OWN_ID.match(call.id):
             call.id_kind = "row"
-        self.add(call, text)
+        # The proxy may put the caller's own name for the model back into the reply.
+        if reply.model and reply.model not in (row.model, row.model_group):
+            call.model, call.requested = reply.model, call.model
+        self.add_with_iterations(call, text, metadata.usage_object or reply.usage)
 
 
-def _usage(row: _Row, reply: Envelope) -> Usage:
+def _metadata_of(row: _Row) -> _Metadata:
+    if not isinstance(row.metadata, str):
+        return row.metadata or _Metadata()
     try:
-        metadata = _metadata(row.metadata or "{}") if isinstance(row.metadata, str) else row.metadata
+        return _metadata(row.metadata or "{}")
     except msgspec.DecodeError as error:
         raise msgspec.ValidationError("its `metadata` is text, but not JSON") from error
-    usage, sent = read_usage(metadata.usage_object) if metadata else None, reply.read_usage()
+
+
+def _usage(row: _Row, metadata: _Metadata, reply: Envelope) -> Usage:
+    usage, sent = read_usage(metadata.usage_object), reply.read_usage()
     if usage is None or usage.prompt is None:
         usage = sent or tokens(row.prompt_tokens, None, None, None, row.completion_tokens, inclusive=True)
-    said = row.cost_breakdown or (metadata and metadata.cost_breakdown) or _Breakdown()
+    said = row.cost_breakdown or metadata.cost_breakdown or _Breakdown()
     served = reply.service_tier if isinstance(reply.service_tier, str) else None
     batch = "retrieve_batch" in (row.call_type or "")
     return structs.replace(

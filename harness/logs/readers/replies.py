@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Raw, Struct, structs
+from msgspec import Raw, Struct
 
 from harness.core.usage import NOTHING
 from harness.logs.batch import digest
@@ -10,7 +10,7 @@ from harness.logs.call import LoggedCall
 from harness.logs.fields import label
 from harness.logs.readers.base import Reader, decoder, outcome, unended
 from harness.support.times import log_time
-from harness.wire.messages import Diagnostics, has_side_calls, side_calls
+from harness.wire.messages import Diagnostics
 from harness.wire.replies import Envelope
 
 BEDROCK_ID = "msg_bdrk_"
@@ -126,7 +126,7 @@ class Replies(BotRows):
             or outer.created_at
             or outer.created
         )
-        model = row.model or outer.model or row.modelId
+        model = row.model or row.modelVersion or outer.model or row.modelId
         call = LoggedCall(
             usage,
             model,
@@ -144,9 +144,8 @@ class Replies(BotRows):
             call.provider = "openrouter"
         elif isinstance(outer.provider, str) and not outer.is_from_provider():
             call.provider = outer.provider
-        # A reply from Bedrock has the maker's plain name. Only the request's id shows a region's price.
-        if row is not outer and outer.model and f".{row.model}" in outer.model:
-            call.model = outer.model
+        if outer.model != model:
+            call.requested = outer.model
         streaming = call.outcome is None and (stop is not None or row.stop_reason is None)
         return unended(call) if streaming else call
 
@@ -158,20 +157,4 @@ class Replies(BotRows):
                 self.collected.counts["no region"] += 1
             if row is outer and not (reply.startswith(_REPLY_IDS) or row.is_from_provider()):
                 call.id, call.id_kind = f"{digest(text):x}", "row"  # only the very same row repeats it
-        self.add(call, text)
-        if has_side_calls(usage := bytes(row.usage)):
-            add_side_calls(self, call, usage, text)
-
-
-def add_side_calls(reader: Reader, call: LoggedCall, usage: bytes, text: bytes) -> None:
-    for index, side in enumerate(side_calls(usage)):
-        beside = structs.replace(
-            call, usage=side.usage, model=side.model or call.model, agent=side.role, role=side.role
-        )
-        beside.id, beside.outcome, beside.early_output, beside.stated = (
-            call.id and f"{call.id} {index}",
-            None,
-            None,
-            None,
-        )
-        reader.add(beside, text)
+        self.add_with_iterations(call, text, row.usage or outer.usage)

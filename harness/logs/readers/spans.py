@@ -41,6 +41,7 @@ _NAMES = {
     "audio": (_GEN_AI + "details.input_audio_tokens", _INFERENCE + "prompt_details.audio"),
     "cost": (_GEN_AI + "cost", "operation.cost", "llm.cost.total"),
     "model": ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model", "embedding.model_name"),
+    "requested": ("gen_ai.request.model",),
     "provider": ("gen_ai.provider.name", "llm.provider", "gen_ai.system"),
     "tier": (
         *("openai.response.service_tier", "gen_ai.openai.response.service_tier"),
@@ -74,6 +75,7 @@ class _Said(Struct, gc=False):
     audio: Count = 0
     cost: Any = None
     model: str | None = None
+    requested: str | None = None
     provider: str | None = None
     tier: str | None = None
     asked: Any = None
@@ -227,6 +229,8 @@ class Spans(TraceReader):
             seconds=at and end and end - at,
             stated=said.cost and stated_cost(said.cost),
         )
+        if said.requested != said.model:
+            call.requested = said.requested
         source = f"{source} {said.provider}"
         if counted:
             omits_zeros = (
