@@ -71,6 +71,16 @@ def first_present(node: Any, *paths: str) -> Any:
     return next((value for path in paths if (value := at(node, path)) is not None), None)
 
 
+def values_under(node: Any, keys: set[str]) -> list[str]:
+    """Each text or whole number under one of these keys, at any depth."""
+    if isinstance(node, list):
+        return [found for item in node for found in values_under(item, keys)]
+    if not isinstance(node, dict):
+        return []
+    own = [str(value) for key, value in node.items() if key in keys and isinstance(value, str | int)]
+    return own + values_under(list(node.values()), keys)
+
+
 def compact(value: Any) -> str:
     """JSON with its keys in the order sent."""
     return msgspec.json.encode(value).decode()
