@@ -1,5 +1,7 @@
 """Which model a call is priced as, when its request and its reply each name one."""
 
+import re
+
 from harness.prices.facts import Model
 from harness.prices.forms import plain_name
 
@@ -10,13 +12,14 @@ def priced_as(requested: Model, answered: Model | None) -> Model:
         return requested  # a gateway's alias, most likely
     if answered.name == requested.name:
         return requested
+    if answered.rates == requested.rates and _is_full_name(answered.name, requested.name):
+        return requested
     # A cloud's reply has the maker's plain name, and only the request's id shows a region's price.
     if requested.host and plain_name(answered.name) == plain_name(requested.name):
         return requested
     return answered
 
 
-def alias_note(alias: str, requested: str) -> str:
-    return (
-        f"Replies name the model {alias!r}, which has no price. They are priced as {requested}, as requested."
-    )
+def _is_full_name(name: str, short: str) -> bool:
+    """As gpt-5.6-sol is of gpt-5.6, and gpt-3.5-turbo-0125 of gpt-3.5-turbo. A version is another model."""
+    return bool(re.fullmatch(rf"{re.escape(short)}-(\d{{4}}|[a-z]+)", name))
