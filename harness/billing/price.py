@@ -1,14 +1,15 @@
 """From tokens to dollars. Nothing here rounds: many calls cost less than a cent."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct, structs
 
 from harness.core.call import Call
-from harness.core.money import ZERO, Cost
+from harness.core.money import ZERO, Cost, total_cost
 from harness.core.usage import NOTHING, Usage
 from harness.prices.facts import Model, Rates, Tiers
 
@@ -20,6 +21,16 @@ _PER_SEARCH = Decimal("1e-3")
 # What providers say when nothing special applied.
 _STANDARD = frozenset({"", "standard", "default", "auto", "on_demand"})
 _ANYWHERE = frozenset({"", "global", "not_available"})
+
+
+Others = Mapping[str, Model]  # the models that a reply names beside the one requested, by its names for them
+NO_OTHERS: Others = {}
+
+
+class BilledPart(NamedTuple):
+    model: Model
+    usage: Usage | None
+    role: str | None = None  # of a side call
 
 
 class Split(Struct, frozen=True, gc=False):
@@ -199,12 +210,18 @@ def _longest(usage: Usage, model: Model, rates: Tariff) -> Tariff:
     return rates.tier(min(prompt, model.max_input or model.context or prompt))
 
 
+def with_lifetime(usage: Usage, *, long: bool) -> Usage:
+    """`long`: the request asked for the long lifetime, so a write with no lifetime given was a long one."""
+    if long and usage.write and usage.write_long is None:
+        return structs.replace(usage, write=0, write_long=usage.write)
+    return usage
+
+
 def buckets(usage: Usage, long: bool = False) -> tuple[int, int, int, int, int]:
-    """Fresh, read, write, long write and output. `long`: a write with no lifetime given was a long one."""
-    write, write_long = usage.write or 0, usage.write_long or 0
-    if long and usage.write_long is None:
-        write, write_long = 0, write
-    return usage.fresh or 0, usage.read or 0, write, write_long, usage.output or 0
+    """Fresh, read, write, long write and output."""
+    if long:
+        usage = with_lifetime(usage, long=True)
+    return usage.fresh or 0, usage.read or 0, usage.write or 0, usage.write_long or 0, usage.output or 0
 
 
 def quantities(usage: Usage, long: bool = False) -> tuple[int, int, int, int, int, int, int]:
@@ -261,6 +278,25 @@ def billed_usage(call: Call) -> Usage | None:
     return structs.replace(usage, read=0) if usage and usage.read is None and call.unshared else usage
 
 
-def call_cost(call: Call, offer: "Offer", *, assume_no_writes: bool = False) -> Cost:
-    usage = billed_usage(call)
-    return price(usage, offer.model, call.moment, long=offer.long, assume_no_writes=assume_no_writes)
+def billed_parts(call: Call, offer: "Offer", others: Others) -> list[BilledPart]:
+    """The answer at the model that gave it, and then each side call at its own."""
+    answering = others.get(call.answered_by or "", offer.model)
+    parts = [BilledPart(answering, billed_usage(call))]
+    for side in call.side_calls:
+        if side.model is None or side.model in others:
+            parts.append(BilledPart(others.get(side.model or "", answering), side.usage, side.role))
+        else:
+            why = f"the server also called {side.model}, which has no price"
+            parts.append(BilledPart(answering, structs.replace(side.usage, unpriced=why), side.role))
+    return parts
+
+
+def call_cost(
+    call: Call, offer: "Offer", others: Others = NO_OTHERS, *, assume_no_writes: bool = False
+) -> Cost:
+    return total_cost(
+        [
+            price(part.usage, part.model, call.moment, long=offer.long, assume_no_writes=assume_no_writes)
+            for part in billed_parts(call, offer, others)
+        ]
+    )

@@ -1,6 +1,7 @@
 """A pipeline's requests in one mode and one trial, less what changes from one review to the next."""
 
 from collections import Counter as Tallies
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -52,10 +53,12 @@ class Request(Struct, frozen=True, gc=False):
         role = self.template.role
         return reservation(role.offer, self.prompt, role.output_cap, self.template.counter.margin)
 
-    def body(self, nonce: str | None = None) -> dict[str, Any]:
+    def body(self, nonce: str | None = None, edit: Callable[[str], str] = str) -> dict[str, Any]:
+        """`edit` is applied to the text of each segment."""
         role = self.template.role
+        prompt = tuple(structs.replace(segment, text=edit(segment.text)) for segment in self.prompt)
         return request_body(
-            role.offer, self.prompt, role.output_cap, findings=role.writes == "findings", nonce=nonce
+            role.offer, prompt, role.output_cap, findings=role.writes == "findings", nonce=nonce
         )
 
     @property

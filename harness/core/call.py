@@ -43,7 +43,7 @@ class Call(Struct, gc=False):
     review: str | None = None  # all the calls for one push of one change
     agent: str | None = None  # one conversation of that review
     role: str | None = None  # what the agent is for; several agents may have one role
-    unbilled: bool = False  # never sent, or rejected in a way that the provider documents as free
+    unbilled: bool = False  # never sent, or turned away before any output
 
     stage: str | None = None
     turn: int = 1
@@ -56,6 +56,7 @@ class Call(Struct, gc=False):
     expect: Expectation | None = None
     status: int | None = None
     upstream: str | None = None  # who served it behind a gateway
+    assumed_unbilled: bool = False  # it is `unbilled` since it was turned away, though no provider says so
     answered_by: str | None = None  # the reply's name for its model, where that is not the one requested
     side_calls: tuple[SideCall, ...] = ()
     text: str | None = None  # the model's answer

@@ -22,6 +22,17 @@ def sum_if_known(amounts: Sequence[Decimal | None]) -> Decimal | None:
     return None if None in amounts else sum(filter(None, amounts), ZERO)
 
 
+def total_cost(costs: Sequence[Cost]) -> Cost:
+    if len(costs) == 1:
+        return costs[0]
+    known = sum((cost.usd for cost in costs if cost.usd is not None), ZERO)
+    unknown = [cost for cost in costs if cost.usd is None]
+    if not unknown:
+        return Cost(known)
+    low = known + sum(cost.low for cost in unknown)
+    return Cost(why=unknown[0].why, low=low, high=sum_if_known([known, *(cost.high for cost in unknown)]))
+
+
 def decimal(number: float) -> Decimal:
     """The number as it is written, not its binary expansion."""
     return Decimal(str(number))

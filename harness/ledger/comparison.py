@@ -15,6 +15,7 @@ from msgspec import Struct
 from harness.core.errors import HarnessError
 from harness.core.money import ZERO
 from harness.ledger.schema import COMPARISON_FORMAT, StoredCall, StoredCost, StoredOffer
+from harness.prices.facts import Model
 
 RERUN = "rerun"  # the reviewer that is a second run of today's bot; a variant goes by its number
 
@@ -96,6 +97,7 @@ class CallEnded(_Line, frozen=True, kw_only=True, tag="end"):
     call: StoredCall
     raw: dict[str, Any] | None = None  # the usage as the provider sent it
     held: Decimal  # against the cap
+    models: dict[str, Model] = {}  # those that the reply names beside the one requested
 
 
 class ReviewEnded(_Line, frozen=True, kw_only=True, tag="review"):
@@ -148,6 +150,10 @@ class RelayedCall(Struct):
     @property
     def held(self) -> Decimal:
         return self.ended.held if self.ended else self.began.reserved
+
+    @property
+    def others(self) -> dict[str, Model]:
+        return self.ended.models if self.ended else {}
 
 
 class ComparisonLedger:

@@ -10,9 +10,9 @@ from harness.billing.expected import Load
 from harness.billing.price import tariff
 from harness.bot.stages import Role
 from harness.core.assumptions import Assumptions, BandEnd, exactly
-from harness.core.call import Call
+from harness.core.call import Call, SideCall
 from harness.core.usage import Usage
-from harness.ledger.schema import StoredCall, StoredLoad, StoredOffer, StoredRole
+from harness.ledger.schema import StoredCall, StoredLoad, StoredOffer, StoredRole, StoredUsage
 from harness.prices.offers import Offer
 from harness.prices.providers import Provider, providers
 
@@ -39,11 +39,16 @@ def restored_call(stored: StoredCall, **changes: Any) -> Call:
     return recast(
         stored,
         Call,
-        usage=Usage(**structs.asdict(stored.usage)) if stored.usage else None,
+        usage=stored.usage and _usage(stored.usage),
+        side_calls=tuple(SideCall(side.role, side.model, _usage(side.usage)) for side in stored.side_calls),
         at=stored.at and stored.at.timestamp(),
         agent=stored.agent or stored.role,
         **changes,
     )
+
+
+def _usage(stored: StoredUsage) -> Usage:
+    return Usage(**structs.asdict(stored))
 
 
 def offer_of(stored: StoredOffer) -> Offer:

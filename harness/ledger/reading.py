@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from harness.billing.expected import Load
-from harness.billing.price import call_cost
+from harness.billing.price import NO_OTHERS, Others, call_cost
 from harness.billing.reserve import held
 from harness.bot.stages import Role
 from harness.core.call import Call
@@ -34,7 +34,7 @@ from harness.ledger.schema import (
     Today,
 )
 from harness.prices.book import Book
-from harness.prices.offers import Offer, repriced
+from harness.prices.offers import Offer, others_repriced, repriced
 
 _decode = msgspec.json.Decoder(Sequel).decode
 
@@ -48,6 +48,7 @@ class Attempt(Struct):
     line: int  # where it was last written
     reserved: Decimal = ZERO
     held: Decimal = ZERO  # against the cap
+    others: Others = {}
 
     @property
     def task(self) -> tuple[int, str | None]:
@@ -117,15 +118,16 @@ class Ledger:
             renewed = {id(old): new for old, new in zip(self.roles, roles, strict=True)}
             for entry in self.entries:
                 entry.role = renewed[id(entry.role)]
+                entry.others = others_repriced(entry.others, entry.role.offer, book)
             self.roles = roles
             self.header = structs.replace(header, prices=book.version, prices_checked=book.checked)
         for entry in self.entries:
             if entry.call.seconds is not None:  # one that never ended has no tokens to price
-                entry.call = _priced(entry.call, entry.role.offer, assume_no_writes)
+                entry.call = _priced(entry.call, entry.role.offer, entry.others, assume_no_writes)
 
 
-def _priced(call: Call, offer: Offer, assume_no_writes: bool = False) -> Call:
-    return structs.replace(call, cost=call_cost(call, offer, assume_no_writes=assume_no_writes))
+def _priced(call: Call, offer: Offer, others: Others = NO_OTHERS, assume_no_writes: bool = False) -> Call:
+    return structs.replace(call, cost=call_cost(call, offer, others, assume_no_writes=assume_no_writes))
 
 
 def read_ledger(lines: Iterable[tuple[int, str]], name: str) -> Ledger:
@@ -214,7 +216,8 @@ def _assemble(ledger: Ledger, records: dict[int, Sequel]) -> None:
             taken = getattr(record, "held", None)
             if taken is None:
                 taken = held(role.offer, reserved, call)
-            entries[key] = Attempt(call, stored.lane, role, number, reserved, taken)
+            others = record.models if isinstance(record, End) else {}
+            entries[key] = Attempt(call, stored.lane, role, number, reserved, taken, others)
         elif isinstance(record, Stopped):
             ledger.stops[record.lane] = record.why
         elif isinstance(record, Done):

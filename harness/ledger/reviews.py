@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from harness.billing.price import Split, billed_usage, quantities, tariff_for
+from harness.billing.price import Split, billed_parts, quantities, tariff_for
 from harness.billing.totals import Tally, Totals
 from harness.bot.modes import Design
 from harness.cache.guard import Miss, judge
@@ -73,9 +73,11 @@ def totals_of(ledger: Ledger) -> Totals:
 
 
 def _split(entry: Attempt) -> Split:
-    offer, usage = entry.role.offer, billed_usage(entry.call)
-    rates = usage and tariff_for(usage, offer.model, entry.call.moment)
-    return rates.split(*quantities(usage, offer.long)) if rates and usage else Split()
+    offer, split = entry.role.offer, Split()
+    for model, usage, _ in billed_parts(entry.call, offer, entry.others):
+        if usage and (rates := tariff_for(usage, model, entry.call.moment)):
+            split += rates.split(*quantities(usage, offer.long))
+    return split
 
 
 def _tally(ledger: Ledger, lanes: Iterable[int], entries: Iterable[Attempt]) -> Tally:

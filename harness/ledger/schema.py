@@ -1,7 +1,8 @@
 """Ledger format 2, one JSON object a line. docs/ledger.md describes it.
 
-These structs are the format, so they are the ledger's own and change only with its number. A model is
-stored as an entry of a price book, which is a released format too.
+These structs are the format, so they are the ledger's own. They may gain a field with a default, and
+change otherwise only with its number. A model is stored as an entry of a price book, which is a released
+format too.
 """
 
 from datetime import date, datetime
@@ -49,6 +50,12 @@ class StoredCost(_Part, frozen=True):
     high: Decimal | None = None
 
 
+class StoredSideCall(_Part, frozen=True):
+    role: str
+    model: str | None
+    usage: StoredUsage
+
+
 class StoredExpectation(_Part, frozen=True):
     state: Literal["warm", "cold"]
     shared_tokens: int
@@ -77,6 +84,9 @@ class StoredCall(_Part, frozen=True, kw_only=True):
     expect: StoredExpectation | None = None
     status: int | None = None
     upstream: str | None = None
+    assumed_unbilled: bool = False
+    answered_by: str | None = None
+    side_calls: tuple[StoredSideCall, ...] = ()
     text: str | None = None
 
 
@@ -207,6 +217,7 @@ class End(_Record, frozen=True, tag="end"):
     call: StoredCall
     raw: dict[str, Any] | None = None  # the usage as the provider sent it
     held: Decimal | None = None  # against the cap
+    models: dict[str, Model] = {}  # those that the reply names beside the one requested
 
 
 class Stopped(_Record, frozen=True, tag="stop"):

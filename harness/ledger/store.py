@@ -23,8 +23,8 @@ _FREE_BYTES = 20 * limits.MB  # far more than a run's ledger and findings
 
 
 class Writer:
-    def __init__(self, file: BinaryIO, *, durable: bool) -> None:
-        self._file, self._durable = file, durable
+    def __init__(self, folder: Path, file: BinaryIO, *, durable: bool) -> None:
+        self.folder, self._file, self._durable = folder, file, durable
 
     def append(self, record: Struct) -> None:
         line = encode(record)
@@ -49,6 +49,17 @@ def new_folder(out: Path, command: str) -> Path:
     return folder
 
 
+def keep_private(folder: Path) -> None:
+    """For a folder that holds what a bot wrote: only its owner may enter it, and git ignores it."""
+    try:
+        folder.chmod(0o700)
+        (folder / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise HarnessError(
+            f"{folder}: cannot be made private: {error.strerror}. Use another --out."
+        ) from error
+
+
 @contextmanager
 def writing(folder: Path, *, durable: bool) -> Iterator[Writer]:
     # Unbuffered, so that on a full disk nothing is left to fail a second time at closing.
@@ -64,7 +75,7 @@ def writing(folder: Path, *, durable: bool) -> Iterator[Writer]:
             file.seek(-1, os.SEEK_END)
             if file.read(1) != b"\n":  # close a torn line, so that it cannot swallow the next record
                 file.write(b"\n")
-        yield Writer(file, durable=durable)
+        yield Writer(folder, file, durable=durable)
 
 
 def find_run(run: str | Path | None, out: Path) -> Path:

@@ -33,7 +33,7 @@ def approve(
     offers = list({id(role.offer): role.offer for role in roles}.values())
     spent = Spent(untried={offer.model.name for offer in offers if sets_own_prices(offer)})
     for entry in earlier.entries:
-        spent.add(entry.call, entry.reserved, entry.held)
+        spent.add(entry.call, entry.role.offer, entry.others, entry.reserved, entry.held)
 
     finished = {entry.task for entry in earlier.entries if entry.call.finished}
     finished |= {(index, request.agent) for index in earlier.done for request in lanes[index].largest}

@@ -1,29 +1,24 @@
-"""Drive reviews live: reserve the worst case, record the start, send, price, record the end."""
+"""Drive reviews live, wave by wave, with the retries that each outcome allows."""
 
 import asyncio
 import random
 import time
 from asyncio import sleep as pause
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from msgspec import structs
-
-from harness.billing.price import call_cost
-from harness.billing.reserve import held
 from harness.bot.review_plan import Request
 from harness.core.call import Call
 from harness.core.money import ZERO
 from harness.core.prompt import is_marked, size
-from harness.ledger.convert import stored_call
-from harness.ledger.schema import Done, End, Record, Start, Stopped
-from harness.live.budget import Budget
-from harness.live.client import Client, Exchange
+from harness.ledger.schema import Done, End, Start, Stopped
+from harness.live.account import Account, StartedCall
+from harness.live.client import Client
+from harness.live.exchange import Exchange
 from harness.live.flight import Flight, answer_of
 from harness.live.gate import Permit
 from harness.live.loop import run_to_end
-from harness.live.needs import Spent
 from harness.live.outcome import Interpretation, interpret
 from harness.live.rejections import Rejections
 from harness.prices.offers import Offer
@@ -31,14 +26,13 @@ from harness.prices.offers import Offer
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.5, 8.0, 120.0
 
 
-def fly(permit: Permit, flights: Sequence[Flight], record: Callable[[Record], None], spent: Spent) -> None:
-    run_to_end(_Engine(permit, record, spent).run(flights))
+def fly(permit: Permit, flights: Sequence[Flight], account: Account) -> None:
+    run_to_end(_Engine(permit, account).run(flights))
 
 
 class _Engine:
-    def __init__(self, permit: Permit, record: Callable[[Record], None], spent: Spent) -> None:
-        self._permit, self._record, self._spent = permit, record, spent
-        self._budget = Budget(permit.cap, spent)
+    def __init__(self, permit: Permit, account: Account) -> None:
+        self._permit, self._account, self._budget = permit, account, account.budget
         self._slots = asyncio.Semaphore(permit.concurrency)
         self._rejections = Rejections()
         self._clients: dict[str, Client] = {}
@@ -62,15 +56,16 @@ class _Engine:
                 calls = await self._wave(flight, wave)
                 wave = None if flight.stop else flight.next_wave(list(map(answer_of, wave, calls)))
             if flight.stop:
-                self._record(Stopped(flight.lane, flight.stop))
+                self._account.record(Stopped(flight.lane, flight.stop))
             elif flight.open_ended:
-                self._record(Done(flight.lane))
+                self._account.record(Done(flight.lane))
 
     async def _wave(self, flight: Flight, wave: list[Request]) -> list[Call]:
         """Each agent's last attempt, or none if the wave cannot start."""
         calls = {request.agent: call for request in wave if (call := flight.finished(request))}
         while not flight.stop and (due := [request for request in wave if request.agent not in calls]):
-            await self._budget.wait_for_charges(set(map(_model, due)))
+            # A claim for nothing waits until a call in flight has shown what a gateway charges.
+            await asyncio.wrap_future(self._budget.reserve(dict.fromkeys(map(_model, due), ZERO)))
             if first := next((request for request in due if self._budget.goes_alone(_model(request))), None):
                 flight.send_ahead(first, due)
                 due = [first]
@@ -88,8 +83,10 @@ class _Engine:
         return await self._reserve(flight, due)
 
     async def _reserve(self, flight: Flight, due: Sequence[Request]) -> bool:
-        worst = sum((flight.reservation(request) for request in due), ZERO)
-        if not await self._budget.reserve(worst, set(map(_model, due))):
+        worst: dict[str, Decimal] = {}
+        for request in due:
+            worst[_model(request)] = worst.get(_model(request), ZERO) + flight.reservation(request)
+        if not await asyncio.wrap_future(self._budget.reserve(worst)):
             flight.stop = "budget"
             return False
         if any(map(self._doomed, due)):  # asked last, since another series may have met it meanwhile
@@ -107,7 +104,7 @@ class _Engine:
         while True:
             tries += 1
             call, result, retry_after = await self._attempt(flight, request, flight.tried(request) + tries)
-            if result.blame == "text" or self._doomed(request):
+            if result.error == "text" or self._doomed(request):
                 flight.stop = "rejected"
             retry = (result.next == "again" and not asked_again) or (
                 result.next == "wait" and (retry_after or 0) <= _LONGEST_RETRY_AFTER
@@ -126,41 +123,23 @@ class _Engine:
     ) -> tuple[Call, Interpretation, float | None]:
         role, reserved = request.template.role, flight.reservation(request)
         offer, at = role.offer, datetime.now(UTC)
-        body = flight.body(request)
-        self._record(Start(flight.lane, role.name, number, at, reserved, role.stage, request.agent))
+        body = flight.body(request, self._account.mask)
+        started = StartedCall(offer, reserved, flight.lane, End)
+        self._account.start(
+            started, Start(flight.lane, role.name, number, at, reserved, role.stage, request.agent)
+        )
         start = time.monotonic()
         call = flight.starting(request, number, at, start)
-        exchange = await self._client(offer).send(
-            offer.api, body, self._permit.live.deadline_ms(role.output_cap)
-        )
-        seconds = round(time.monotonic() - start, 3)
+        deadline_ms = self._permit.live.deadline_ms(role.output_cap)
+        exchange = await self._client(offer).send(offer.api, body, deadline_ms)
+        call.seconds, call.status = round(time.monotonic() - start, 3), exchange.status
 
         result = _interpret(exchange, request)
-        call = structs.replace(
-            call,
-            outcome=result.outcome,
-            failure=result.failure,
-            detail=result.detail,
-            seconds=seconds,
-            usage=result.reply.usage,
-            unbilled=result.unbilled,
-            status=exchange.status,
-            upstream=result.reply.upstream,
-            text=result.reply.text or None,
-        )
-        call.cost = call_cost(call, offer)
-        self._settle(flight, offer, call, result, reserved)
+        call.text = result.reply.text or None
+        self._rejections.note(offer, result, connected=exchange.fault != "unsent")
+        call = self._account.end(started, call, result).call
         flight.heard(request, call, start)
         return call, result, exchange.retry_after
-
-    def _settle(
-        self, flight: Flight, offer: Offer, call: Call, result: Interpretation, reserved: Decimal
-    ) -> None:
-        taken = held(offer, reserved, call)
-        self._record(End(stored_call(call, flight.lane), result.reply.raw_usage, taken))
-        self._rejections.note(offer, result)
-        self._spent.add(call, reserved, taken)
-        self._budget.release(reserved)
 
 
 def _model(request: Request) -> str:

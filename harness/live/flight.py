@@ -16,6 +16,7 @@ from harness.bot.stages import Role
 from harness.cache.guard import Watch, judge
 from harness.core.call import Call
 from harness.ledger.schema import Stop
+from harness.support.secrets import Mask
 from harness.wire.answer import read_review
 
 _CUT_OFF_IN_A_ROW = 2
@@ -76,8 +77,11 @@ class Flight:
         if any(other is not request and _could_share(other, request) for other in wave):
             self._apart.add(request.agent)
 
-    def body(self, request: Request) -> dict[str, Any]:
-        return request.body(_nonce() if self._cold or request.agent in self._apart else self._nonce)
+    def body(self, request: Request, mask: Mask) -> dict[str, Any]:
+        """Without any secret of the environment that the diff holds."""
+        return request.body(
+            _nonce() if self._cold or request.agent in self._apart else self._nonce, mask.plain
+        )
 
     def starting(self, request: Request, attempt: int, at: datetime, now: float) -> Call:
         template, role = request.template, request.template.role

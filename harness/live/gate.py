@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from urllib.parse import urlsplit
 
 from harness.core.errors import HarnessError
 from harness.core.money import dollars, exact
+from harness.live.login import Login, read_login
 from harness.live.needs import in_cents
 from harness.prices.offers import Offer
 from harness.prices.providers import Provider
@@ -75,8 +76,11 @@ class Permit:
     live: Live
     cap: Decimal | None  # None only when every model is free
     concurrency: int
-    keys: dict[str, str | None] = field(repr=False)  # by provider
-    headers: dict[str, dict[str, str]] = field(repr=False)  # by provider, from the environment
+    logins: dict[str, Login]  # by provider
+
+    @property
+    def keys(self) -> set[str]:
+        return {secret for login in self.logins.values() for secret in login.secrets}
 
 
 def typed_amount(flag: str, typed: Decimal | str) -> Decimal:
@@ -113,10 +117,8 @@ def admit(live: Live, offers: Sequence[Offer], expected: Decimal, needed: Decima
             f" the worst case of the calls in flight. Pass --approve-cost {in_cents(needed)}, run fewer modes"
             " or series, or lower --max-output-tokens."
         )
-    providers = {offer.provider.name: offer.provider for offer in offers}
-    keys = {name: _key(provider) for name, provider in providers.items()}
-    headers = {name: _headers(provider) for name, provider in providers.items()}
-    return Permit(live, live.cap, live.lanes_at_once(offers), keys, headers)
+    logins = {offer.provider.name: read_login(offer.provider) for offer in offers}
+    return Permit(live, live.cap, live.lanes_at_once(offers), logins)
 
 
 def admit_provider(
@@ -126,9 +128,7 @@ def admit_provider(
     _require_approval(live, named)
     _check_destination(live, provider, live.base_url or provider.base_url, redirections)
     concurrency = live.at_once(local=provider.local)
-    return Permit(
-        live, live.cap, concurrency, {provider.name: _key(provider)}, {provider.name: _headers(provider)}
-    )
+    return Permit(live, live.cap, concurrency, {provider.name: read_login(provider)})
 
 
 def _require_approval(live: Live, named: Collection[str]) -> None:
@@ -143,6 +143,8 @@ def _require_approval(live: Live, named: Collection[str]) -> None:
 def _check_destination(
     live: Live, provider: Provider, base_url: str | None, redirections: Mapping[str, str]
 ) -> None:
+    from harness.live.connection import require_usable_network  # httpx2 is slow to import
+
     if base_url is None:
         raise HarnessError(f"--provider {provider.name} needs --base-url, such as http://127.0.0.1:8080/v1.")
     for variable, url in redirections.items():
@@ -151,25 +153,7 @@ def _check_destination(
                 f"{variable} is set, and names another destination for the diff and the key than"
                 f" {base_url}. Unset it, or name the destination with --base-url."
             )
-
-
-def _key(provider: Provider) -> str | None:
-    key = _variable(provider.key_variable)
-    if not key and not provider.local:
-        raise HarnessError(f"{provider.key_variable} is not set. Export your {provider.name} key in it.")
-    return key or None
-
-
-def _headers(provider: Provider) -> dict[str, str]:
-    named = provider.header_variables
-    return {header: value for header, variable in named.items() if (value := _variable(variable))}
-
-
-def _variable(name: str) -> str:
-    value = os.environ.get(name, "").strip()
-    if not re.fullmatch("[!-~]*", value):
-        raise HarnessError(f"{name} holds spaces or characters that no key or id has. Export it again.")
-    return value
+    require_usable_network(base_url)
 
 
 def _check_url(url: str) -> None:

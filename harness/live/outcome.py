@@ -1,4 +1,4 @@
-"""What an exchange came to. Classes follow status codes and stop reasons, never a message's wording."""
+"""What an exchange came to, for the money and for whoever asked."""
 
 from typing import Literal, NamedTuple
 
@@ -6,25 +6,18 @@ from msgspec import structs
 
 from harness.bot.stages import Writes
 from harness.core.call import Failure, Outcome
-from harness.live.client import Exchange
+from harness.live.exchange import Exchange
 from harness.prices.providers import Provider
-from harness.support.text import shorten
 from harness.wire.answer import read_review
+from harness.wire.errors import ErrorKind, read_error
 from harness.wire.replies import Reply, ending, read_reply
 
-_OF_THE_ACCOUNT = (301, 302, 307, 308, 401, 402)
-_OF_THE_MODEL = (403, 404)
-_OF_THE_REQUEST = (400, 413, 422)
-_MODEL_CODES = {"model_not_found", "model_not_supported"}
-_TEXT_CODES = {"context_length_exceeded", "request_too_large", "content_filter", "invalid_prompt"}
-
 Next = Literal["wait", "again"]  # retry after a pause, or retry once
-# What a rejection is about. `request`: something in it, and the provider does not say what.
-Blame = Literal["account", "model", "markers", "request", "text"]
 _RETRIED_STOPS: dict[str | None, Next] = {
     "schema_enforcement_failed": "again",
     "insufficient_system_resource": "wait",
 }
+_QUOTED_CHARACTERS = 10_000  # the account shortens a detail further, once it has hidden the secrets
 
 
 class Interpretation(NamedTuple):
@@ -34,26 +27,28 @@ class Interpretation(NamedTuple):
     reply: Reply = Reply()
     unbilled: bool = False
     next: Next | None = None
-    blame: Blame | None = None
+    error: ErrorKind | None = None
+    assumed_unbilled: bool = False
 
 
 def interpret(exchange: Exchange, writes: Writes, provider: Provider, sent_tokens: int) -> Interpretation:
     """`sent_tokens` is the low end of our count of the text that was sent."""
-    if exchange.fault == "unsent":
-        return Interpretation("fail", "provider", exchange.body, unbilled=True, blame="account")
+    if exchange.fault in ("unsent", "network"):
+        error: ErrorKind = "account" if exchange.fault == "network" else "outage"
+        return Interpretation("fail", "provider", exchange.body, unbilled=True, error=error)
     if exchange.fault:
-        return Interpretation(
-            "unknown", "timeout" if exchange.fault == "timeout" else "provider", exchange.body
-        )
-    reply = read_reply(exchange.body)
-    status = exchange.status or 0
+        failure: Failure = "timeout" if exchange.fault == "timeout" else "provider"
+        return Interpretation("unknown", failure, exchange.body, error="outage")
+    reply, status = read_reply(exchange.body), exchange.status or 0
     if not 200 <= status < 300 or (reply and reply.error):
-        return _rejection(status, exchange.body, reply, provider)
+        return _rejection(exchange, reply or Reply(), provider)
+    if exchange.broke and not (reply and reply.usage and reply.usage.output is not None):
+        return Interpretation("fail", "provider", exchange.broke, reply or Reply(), error="outage")
     if reply is None:
-        return Interpretation(
-            "unknown", "provider", f"HTTP {status} with a body that is no reply: {_excerpt(exchange.body)}"
-        )
-    return _ended(reply, writes, provider, sent_tokens)
+        detail = f"HTTP {status} with a body that is no reply: {exchange.body[:_QUOTED_CHARACTERS]}"
+        return Interpretation("unknown", "provider", detail, error="outage")
+    result = _ended(reply, writes, provider, sent_tokens)
+    return result._replace(error="outage") if result.failure == "provider" else result
 
 
 def _ended(reply: Reply, writes: Writes, provider: Provider, sent_tokens: int) -> Interpretation:
@@ -96,45 +91,39 @@ def _answered(reply: Reply, writes: Writes) -> Interpretation:
         return Interpretation(
             "fail",
             "schema",
-            f"the answer is not a valid {'review' if writes == 'findings' else writes}:"
-            f" {_excerpt(str(error))}",
+            f"the answer is not a valid {'review' if writes == 'findings' else writes}: {error}",
             reply,
             next="again",
         )
     return Interpretation("pass", reply=reply)
 
 
-def _rejection(status: int, body: str, reply: Reply | None, provider: Provider) -> Interpretation:
-    error = reply.error if reply else None
-    said = str(error.get("message", error)) if error else body
-    detail = (
-        f"HTTP {status}: {'a redirect, which is not followed' if 300 <= status < 400 else _excerpt(said)}"
-    )
-    reply = reply or Reply()
-    blame = _blame(status, reply.error_codes, said, provider)
-    if status < 300 and error and isinstance(error.get("code"), int):  # an error inside HTTP 200
-        status = error["code"]
-    usage = reply.usage
+def _rejection(exchange: Exchange, reply: Reply, provider: Provider) -> Interpretation:
+    status = exchange.status or 0
+    kind, meant, message = read_error(status, reply.error, exchange.body)
+    said = "a redirect, which is not followed" if 300 <= status < 400 else message[:_QUOTED_CHARACTERS]
+    unused = _is_unused(exchange, reply)
+    if kind == "rate_limit" and not unused:
+        kind = "outage"  # it broke a stream like any other
     # Only the provider's own error counts as documented: an HTML page comes from something in between.
-    unbilled = error is not None and status in provider.unbilled and (usage is None or usage.charged == 0)
-    retry = status in provider.retry and blame is None
-    return Interpretation("fail", "provider", detail, reply, unbilled, "wait" if retry else None, blame)
+    documented = reply.error is not None and meant in provider.unbilled
+    unbilled = unused and (documented or kind != "outage")
+    retry = kind == "rate_limit" or (kind == "outage" and meant in provider.retry)
+    return Interpretation(
+        "fail",
+        "provider",
+        f"HTTP {status}: {said}",
+        reply,
+        unbilled=unbilled,
+        next="wait" if retry else None,
+        error=kind,
+        assumed_unbilled=unbilled and not documented and not provider.local,
+    )
 
 
-def _blame(status: int, codes: set[str], said: str, provider: Provider) -> Blame | None:
-    if status in _OF_THE_ACCOUNT or any(
-        spent in code for spent in provider.spent_quota_codes for code in codes
-    ):
-        return "account"
-    if status in _OF_THE_MODEL or codes & _MODEL_CODES:
-        return "model"
-    if status not in _OF_THE_REQUEST:
-        return None
-    if status == 413 or codes & _TEXT_CODES:
-        return "text"
-    # The names of our own fields, which no rewording of a message changes.
-    return "markers" if "cache_control" in said or "prompt_cache_breakpoint" in said else "request"
-
-
-def _excerpt(text: str) -> str:
-    return shorten(" ".join(text[:2000].split()), 200)
+def _is_unused(exchange: Exchange, reply: Reply) -> bool:
+    """Whether the error came before any output. A gateway's own charge settles that."""
+    usage = reply.usage
+    if usage and usage.charge is not None:
+        return not usage.charge
+    return not (exchange.wrote or reply.text or (usage and usage.output))

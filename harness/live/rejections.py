@@ -17,15 +17,15 @@ class Rejections:
         self._markers: set[_Target] = set()
         self._working: set[_Target] = set()  # answered since their last unexplained rejection
 
-    def note(self, offer: Offer, result: Interpretation) -> None:
+    def note(self, offer: Offer, result: Interpretation, *, connected: bool) -> None:
         target = _target(offer)
-        if result.blame == "account":
+        if result.error == "account" or not connected:
             self._accounts.add(offer.provider.name)
-        elif result.blame == "markers":
+        elif result.error == "markers":
             self._markers.add(target)
-        elif result.blame == "request" and target in self._working:
+        elif result.error == "request" and target in self._working:
             self._working.remove(target)  # others like it got through, so it takes a second to be sure
-        elif result.blame in ("model", "request"):
+        elif result.error in ("access", "model", "request"):
             self._models.add(target)
         elif result.reply.stop and result.failure != "provider":
             self._working.add(target)

@@ -1,29 +1,35 @@
 """What every job that can send shares: the gate, and a ledger that is kept whatever happens."""
 
+import os
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from harness.bot.series import SERIES
 from harness.core.errors import HarnessError
 from harness.ledger.convert import stored_call
 from harness.ledger.reading import Ledger
 from harness.ledger.schema import Close, End, Header, Record, Resumed, StoredCall, Today
-from harness.ledger.store import Writer, new_folder, open_run, writing
+from harness.ledger.store import new_folder, open_run, writing
+from harness.live.account import Account
 from harness.live.approval import approve
 from harness.live.flight import Flight
 from harness.live.gate import Live
+from harness.prices.book import Book
 from harness.simulate.rehearsal import Rehearsal
 from harness.simulate.review import calls_of
-from harness.support.progress import Event, Interrupted, LedgerLost, Progress
+from harness.support.progress import Event, Interrupted, Progress
+from harness.support.secrets import Mask, secrets_in
 
 TodayOf = Callable[[Ledger], Today | None]  # from the run's calls, once they are made
 
 
 def record_run(
     header: Header,
+    book: Book,
     rehearsals: Sequence[Rehearsal],
     live: Live,
     out: Path,
@@ -49,13 +55,17 @@ def record_run(
         if resume and len(open_run(folder).entries) != len(earlier.entries):
             raise HarnessError(f"{folder}: another run went on with it just now. Resume it again.")
         writer.append(Resumed(header.at, live.cap) if resume else header)
-        record = _recorder(header, folder, writer, progress)
+        mask = Mask.of(permit.keys, secrets_in(os.environ))
+        account = Account(permit.cap, spent, book, mask, writer, _announcer(header, progress))
         try:
-            fly(permit, _flights(lanes, earlier, stop_on_miss), record, spent)
+            fly(permit, _flights(lanes, earlier, stop_on_miss), account)
         except KeyboardInterrupt as error:
             raise Interrupted(folder) from error
-        for last in _closing(today(open_run(folder))):
-            record(last)
+        ledger = open_run(folder)
+        # Today's design is estimated at the requested models' rates, which says nothing beside another's.
+        substituted = any(entry.call.answered_by in entry.others for entry in ledger.entries)
+        for last in _closing(None if substituted else today(ledger)):
+            account.record(last)
     return folder, open_run(folder)
 
 
@@ -91,22 +101,14 @@ def _flights(lanes: Sequence[Rehearsal], earlier: Ledger, stop_on_miss: bool) ->
     ]
 
 
-def _recorder(header: Header, folder: Path, writer: Writer, progress: Progress) -> Callable[[Record], None]:
-    ended = 0
+def _announcer(header: Header, progress: Progress) -> Callable[[Struct], None]:
+    ended = count(1)
 
-    def record(entry: Record) -> None:
-        nonlocal ended
-        try:
-            writer.append(entry)
-        except OSError as error:
-            raise LedgerLost(
-                f"{folder}: the ledger cannot be written ({error.strerror}), so the run stopped."
-            ) from error
-        if isinstance(entry, End):
-            ended += 1
-            progress(Event("call", _describe(header, entry.call), ended))
+    def announce(record: Struct) -> None:
+        if isinstance(record, End):
+            progress(Event("call", _describe(header, record.call), next(ended)))
 
-    return record
+    return announce
 
 
 def _describe(header: Header, call: StoredCall) -> str:

@@ -1,14 +1,16 @@
 """Deciding who serves a model, under which name, on which API and with which cache controls."""
 
 import re
+from collections.abc import Mapping
 
 from msgspec import Struct, structs
 
 from harness.core.errors import HarnessError, choose
+from harness.prices.answering import priced_as
 from harness.prices.book import Book
 from harness.prices.facts import UNKNOWN_CACHE, Model, Rates, lifetime_name
 from harness.prices.finder import is_free
-from harness.prices.forms import WIDE, undated
+from harness.prices.forms import WIDE, plain_name, undated
 from harness.prices.providers import Api, Control, Provider, providers
 
 LIFETIMES = ("5m", "30m", "1h", "12h")
@@ -100,6 +102,26 @@ def resolve(
     )
 
 
+def sold_with(book: Book, offer: Offer, name: str) -> Model | None:
+    """Another model that a reply names, at the rates of the offer's provider. None if it has no price."""
+    if offer.free:
+        return offer.model
+    try:
+        model = _at_address(_sold(book, name, offer.provider), offer.base_url)
+    except HarnessError:
+        return None
+    return model if model.rates else None
+
+
+def another_answered(book: Book, offer: Offer, name: str | None) -> bool:
+    """Whether a reply's name for its model is another's, or one that the price book cannot place."""
+    if not name or offer.free:
+        return False
+    if answered := sold_with(book, offer, name):
+        return priced_as(offer.model, answered) is not offer.model
+    return plain_name(name) not in map(plain_name, (offer.wire_name, offer.model.name))
+
+
 def _is_free_at(provider: Provider, book: Book, name: str) -> bool:
     if provider.free_suffix and name.endswith(provider.free_suffix):
         return True
@@ -166,6 +188,11 @@ def repriced(offer: Offer, book: Book) -> Offer:
         return _what_if(offer, book.model(offer.price_as.name))
     source = _at_address(book.model(offer.model.name, offer.provider.name), offer.base_url)
     return structs.replace(offer, model=_at_rates(offer.model, source))
+
+
+def others_repriced(others: Mapping[str, Model], offer: Offer, book: Book) -> dict[str, Model]:
+    """The other models of one call, at another book's rates. One that the book lacks keeps its own."""
+    return {name: sold_with(book, offer, name) or model for name, model in others.items()}
 
 
 def _wire_name(typed: str, model: Model, provider: Provider, base_url: str | None) -> str:

@@ -4,9 +4,10 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from harness.core.errors import HarnessError
+from harness.core.money import ZERO
 from harness.prices.offers import Offer
 from harness.relay.exchange import BotRequest
-from harness.relay.model_request import ModelRequest, read_model_request
+from harness.relay.model_request import ModelRequest, OpeningTexts, read_model_request
 from harness.relay.routes import ModelCall, route
 from harness.relay.upstream import Upstream, carries, is_forwarded
 
@@ -15,7 +16,7 @@ class Refused(Exception):
     def __init__(self, status: int, why: str, *, model_call: bool) -> None:
         super().__init__(why)
         self.status, self.model_call = status, model_call
-        self.text_hash: int | None = None  # where its prompt was read
+        self.conversation: OpeningTexts | None = None  # where its prompt was read
 
 
 class AdmittedCall(NamedTuple):
@@ -46,8 +47,10 @@ def admit_request(request: BotRequest, secret: str, upstream: Upstream) -> tuple
             return asked.seller, None
         read, body = read_model_request(asked, request)
         offer = upstream.offer(asked.seller, read.model)
-        return asked.seller, AdmittedCall(asked, read, body, offer, read.reservation(offer))
+        offers = [offer, *(upstream.offer(asked.seller, model) for model in read.fallbacks)]
+        reservation = sum(map(read.reservation, offers), ZERO)
+        return asked.seller, AdmittedCall(asked, read, body, offer, reservation)
     except HarnessError as error:
         refused = Refused(400, str(error), model_call=paid)
-        refused.text_hash = read and read.text_hash
+        refused.conversation = read.opening if read else None
         raise refused from error

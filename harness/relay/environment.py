@@ -6,12 +6,13 @@ pydantic-ai reads. They follow a few patterns, so that a new one is most likely 
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
 from harness.prices.providers import Provider, providers
-from harness.relay.forges import FORGES, words_of
+from harness.relay.forges import FORGES
 from harness.relay.hosts import Allowed
+from harness.support.secrets import Mask, is_secret_name, secrets_in, with_bare_token, words_of
 
 DUMMY_KEY = "harness-dummy-key"
 
@@ -82,6 +83,32 @@ def redirections(provider: Provider) -> dict[str, str]:
     return {name: url for name, url in given.items() if url and not f"{url}/".startswith(f"https://{own}/")}
 
 
+def as_token(key: str) -> str:
+    """What stands in for a gateway's token, so that the relay can tell which of the two the bot sent."""
+    return f"{key}-token"
+
+
+def mask_of(variables: Mapping[str, str]) -> Mask:
+    """For all that is saved, shown or sent to a model."""
+    return Mask.of(_provider_keys(variables), secrets_in(variables))
+
+
+def _is_sellers(words: str) -> bool:
+    return bool(_SELLERS.search(words)) and "AZURE DEVOPS" not in words
+
+
+def _provider_keys(variables: Mapping[str, str]) -> Iterator[str]:
+    own = {provider.key_variable for provider in providers().values()}
+    for name, value in variables.items():
+        words = words_of(name)
+        yield from _KEY.findall(value)
+        if name in own or (_is_sellers(words) and _SECRET.search(words)):
+            yield from with_bare_token(value)
+        elif words.endswith("CUSTOM HEADERS"):
+            for header, _, text in (line.partition(":") for line in value.split("\n")):
+                yield from with_bare_token(text) if is_secret_name(header) else ()
+
+
 def environment(
     usual: Mapping[str, str], address: str, allowed: Allowed, key: str = DUMMY_KEY
 ) -> dict[str, str]:
@@ -89,20 +116,25 @@ def environment(
     urls = {name: address + path for path, names in _BASE_URLS.items() for name in names}
     by_words = {words_of(name): url for name, url in urls.items()}
     closed = [forge for forge in FORGES if not forge.is_among(allowed.names, usual)]
-    given = {}
+    tokens = {provider.token_variable for provider in providers().values()}
+    replaced, kept = {}, {}
     for name, value in usual.items():
         words = words_of(name)
         secret = bool(value and _SECRET.search(words))
-        seller = _SELLERS.search(words) and "AZURE DEVOPS" not in words
         # No address is exempt from the proxy, since a gateway on this machine may hold real keys.
-        if words == "NO PROXY" or (seller and _REMOVED.search(words)):
+        if words == "NO PROXY" or (_is_sellers(words) and _REMOVED.search(words)):
             continue
-        if (seller and secret) or _KEY.fullmatch(value.strip()):
-            given[name] = key
+        if _is_sellers(words) and secret:
+            replaced[name] = as_token(key) if name in tokens else key
         elif any((secret and forge.owns(words)) or forge.issued(value) for forge in closed):
-            given[name] = DUMMY_KEY
+            replaced[name] = DUMMY_KEY
         else:
-            given[name] = by_words.get(words, value)
+            kept[name] = by_words.get(words, value)
+    # The same values may stand under any other name, or inside a header or an address.
+    real = dict.fromkeys(_provider_keys(usual), key)
+    real |= {usual[name].strip(): stand_in for name, stand_in in replaced.items()}
+    elsewhere = Mask(real)
+    given = replaced | {name: elsewhere.plain(value) for name, value in kept.items()}
     return {
         **given,
         **dict.fromkeys((*_ALWAYS_SET, *(provider.key_variable for provider in providers().values())), key),

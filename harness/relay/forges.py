@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from harness.support.secrets import words_of
+
 
 class Forge(NamedTuple):
     names: str  # a pattern for the words of its variables' names
@@ -39,11 +41,6 @@ FORGES = (
     Forge("GITEA|FORGEJO|CODEBERG", None, r"(gitea|forgejo|codeberg)\..+"),
     Forge("GERRIT", None, r"gerrit\..+"),
 )
-
-
-def words_of(name: str) -> str:
-    """PR-Agent reads GITHUB__USER_TOKEN and github.user_token, and an action gets INPUT_GITHUB-TOKEN."""
-    return " ".join(re.findall("[A-Z0-9]+", name.upper()))
 
 
 def _host(address: str) -> str | None:

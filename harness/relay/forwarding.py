@@ -1,93 +1,84 @@
-"""The responder for one review. It forwards each call with the real key, and puts it on the books."""
+"""The responder for one review. It sends the bot's calls on, with the real key, through the account."""
 
 import threading
 import time
 from collections.abc import Generator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 import httpx2
-import msgspec
 from msgspec import structs
 
-from harness.core import limits
+from harness.billing.price import with_lifetime
 from harness.core.call import Call
 from harness.core.errors import HarnessError
 from harness.ledger.comparison import CallBegan
-from harness.live.client import Exchange
+from harness.live.account import StartedCall
+from harness.live.connection import FAULTS, failed_exchange
+from harness.live.exchange import Exchange
 from harness.live.outcome import Interpretation, interpret
 from harness.relay.admission import AdmittedCall, Refused, admit_request
-from harness.relay.books import Books, ReviewKey
-from harness.relay.cold_cache import SettledCall
+from harness.relay.call_log import CallLog, ReviewKey
 from harness.relay.exchange import BotRequest, Response, refusal
+from harness.relay.model_request import ModelRequest, OpeningTexts
+from harness.relay.passing import PassingReply, asking_for_usage
+from harness.relay.review_calls import FailedCall, SettledCall, failure_of, unrecovered
 from harness.relay.upstream import Destination, Upstream, end_to_end
 from harness.support.progress import LedgerLost
-from harness.support.text import decode
-from harness.wire.streams import EventSplitter, StreamedReply, without_usage
 
-_PASSING = (408, 409, 429)  # with every 5xx, the statuses that the SDKs retry
-_CAP = "The cap that was approved with --approve-cost has no room for this call."
-
-
-class FailedCall(NamedTuple):
-    blame: Literal["provider", "account", "bot"]
-    why: str
-    at: float
-    text_hash: (
-        int | None
-    )  # of what a retry would send; None: it must send something else, so any call will do
+_NO_ROOM = "The cap that was approved with --approve-cost has no room for this call."
+# RuntimeError: the run has closed its client. OverflowError: the reply is too large.
+_FAULTS = (*FAULTS, RuntimeError, OverflowError)
+_POLL_SECONDS = 0.05
 
 
-class _Flight(NamedTuple):
+class _OpenCall(NamedTuple):
     admitted: AdmittedCall
     began: CallBegan
-    sent_at: float  # by the bot, however long it then waited for room
+    started: StartedCall
+    sent_at: float
 
 
 class Forwarder:
     def __init__(
-        self, review: ReviewKey, secret: str, upstream: Upstream, books: Books, seconds: float
+        self, review: ReviewKey, secret: str, upstream: Upstream, log: CallLog, seconds: float
     ) -> None:
         self._review, self._secret, self._seconds = review, secret, seconds
-        self._upstream, self._books = upstream, books
+        self._upstream, self._log = upstream, log
         self._changed = threading.Condition()
-        self._flights: dict[int, _Flight] = {}
+        self._open: dict[int, _OpenCall] = {}  # by number
         self._failures: list[FailedCall] = []
-        self._successes: list[SettledCall] = []
+        self._conversations: dict[
+            str, OpeningTexts
+        ] = {}  # by the id of a reply that a later call may continue
         self._waiting, self._waiting_since, self._waited = 0, 0.0, 0.0
         self._closed = False
-        self.calls: list[SettledCall] = []
-        self.capped_at: float | None = None
+        self.calls: list[SettledCall] = []  # in the order sent, once the review is closed
+        self.stopped_at: float | None = None  # when the cap or the account first stopped a call of its
+        self.capped = False
 
     @property
     def waited(self) -> float:
         """Seconds for which a call was held back for room under the cap, which is no fault of the bot's."""
         return self._waited + (time.monotonic() - self._waiting_since if self._waiting else 0)
 
-    def unmended(self) -> FailedCall | None:
-        """The last call that failed, of those that no retry made good."""
-        retried = {each.request.text_hash: each.sent_at for each in sorted(self._successes, key=_sent_at)}
-        last = max(retried.values(), default=0)
-        failures = (
-            failure
-            for failure in reversed(self._failures)
-            if (last if failure.text_hash is None else retried.get(failure.text_hash, 0)) < failure.at
-        )
-        return next(failures, None)
+    def unrecovered(self) -> FailedCall | None:
+        return unrecovered(self._failures, self.calls)
 
     def close(self, patience: float, hurry: threading.Event) -> None:
         """A reply that the bot did not wait for is still billed, so it is given time to end."""
         deadline = time.monotonic() + patience
         with self._changed:
             self._closed = True
-            while self._flights and time.monotonic() < deadline and not hurry.is_set():
-                self._changed.wait(0.05)
-            for flight in list(self._flights.values()):
-                self._settle(flight, Exchange(body="the review ended before its reply did", fault="timeout"))
+            while self._open and time.monotonic() < deadline and not hurry.is_set():
+                self._changed.wait(_POLL_SECONDS)
+            for call in list(self._open.values()):
+                self._settle(call, Exchange(body="the review ended before its reply did", fault="timeout"))
             while self._waiting:  # each gets its turn at the budget, and gives it back
                 self._changed.wait()
-            self.calls.sort(key=_sent_at)
+            self.calls.sort(key=lambda call: call.sent_at)
 
     def respond(self, request: BotRequest) -> Response:
         try:
@@ -95,14 +86,15 @@ class Forwarder:
             to = self._destination(seller, request, admitted)
             if admitted is None:
                 return self._pass_on(to, request)
-            flight = self._take_off(admitted)
+            call = self._start(admitted)
         except Refused as refused:
             if refused.model_call:
-                self._failures.append(FailedCall("bot", str(refused), time.monotonic(), refused.text_hash))
+                failed = FailedCall("request", str(refused), refused.conversation, time.monotonic())
+                self._failures.append(failed)
             return refusal(refused.status, str(refused))
         except LedgerLost as lost:
             return refusal(400, str(lost))
-        return self._forward(to, request, flight)
+        return self._forward(to, request, call)
 
     def _destination(self, seller: str, request: BotRequest, admitted: AdmittedCall | None) -> Destination:
         try:
@@ -114,194 +106,150 @@ class Forwarder:
             raise Refused(400, why, model_call=True)
         return to
 
-    def _take_off(self, admitted: AdmittedCall) -> _Flight:
-        sent_at, ended = time.monotonic(), Refused(400, "This review has ended.", model_call=False)
+    def _start(self, admitted: AdmittedCall) -> _OpenCall:
+        """Raises Refused or LedgerLost."""
+        sent_at, offer, amount = time.monotonic(), admitted.offer, admitted.reservation
         with self._changed:
-            if self._closed:
-                raise ended
-            self._waiting_since = self._waiting_since if self._waiting else time.monotonic()
+            self._require_going()
+            if not self._waiting:
+                self._waiting_since = sent_at
             self._waiting += 1
-        has_room = self.capped_at is None and self._books.reserve(admitted.offer, admitted.reservation)
+        has_room = self._log.reserve(offer, amount)
         with self._changed:
-            self._waited = self.waited if self._waiting == 1 else self._waited
+            if self._waiting == 1:
+                self._waited = self.waited
             self._waiting -= 1
             self._changed.notify_all()
-            if not has_room and not self._closed:
-                self.capped_at = self.capped_at or time.monotonic()
-                raise Refused(400, _CAP, model_call=False)
+            self.capped |= not (has_room or self._closed)
             try:
-                if self._closed:
-                    raise ended
-                began = self._books.begin(
-                    self._review, admitted.request, admitted.offer, admitted.reservation
-                )
-            except (Refused, LedgerLost):
+                self._require_going()
+            except Refused:
                 if has_room:
-                    self._books.budget.release(admitted.reservation)
+                    self._log.release(offer, amount)
                 raise
-            flight = self._flights[began.number] = _Flight(admitted, began, sent_at)
-            return flight
+            began, started = self._log.start(self._review, admitted.request, offer, amount)
+            call = self._open[began.number] = _OpenCall(admitted, began, started, sent_at)
+            return call
+
+    def _require_going(self) -> None:
+        if self._closed:
+            raise Refused(400, "This review has ended.", model_call=False)
+        if self.capped or self._log.account_error:
+            self.stopped_at = self.stopped_at or time.monotonic()
+            why = _NO_ROOM if self.capped else f"The run has stopped: {self._log.account_error}"
+            raise Refused(400, why, model_call=False)
 
     def _pass_on(self, to: Destination, request: BotRequest) -> Response:
         try:
             with closing(self._upstream.send(to, request, request.body, self._seconds)) as reply:
-                return _as_response(reply, self._upstream.hide_keys(reply.read()))
-        except (httpx2.HTTPError, httpx2.InvalidURL, RuntimeError) as error:
-            return refusal(502, self._fault(error).body)
+                return self._response(reply, self._upstream.keys.data(reply.read()))
+        except _FAULTS as error:
+            return refusal(502, self._fault(error, to).body)
 
-    def _forward(self, to: Destination, request: BotRequest, flight: _Flight) -> Response:
-        edited = _asking_for_usage(flight.admitted)
+    def _forward(self, to: Destination, request: BotRequest, call: _OpenCall) -> Response:
+        edited = asking_for_usage(call.admitted)
         try:
             reply = self._upstream.send(to, request, edited or request.body, self._seconds)
             answered_at = time.monotonic()
-            if reply.is_success and (_is_events(reply) or "content-length" not in reply.headers):
-                return _as_response(reply, self._stream(reply, flight, answered_at, hide_usage=bool(edited)))
+            events = reply.is_success and "text/event-stream" in reply.headers.get("content-type", "")
+            passing = PassingReply(call.admitted, self._upstream.keys, events=events, hide_usage=bool(edited))
+            if events or (reply.is_success and "content-length" not in reply.headers):
+                return self._response(reply, self._stream(to, reply, passing, call, answered_at))
             with closing(reply):
-                data = self._upstream.hide_keys(reply.read())
-        except (httpx2.HTTPError, httpx2.InvalidURL, RuntimeError) as error:
-            fault = self._fault(error)
-            self._settle(flight, fault)
+                data = b"".join(map(passing.feed, reply.iter_bytes())) + passing.finish()
+        except _FAULTS as error:
+            fault = self._fault(error, to)
+            self._settle(call, fault)
             return refusal(502, fault.body)
-        self._settle(flight, Exchange(reply.status_code, _whole(data, flight.admitted)), answered_at)
-        return _as_response(reply, data)
+        self._settle(call, passing.exchange(reply.status_code), answered_at)
+        return self._response(reply, data)
 
     def _stream(
-        self, reply: httpx2.Response, flight: _Flight, answered_at: float, *, hide_usage: bool
+        self,
+        to: Destination,
+        reply: httpx2.Response,
+        passing: PassingReply,
+        call: _OpenCall,
+        answered_at: float,
     ) -> Generator[bytes, None, None]:
-        reader = _ReplyReader(events=_is_events(reply), hide_usage=hide_usage)
-        chunks = map(reader.feed, map(self._upstream.hide_keys, reply.iter_bytes()))
-        fault = None
+        broke, listening = None, True
         try:
-            with suppress(GeneratorExit):  # the bot hung up
-                yield b""  # so that the headers go at once
-                for chunk in chunks:
-                    yield chunk
-                    if flight.began.number not in self._flights:
-                        return
-                yield reader.finish()
-            for _ in chunks:
-                if flight.began.number not in self._flights:
+            # The empty chunk sends the headers at once. A bot that hangs up is billed for the rest too.
+            for chunk in chain([b""], map(passing.feed, reply.iter_bytes())):
+                if call.began.number not in self._open:  # the review gave up on it
                     return
-        except (httpx2.HTTPError, httpx2.StreamError, OverflowError) as error:
-            fault = self._fault(error)
+                try:
+                    if listening:
+                        yield chunk
+                except GeneratorExit:
+                    listening = False
+        except _FAULTS as error:
+            broke = self._fault(error, to).body
         finally:
             reply.close()
-            body = reader.body(flight.admitted)
-            self._settle(flight, Exchange(reply.status_code, body), answered_at, fault and fault.body)
-        if fault:
-            raise ConnectionAbortedError(fault.body)  # the bot sees its stream break, as it would have
+            last = passing.finish()
+            self._settle(call, passing.exchange(reply.status_code, broke), answered_at)
+        if broke:
+            raise ConnectionAbortedError(broke)  # the bot sees its stream break, as it would have
+        if listening:
+            yield last
 
-    def _fault(self, error: Exception) -> Exchange:
-        said = decode(self._upstream.hide_keys((str(error) or type(error).__name__).encode()))
-        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
-            return Exchange(body=f"could not connect ({said}); check that the server is up", fault="unsent")
-        return Exchange(body=f"the connection broke ({said})", fault="dropped")
+    def _fault(self, error: Exception, to: Destination) -> Exchange:
+        fault = failed_exchange(error, to.url)
+        return fault._replace(body=self._upstream.keys.plain(fault.body))
 
-    def _settle(
-        self, flight: _Flight, exchange: Exchange, answered_at: float | None = None, broke: str | None = None
-    ) -> None:
-        admitted, took = flight.admitted, datetime.now(UTC) - flight.began.at
-        request, offer = admitted.request, admitted.offer
-        result = _judged(interpret(exchange, "probe", offer.provider, 0), exchange, broke)
+    def _response(self, reply: httpx2.Response, body: bytes | Generator[bytes, None, None]) -> Response:
+        hidden = self._upstream.keys.plain
+        sent = [
+            (name.decode("latin-1"), hidden(value.decode("latin-1"))) for name, value in reply.headers.raw
+        ]
+        # Without its `Location`, the bot cannot follow a redirect either.
+        headers = end_to_end(sent, "content-type", "location")
+        return Response(
+            reply.status_code, reply.headers.get("content-type", "application/json"), body, headers
+        )
+
+    def _settle(self, call: _OpenCall, exchange: Exchange, answered_at: float | None = None) -> None:
+        request, offer, began = call.admitted.request, call.admitted.offer, call.began
+        result = _interpret(exchange, call.admitted)
         with self._changed:
-            if self._flights.pop(flight.began.number, None) is None:  # the review gave up on it
+            if self._open.pop(began.number, None) is None:  # the review gave up on it
                 return
-            call = Call(seconds=round(took.total_seconds(), 3), status=exchange.status)
-            with suppress(LedgerLost):  # the run sees that in the books, and stops
-                call = self._books.end(
-                    flight.began, structs.replace(offer, long=request.shape.long_end > 0), call, result
-                )
-            settled = SettledCall(request, offer, call, flight.sent_at, answered_at)
-            self.calls.append(settled)
-            if result.failure not in ("provider", "timeout"):
-                self._successes.append(settled)
-            elif not self._closed:
-                retry = None if result.blame == "text" or "too long" in result.detail else request.text_hash
-                # From when it was sent, since a bot may give up on a slow call and retry before it fails.
-                self._failures.append(
-                    FailedCall(_blame(exchange, result), result.detail, flight.sent_at, retry)
-                )
             self._changed.notify_all()
+            if result.error == "account":  # before its money is released to a call that waits for it
+                self.stopped_at = self.stopped_at or time.monotonic()
+                self._log.account_error = self._log.account.shown(result.detail)
+            seconds = round((datetime.now(UTC) - began.at).total_seconds(), 3)
+            sent = Call(role=began.reviewer, agent=began.reviewer, at=began.at.timestamp())
+            sent.seconds, sent.status = seconds, exchange.status
+            with suppress(LedgerLost):  # the run sees that in the account, and stops
+                ended, others = self._log.account.end(call.started, sent, result)
+                conversation = self._conversation(request, result.reply.id)
+                settled = SettledCall(
+                    request, offer, ended, others, result.error, conversation, call.sent_at, answered_at
+                )
+                self.calls.append(settled)
+                if result.error and not self._closed:
+                    self._failures.append(failure_of(settled))
+
+    def _conversation(self, request: ModelRequest, reply_id: str | None) -> OpeningTexts:
+        """Where the provider holds the history, a call is of the conversation of the reply that it names."""
+        opening = request.opening
+        if request.previous:
+            opening = self._conversations.get(request.previous, frozenset([f"{request.previous}\0"]))
+        if reply_id:
+            self._conversations[reply_id] = opening
+        return opening
 
 
-class _ReplyReader:
-    """Reads a reply as it passes. Only to hide a usage does it wait, and then for the end of one event."""
-
-    def __init__(self, *, events: bool, hide_usage: bool) -> None:
-        self._events, self._hide_usage = events, events and hide_usage
-        self._splitter, self._reply, self._data = EventSplitter(), StreamedReply(), bytearray()
-
-    def feed(self, chunk: bytes) -> bytes:
-        """What the bot gets of it."""
-        if len(self._data) + len(self._splitter.rest) > limits.LINE_CHARACTERS:
-            raise OverflowError(f"a reply is over the limit of {limits.LINE_CHARACTERS // limits.MB} MB")
-        if not self._events:
-            self._data += chunk
-            return chunk
-        events = self._splitter.feed(chunk)
-        for event in events:
-            self._reply.add_event(event)
-        return b"".join(map(without_usage, events)) if self._hide_usage else chunk
-
-    def finish(self) -> bytes:
-        return without_usage(self._splitter.rest) if self._hide_usage else b""
-
-    def body(self, admitted: AdmittedCall) -> str:
-        if not self._events:
-            return _whole(bytes(self._data), admitted)
-        self._reply.add_event(self._splitter.rest)
-        return msgspec.json.encode(self._reply.body).decode()
-
-
-def _whole(data: bytes, admitted: AdmittedCall) -> str:
-    """Without `alt=sse`, Gemini streams its chunks as one JSON array."""
-    if admitted.route.stream == "gemini":
-        with suppress(msgspec.MsgspecError, RecursionError):
-            reply = StreamedReply()
-            for chunk in msgspec.json.decode(data, type=list[dict[str, Any]]):
-                reply.add(chunk)
-            data = msgspec.json.encode(reply.body)
-    return decode(data)
-
-
-def _asking_for_usage(admitted: AdmittedCall) -> bytes | None:
-    """A Chat Completions stream gives its usage only if it is asked to. None: the body goes as it came."""
-    body = admitted.body
-    options = body.get("stream_options") or {}
-    if admitted.route.form != "chat" or not body.get("stream") or not isinstance(options, dict):
-        return None
-    if options.get("include_usage"):
-        return None
-    return msgspec.json.encode(body | {"stream_options": options | {"include_usage": True}})
-
-
-def _judged(result: Interpretation, exchange: Exchange, broke: str | None) -> Interpretation:
+def _interpret(exchange: Exchange, admitted: AdmittedCall) -> Interpretation:
     """Whether an answer that was cut at its cap or refused is any use is for the bot to say."""
+    result = interpret(exchange, "probe", admitted.offer.provider, 0)
     reply = result.reply
-    unexplained = reply.stop is None and not reply.error and 200 <= (exchange.status or 0) < 300
-    if unexplained and broke:
-        return result._replace(detail=broke)
-    if unexplained and reply.usage and reply.usage.output is not None:
+    if reply.usage is None:
+        return result
+    reply = structs.replace(reply, usage=with_lifetime(reply.usage, long=admitted.request.asks_long_lifetime))
+    counted_to_the_end = reply.usage is not None and reply.usage.output is not None
+    if counted_to_the_end and reply.stop is None and 200 <= (exchange.status or 0) < 300:
         return Interpretation("pass", reply=reply)
-    return result
-
-
-def _blame(exchange: Exchange, result: Interpretation) -> Literal["provider", "account", "bot"]:
-    if result.blame == "account" and not exchange.fault:
-        return "account"
-    return "bot" if 400 <= (exchange.status or 0) < 500 and exchange.status not in _PASSING else "provider"
-
-
-def _is_events(reply: httpx2.Response) -> bool:
-    return "text/event-stream" in reply.headers.get("content-type", "")
-
-
-def _as_response(reply: httpx2.Response, body: bytes | Generator[bytes, None, None]) -> Response:
-    # Without its `Location`, the bot cannot follow a redirect either.
-    sent = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in reply.headers.raw]
-    headers = end_to_end(sent, "content-type", "location")
-    return Response(reply.status_code, reply.headers.get("content-type", "application/json"), body, headers)
-
-
-def _sent_at(call: SettledCall) -> float:
-    return call.sent_at
+    return result._replace(reply=reply)

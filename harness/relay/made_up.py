@@ -35,7 +35,7 @@ def _messages(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
         delta = {"type": "input_json_delta", "partial_json": json.dumps(answer.arguments)}
     end = {"stop_reason": "tool_use" if answer.tool else "end_turn", "stop_sequence": None}
     usage = {"input_tokens": _USED, "output_tokens": _USED}
-    message: Json = {"id": f"msg_{MADE_UP}{number}", "type": "message", "role": "assistant", "model": model}
+    message: Json = {"id": message_id(number), "type": "message", "role": "assistant", "model": model}
     message |= {"usage": usage}
     events: list[Json] = [
         {"type": "message_start", "message": message | {"content": [], **dict.fromkeys(end)}},
@@ -46,6 +46,14 @@ def _messages(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
         {"type": "message_stop"},
     ]
     return WrittenReply(message | {"content": [block], **end}, [(event["type"], event) for event in events])
+
+
+def message_id(number: int) -> str:
+    return f"msg_{MADE_UP}{number}"
+
+
+def message_turn(answer: MadeUpAnswer, number: int) -> Json:
+    return {"role": "assistant", "content": _messages(answer, "", number).whole["content"]}
 
 
 def _chat(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:

@@ -1,7 +1,9 @@
 """A bot's call to a model, read for what it may cost and for what it shares with the bot's other calls."""
 
+import sys
 from bisect import bisect_left
 from decimal import Decimal
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,13 +16,18 @@ from harness.prices.offers import Offer
 from harness.relay.exchange import BotRequest
 from harness.relay.known_bots import is_billing_block
 from harness.relay.routes import ModelCall
-from harness.wire.parts import first_present
+from harness.wire.parts import values_under
 from harness.wire.sent import ParsedRequest, read_request
 
 _BLOCK = 256  # characters; a shared prefix is known to within this many
 _LARGEST_CONTEXT, _LARGEST_OUTPUT = 1_050_000, 128_000  # for a model whose limits the price book lacks
 _IMAGE_TOKENS = 5_000  # a small file can hold many pixels
+_ANSWERED_LATER = ("background", "deferred")  # at OpenAI and at xAI
 _MALFORMED = (ValueError, TypeError, AttributeError, LookupError, RecursionError)
+
+OpeningTexts = frozenset[
+    str
+]  # the texts before the model's first turn, which each turn of a conversation repeats
 
 
 class PromptShape(NamedTuple):
@@ -47,7 +54,8 @@ class ModelRequest(NamedTuple):
     effort: str | None
     shape: PromptShape
     settings: dict[str, dict[str, str]]
-    text_hash: int  # equal for a retry, on this model or another
+    opening: OpeningTexts
+    previous: str | None
     continues: bool  # the provider holds the start of its conversation
     implicit_breakpoint: bool  # it leaves on any breakpoint that the provider adds at the end
     most_prompt: int  # tokens
@@ -55,9 +63,14 @@ class ModelRequest(NamedTuple):
     answers: int
     tier: str | None
     region: str | None
+    fallbacks: tuple[str, ...]  # models on which the server may run it again
+
+    @property
+    def asks_long_lifetime(self) -> bool:
+        return self.shape.long_end > 0
 
     def reservation(self, offer: Offer) -> Decimal:
-        """The most that it can cost, short of the provider's own tools."""
+        """The most that it can cost on one model, short of the provider's own tools."""
         model = offer.model
         if not offer.free and tariff(model, None, self.tier, self.region) is None:
             terms = " and ".join(repr(word) for word in (self.tier, self.region) if word)
@@ -68,12 +81,12 @@ class ModelRequest(NamedTuple):
         context = model.max_input or model.context or _LARGEST_CONTEXT
         prompt = context if self.continues else min(self.most_prompt, context)
         output = self.output_cap or model.max_output or min(context, _LARGEST_OUTPUT)
-        asked = structs.replace(offer, tier=self.tier, long=self.shape.long_end > 0)
+        asked = structs.replace(offer, tier=self.tier, long=self.asks_long_lifetime)
         return worst_case(asked, prompt, output * self.answers, writes=True, region=self.region)
 
 
 def read_model_request(call: ModelCall, request: BotRequest) -> tuple[ModelRequest, dict[str, Any]]:
-    """With its body."""
+    """Returns it with its body. Raises HarnessError for a request that cannot be followed to its cost."""
     try:
         body = msgspec.json.decode(request.body, type=dict)
         sent = read_request(call.row(body) | {"body": body}, 0)
@@ -81,15 +94,20 @@ def read_model_request(call: ModelCall, request: BotRequest) -> tuple[ModelReque
         raise HarnessError(f"A request to {request.path} is not well formed: {error}.") from error
     if not (model := sent.model):
         raise HarnessError(f"A request to {request.path} names no model, so it has no price.")
+    for field in filter(body.get, _ANSWERED_LATER):
+        raise HarnessError(
+            f"The bot sets `{field}`, so its answer would come later, where harness cannot see what it cost."
+            " Turn that off for the comparison, or compare saved findings."
+        )
     # Anthropic takes it out before it looks in its cache.
     sent = sent._replace(parts=[part for part in sent.parts if not is_billing_block(part)])
-    answers = first_present(body, "n", "generationConfig.candidateCount", "generationConfig.candidate_count")
     return ModelRequest(
         model=model.removeprefix("models/"),
         effort=_effort(sent),
         shape=_shape(sent),
         settings=sent.settings,
-        text_hash=hash(tuple(part.text for part in sent.parts)),
+        opening=_opening(sent),
+        previous=sent.previous,
         continues=sent.continues,
         implicit_breakpoint=not sent.explicit and sent.form != "messages",
         # No token is shorter than a byte.
@@ -97,10 +115,25 @@ def read_model_request(call: ModelCall, request: BotRequest) -> tuple[ModelReque
         + _IMAGE_TOKENS * sum(part.kind == "image" for part in sent.parts)
         + 300,
         output_cap=sent.output_cap,
-        answers=max(answers, 1) if isinstance(answers, int) else 1,
+        answers=sent.choices,
         tier=sent.tier,
         region=sent.region,
+        fallbacks=_fallbacks(body, model),
     ), body
+
+
+def _opening(sent: ParsedRequest) -> OpeningTexts:
+    first_parts = takewhile(lambda part: part.speaker != "assistant", sent.parts)
+    return frozenset(sys.intern(part.text) for part in first_parts)  # so that all its turns share one copy
+
+
+def _fallbacks(body: dict[str, Any], model: str) -> tuple[str, ...]:
+    """Anthropic's `fallbacks`, and OpenRouter's `models`."""
+    listed = body.get("fallbacks") or body.get("models")
+    if listed == "default":  # the server chooses; it is taken to cost no more than the one requested
+        return (model,)
+    named = listed if isinstance(listed, list) else []
+    return (*(name for name in named if isinstance(name, str)), *values_under(named, {"model"}))
 
 
 def _effort(sent: ParsedRequest) -> str | None:

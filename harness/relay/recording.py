@@ -12,9 +12,19 @@ from harness.core import limits
 from harness.relay.answers import Script, answer, working_tools
 from harness.relay.exchange import BotRequest, Response, refusal
 from harness.relay.known_bots import KnownBot, bot_behind
-from harness.relay.made_up import CALL_ID, model_listing, model_reply, response_id, response_item, token_count
+from harness.relay.made_up import (
+    CALL_ID,
+    message_id,
+    message_turn,
+    model_listing,
+    model_reply,
+    response_id,
+    response_item,
+    token_count,
+)
+from harness.relay.redactor import Redactor
 from harness.relay.routes import ModelCall, ModelListing, TokenCount, route
-from harness.relay.secrets import Redactor
+from harness.wire.parts import at
 from harness.wire.sent import ParsedRequest, read_request
 
 _FIRST_WAVE_HOLDS = 3
@@ -27,6 +37,7 @@ class Options(NamedTuple):
     script: Script = Script()
     max_requests: int = 500
     quiet_seconds: float = 0  # how long replies are held, to see which requests are sent together
+    secrets: tuple[str, ...] = ()  # to take out of the saved requests
 
 
 class Recording:
@@ -79,6 +90,8 @@ class Recording:
             self._calls[number] = (*earlier, said.tool.name)
         if call.form == "responses" and body.get("store") is not False:
             self._histories[response_id(number)] = [*_items(body), response_item(said, number)]
+        elif call.form == "messages" and body.get("thread"):
+            self._histories[message_id(number)] = [*body["messages"], message_turn(said, number)]
         self._wait_for_quiet(wave)
         if wave == 1:  # past a second, so that a clock in the prompt moves on as it would in a real review
             time.sleep(_FIRST_WAVE_HOLDS * self._options.quiet_seconds)
@@ -93,10 +106,12 @@ class Recording:
 
     def _with_history(self, body: dict[str, Any]) -> dict[str, Any]:
         """The provider bills the earlier turns that it keeps, so they are saved as if they had been sent."""
-        if (history := self._histories.get(body.get("previous_response_id", ""))) is None:
-            return body
-        rest = {field: value for field, value in body.items() if field != "previous_response_id"}
-        return rest | {"input": [*history, *_items(body)]}
+        if history := self._histories.get(body.get("previous_response_id", "")):
+            rest = {field: value for field, value in body.items() if field != "previous_response_id"}
+            return rest | {"input": [*history, *_items(body)]}
+        if history := self._histories.get(at(body, "thread.previous_message_id")):
+            return body | {"thread": {"type": "create"}, "messages": [*history, *body["messages"]]}
+        return body
 
     def _earlier_calls(self, request: BotRequest) -> tuple[str, ...]:
         """A bot may trim its history, but it returns the id of our latest call with the result."""
@@ -107,7 +122,7 @@ class Recording:
         with self._lock:
             now = time.monotonic()
             wave = self.waves + (now - self._last_arrival >= self._options.quiet_seconds or not self.rows)
-            saved = self._redactor.body(body, _keys(request))
+            saved = self._redactor.body(body, [*_keys(request), *self._options.secrets])
             line = msgspec.json.encode(row | {"wave": wave, "body": saved}) + b"\n"
             self._bytes += len(line)
             if len(self.rows) >= self._options.max_requests or self._bytes > limits.REQUESTS_BYTES:

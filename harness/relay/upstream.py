@@ -8,12 +8,14 @@ from urllib.parse import unquote
 
 from harness.core.errors import HarnessError, choose
 from harness.live.gate import Live, Permit, admit_provider
+from harness.live.login import Login
 from harness.prices.book import Book
 from harness.prices.offers import Offer, resolve
 from harness.prices.providers import Provider, providers
-from harness.relay.environment import redirections
+from harness.relay.environment import as_token, redirections
 from harness.relay.exchange import BotRequest
 from harness.relay.hosts import Allowed
+from harness.support.secrets import Mask
 
 if TYPE_CHECKING:
     import httpx2
@@ -30,7 +32,6 @@ _HOP_BY_HOP = (
     *("trailer", "transfer-encoding", "upgrade", "expect", "host"),
     *("content-length", "content-encoding", "accept-encoding"),  # bodies pass through decompressed
 )
-_SHORTEST_KEY = 8  # anything shorter is a placeholder, and hiding it would mangle the reply
 _CONNECT_SECONDS = 30
 
 
@@ -50,11 +51,23 @@ def end_to_end(headers: Iterable[tuple[str, str]], *also: str) -> list[tuple[str
 
 def carries(request: BotRequest, secret: str) -> bool:
     keys = (request.headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS)
-    return secret in keys or f"key={secret}" in request.query.split("&")
+    return not {secret, as_token(secret)}.isdisjoint(keys) or f"key={secret}" in request.query.split("&")
 
 
 def is_forwarded(request: BotRequest) -> bool:
     return bool(_PATH.fullmatch(unquote(request.path)))
+
+
+def _signed(request: BotRequest, login: Login) -> dict[str, str]:
+    """The real key in each header where the bot put what stood in for it, but never in the address."""
+    if not login.key:
+        return {"authorization": f"Bearer {login.token}"} if login.token else {}
+    signed = {}
+    for name in [name for name in _KEY_HEADERS if name in request.headers] or ["x-goog-api-key"]:
+        is_token = request.headers.get(name, "").endswith(as_token(""))
+        real = login.token if is_token and login.token else login.key
+        signed[name] = f"Bearer {real}" if name == "authorization" else real
+    return signed
 
 
 class Routing(NamedTuple):
@@ -76,6 +89,7 @@ class Upstream:
         self._permits: dict[str, Permit] = {}
         self._clients: dict[bool, httpx2.Client] = {}
         self._lock = threading.Lock()
+        self.keys = Mask.of(())  # hides the real keys that have been sent
 
     def provider(self, seller: str) -> Provider:
         if seller not in providers():
@@ -109,6 +123,7 @@ class Upstream:
                 self._permits[provider.name] = admit_provider(
                     self._live, provider, named, redirections(provider)
                 )
+                self.keys = Mask.of(key for permit in self._permits.values() for key in permit.keys)
             return self._permits[provider.name]
 
     def destination(self, seller: str, request: BotRequest) -> Destination:
@@ -129,13 +144,9 @@ class Upstream:
         """Returns when the reply begins. Raises httpx2.HTTPError."""
         import httpx2
 
-        provider, key = to.provider, to.permit.keys[to.provider.name]
-        own = provider.headers | to.permit.headers[provider.name]
-        headers = end_to_end(request.headers.items(), *_KEY_HEADERS, *map(str.lower, own))
-        if key:  # where the bot put its secret, but never in the address
-            name = next((name for name in _KEY_HEADERS if name in request.headers), "x-goog-api-key")
-            name = "x-api-key" if "x-api-key" in request.headers else name
-            own |= {name: f"Bearer {key}" if name == "authorization" else key}
+        login = to.permit.logins[to.provider.name]
+        own = {name.lower(): value for name, value in (_signed(request, login) | login.headers).items()}
+        headers = end_to_end(request.headers.items(), *_KEY_HEADERS, *own)
         query = "&".join(pair for pair in request.query.split("&") if not pair.startswith("key="))
         outgoing = httpx2.Request(
             request.method,
@@ -147,24 +158,18 @@ class Upstream:
             content=body,
             extensions={"timeout": httpx2.Timeout(seconds, connect=_CONNECT_SECONDS).as_dict()},
         )
-        return self._client(to.url.lower().startswith("https:")).send(outgoing, stream=True)
+        return self._client(to.url).send(outgoing, stream=True)
 
-    def _client(self, secure: bool) -> "httpx2.Client":
+    def _client(self, url: str) -> "httpx2.Client":
         import httpx2
 
+        from harness.live.connection import client_options, is_secure
+
+        secure = is_secure(url)
         with self._lock:
             if secure not in self._clients:
-                # A proxy would read plain HTTP. HTTPS only tunnels through it.
-                limits = httpx2.Limits(max_connections=None)
-                self._clients[secure] = httpx2.Client(follow_redirects=False, trust_env=secure, limits=limits)
+                self._clients[secure] = httpx2.Client(**client_options(secure=secure))
             return self._clients[secure]
-
-    def hide_keys(self, data: bytes) -> bytes:
-        for permit in list(self._permits.values()):
-            for key in permit.keys.values():
-                if key and len(key) >= _SHORTEST_KEY:
-                    data = data.replace(key.encode(), b"[key]")
-        return data
 
     def close(self) -> None:
         for client in self._clients.values():

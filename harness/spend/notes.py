@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from harness.billing.notes import alias_note, assumed_unbilled_note
 from harness.core.money import dollars
 from harness.logs.read import Log
-from harness.prices.answering import alias_note
 from harness.prices.book import age_warning
 from harness.spend.sums import Spend
 from harness.support.text import plural
@@ -29,6 +29,8 @@ def _assumptions(spend: Spend, log: Log, assume_no_writes: bool) -> list[str]:
             f" `harness advise LOGS --try model={log.unused_model}`."
         )
     notes += (alias_note(alias, requested) for alias, requested in log.aliases.items())
+    if assumed := sum(run.assumed_unbilled for _, run in log.runs):
+        notes.append(assumed_unbilled_note(assumed))
     if book.version in log.books and (warning := age_warning(book.version, book.checked)):
         notes.append(warning)
     if None in spend.days and spend.days[None].low:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from harness.billing.notes import assumed_unbilled_note, substitution_notes
 from harness.core.call import Call
 from harness.core.money import dollars
 from harness.core.usage import Usage
@@ -21,6 +22,7 @@ def call_data(call: Call, predicted: Call | None = None) -> dict[str, Any]:
         "role": call.role,
         "agent": call.agent,
         "model": call.model,
+        "answered_by": call.answered_by,
         "attempt": call.attempt,
         "turn": call.turn,
         "outcome": call.outcome,
@@ -87,6 +89,14 @@ def calls_table(ledger: Ledger, predicted: Predicted, *, wide: bool) -> Table:
             cells |= {"predicted cost": cost_text(guess.cost) if ledger.priced else NONE}
         rows.append(cells)
     return sparse_table(rows, 2)
+
+
+def billing_notes(ledger: Ledger) -> list[str]:
+    """On the calls that are not priced as they were requested."""
+    notes = substitution_notes((entry.call, entry.others) for entry in ledger.entries)
+    if assumed := sum(entry.call.assumed_unbilled for entry in ledger.entries):
+        notes.append(assumed_unbilled_note(assumed))
+    return notes
 
 
 def troubles(ledger: Ledger) -> list[str]:

@@ -12,6 +12,7 @@ from harness.wire import chat, converse, gemini, messages, responses, vercel
 from harness.wire.copilot import CopilotUsage
 from harness.wire.counts import tier_name
 from harness.wire.iterations import read_iterations
+from harness.wire.parts import values_under
 
 Ending = tuple[Outcome, Failure | None]
 
@@ -138,11 +139,6 @@ class Reply(Struct, frozen=True):
     refusal_category: str | None = None
     error: dict[str, Any] | None = None  # the provider's own error object
 
-    @property
-    def error_codes(self) -> set[str]:
-        """Every machine-readable name in the error, wherever its provider puts it."""
-        return set(_values(self.error, {"code", "type", "error_code", "quotaId"}))
-
 
 def read_reply(body: str) -> Reply | None:
     """None when the body is no provider's JSON: an HTML page, say."""
@@ -171,7 +167,7 @@ def read_reply(body: str) -> Reply | None:
         side_calls=side_calls,
         raw_usage={key: whole[key] for key in _OF_THE_BILL if key in whole},
         upstream=whole["provider"] if isinstance(whole.get("provider"), str) else None,
-        refusal_category=next(iter(_values(whole.get("stop_details"), {"category"})), None),
+        refusal_category=next(iter(values_under(whole.get("stop_details"), {"category"})), None),
         error=error if isinstance(error, dict) else {"message": str(error)} if error else None,
     )
 
@@ -184,12 +180,3 @@ def _text(content: Any) -> str:
             if isinstance(part, dict) and part.get("type") in ("text", "output_text")
         )
     return content if isinstance(content, str) else ""
-
-
-def _values(node: Any, keys: set[str]) -> list[str]:
-    if isinstance(node, list):
-        return [found for item in node for found in _values(item, keys)]
-    if not isinstance(node, dict):
-        return []
-    own = [str(value) for key, value in node.items() if key in keys and isinstance(value, str | int)]
-    return own + _values(list(node.values()), keys)

@@ -51,7 +51,8 @@ _DEFAULTS: tuple[object, ...] = (
     True,
 )
 _LISTS = ("messages", "input", "contents")
-_KEPT_BY_PROVIDER = ("previous_response_id", "conversation", "cachedContent")
+_PREVIOUS = ("previous_response_id", "thread.previous_message_id")
+_KEPT_BY_PROVIDER = (*_PREVIOUS, "conversation", "cachedContent")
 _CAPS = (
     *("max_completion_tokens", "max_output_tokens", "max_tokens"),
     *("generationConfig.maxOutputTokens", "inferenceConfig.maxTokens"),
@@ -86,6 +87,7 @@ class ParsedRequest(NamedTuple):
     seller: str | None = None  # whom it was addressed to, in the file's own word
     wave: int | None = None  # requests of one wave overlapped
     review: str | None = None
+    previous: str | None = None  # the reply or the conversation that it continues, which the provider holds
 
 
 def read_request(row: Any, line: int) -> ParsedRequest:
@@ -121,6 +123,7 @@ def read_request(row: Any, line: int) -> ParsedRequest:
         region=_text(body, "inference_geo") or None,
         seller=_text(wrapper, "provider") or cloud or None,
         wave=_count(wrapper, "wave"),
+        previous=_text(body, *_PREVIOUS, "conversation.id", "conversation") or None,
         review=None if review is None else str(review),
     )
 

@@ -9,7 +9,12 @@ _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 # Most events are a few more words of the answer, and hold none of these.
 _TELLING = re.compile(rb'[uU]sage[A-Za-z]*"\s*:\s*\{|"error"|_?[rR]eason"\s*:\s*["\d]|"response"\s*:')
 _LAST_RESPONSES = ("response.completed", "response.incomplete", "response.failed")
-_CHUNK_FIELDS = ("usage", "copilot_usage", "service_tier", "provider", "error")
+_CHUNK_FIELDS = ("id", "model", "usage", "copilot_usage", "service_tier", "provider", "error")
+_OUTPUT = re.compile(
+    rb'"content_block_(?:start|delta)"|"response\.output_item\.|\.delta"'  # Messages and Responses
+    rb'|"(?:content|reasoning|reasoning_content|refusal)"\s*:\s*"[^"]|"tool_calls"\s*:\s*\['  # Chat
+    rb'|"parts"\s*:'  # Gemini
+)
 
 
 def later_usage(earlier: Any, later: Any) -> dict[str, Any]:
@@ -56,38 +61,51 @@ class StreamedReply:
 
     def __init__(self) -> None:
         self.body: dict[str, Any] = {}
+        self.wrote = False  # the model's output had begun
 
     def add_event(self, event: bytes) -> None:
-        if _TELLING.search(event) and (data := event_data(event)):
+        # The first event of every API names the model.
+        if (not self.body or _TELLING.search(event)) and (data := event_data(event)):
             self.add(data)
+            if "response" in data:  # it repeats the request, which may hold anything
+                return
+        self.wrote = self.wrote or bool(_OUTPUT.search(event))
 
     def add(self, data: dict[str, Any]) -> None:
         kind, body = data.get("type"), self.body
         if kind == "message_start" and isinstance(message := data.get("message"), dict):
             usage = message.get("usage")
+            body |= _picked(message, "id", "model")
             # The first event's output count is only a placeholder.
             body |= {"stop_reason": None, "usage": usage and later_usage(usage, {}) | {"output_tokens": None}}
         elif kind == "message_delta":
             body |= data["delta"] if isinstance(data.get("delta"), dict) else {}
             body["usage"] = later_usage(body.get("usage"), data.get("usage")) or None
-            body |= {name: data[name] for name in ("copilot_usage",) if name in data}
+            body |= _picked(data, "copilot_usage")
+        elif kind == "response.created" and isinstance(data.get("response"), dict):
+            body |= _picked(data["response"], "id", "model")
         elif kind in _LAST_RESPONSES and isinstance(data.get("response"), dict):
-            body |= data["response"] | {name: data[name] for name in ("copilot_usage",) if name in data}
+            body |= data["response"] | _picked(data, "copilot_usage")
         elif kind == "error":
             body["error"] = data.get("error") or data
         elif "candidates" in data or "usageMetadata" in data or "promptFeedback" in data:
             self._add_gemini(data)
         elif kind is None:
-            body |= {name: data[name] for name in _CHUNK_FIELDS if data.get(name)}
+            body |= _picked(data, *_CHUNK_FIELDS)
             if ended := _with(data.get("choices"), "finish_reason", "error"):
                 body["choices"] = ended
 
     def _add_gemini(self, data: dict[str, Any]) -> None:
+        self.body |= _picked(data, "modelVersion", "error")
         if ended := _with(data.get("candidates"), "finishReason"):
             self.body["candidates"] = ended
         blocked = _with([data.get("promptFeedback")], "blockReason")
         if (blocked or "candidates" in self.body) and data.get("usageMetadata"):
             self.body["usageMetadata"] = data["usageMetadata"]
+
+
+def _picked(data: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: data[name] for name in names if data.get(name)}
 
 
 def _with(items: Any, *keys: str) -> list[dict[str, Any]]:

@@ -81,9 +81,9 @@ def test_each_recorded_error_has_its_class_retry_and_cost(cli, live, shared, pau
             assert first["failure"] == failure, row["source"]
             assert bool(retries) == (row["status"] == 429 or first["failure"] == "schema"), row["source"]
             if row["odd"] in ("http", "error_in_200"):
-                assert first["cost"] == ("0" if row["status"] in FREE.get(provider, ()) else None), row[
-                    "source"
-                ]
+                documented = row["status"] in FREE.get(provider, ())
+                assert first["cost"] == "0", row["source"]  # each was turned away before any output
+                assert ("taken to be" in ran.json["notes"][0]) != documented, row["source"]
             elif not counts["prompt"] or (counts["read"] or 0) + (counts["write"] or 0) > counts["prompt"]:
                 assert first["cost"] is None, row["source"]
             elif row["odd"] in ("cut_off", "refusal"):

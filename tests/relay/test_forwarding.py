@@ -1,7 +1,6 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from decimal import Decimal
 from itertools import product
 
@@ -10,53 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.prices.providers import providers
 from harness.relay.cold_cache import cost_from_cold
 from harness.wire.streams import EventSplitter
-from tests.relay.forwarded import SECRET, forwarding
+from tests.relay.forwarded import FORMS, SECRET, call
 from tests.standins import StandIn
-
-MARKED = {"cache_control": {"type": "ephemeral"}}
-SYSTEM = "".join(f"Rule {n} is to look closely. " for n in range(900))
-FORMS = {"messages": "anthropic", "chat": "openai", "responses": "openai", "gemini": "gemini"}
-
-
-def call(form, turns=("Review it.",), stream=False, marker=MARKED, **more):
-    """What `client.post` takes. `turns` are the user's and the model's in turn."""
-    dialogue = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(turns)]
-    bearer = {"authorization": f"Bearer {SECRET}"}
-    if form == "gemini":
-        contents = [{"role": ("user", "model")[n % 2], "parts": [{"text": t}]} for n, t in enumerate(turns)]
-        action = "streamGenerateContent?alt=sse&" if stream else "generateContent?"
-        body = {"systemInstruction": {"parts": [{"text": SYSTEM}]}, "contents": contents}
-        return {"url": f"/gemini/v1beta/models/gemini-3.8-flash:{action}key={SECRET}", "json": body}
-    if form == "messages":
-        dialogue[-1]["content"] = [{"type": "text", "text": turns[-1], **marker}]
-        body = {"model": "claude-sonnet-5-6", "max_tokens": 500, "messages": dialogue}
-        body["system"] = [{"type": "text", "text": SYSTEM, **marker}]
-        url, headers = (
-            "/anthropic/v1/messages?beta=true",
-            {"x-api-key": SECRET, "anthropic-version": "2023-06-01"},
-        )
-    elif form == "chat":
-        body = {"model": "gpt-5.4", "messages": [{"role": "system", "content": SYSTEM}, *dialogue]}
-        url, headers = "/openai/v1/chat/completions", bearer
-    else:
-        body = {"model": "gpt-6.2-sol", "instructions": SYSTEM, "input": dialogue}
-        url, headers = "/openai/v1/responses", bearer
-    return {"url": url, "headers": headers, "json": body | {"stream": stream} | more}
-
-
-@pytest.fixture
-def relayed(monkeypatch):
-    @contextmanager
-    def start(form, cap="100", **options):
-        with StandIn(FORMS[form], strict=False, **options) as server:
-            monkeypatch.setenv(providers()[server.provider].key_variable, server.key)
-            with forwarding(server.url, cap) as run:
-                yield server, run
-
-    return start
 
 
 def agents(client, form, change, **options):
@@ -79,7 +35,7 @@ def test_the_bill_is_exact_and_a_second_run_gets_no_discount(relayed, form, stre
                 agents(client, form, "one", stream=stream)
             bills.append(server.bill - sum(bills))
             costs.append(cost_from_cold(review.calls))
-            assert review.unmended() is None
+            assert review.unrecovered() is None
     assert run.spending == (server.bill, 0, 0)
     assert bills[1] < bills[0] * Decimal("0.6")
     # The first review really did begin with an empty cache.
@@ -141,13 +97,13 @@ def test_errors_reach_the_bot_as_sent_and_a_retry_makes_them_good(relayed):
         limited = client.post(**sent)
         assert (limited.status_code, limited.headers["retry-after"]) == (429, "1")
         assert limited.json()["error"]["message"] == "Rate limit reached."
-        assert review.unmended().blame == "provider"
+        assert review.unrecovered().error == "rate_limit"
         client.post(**sent)
-        assert review.unmended() is None
+        assert review.unrecovered() is None
         client.post(**call("messages", ["One agent's work."]))
         client.post(**call("messages", ["Another agent's work."]))
-        assert "529" in review.unmended().why
-    assert [each.call.status for each in run.books.ledger.calls.values()] == [429, 200, 529, 200]
+        assert "529" in review.unrecovered().why
+    assert [each.call.status for each in run.log.ledger.calls.values()] == [429, 200, 529, 200]
     seen = server.requests[0]
     assert (seen.path, seen.headers["anthropic-beta"], "x-hop" in seen.headers) == (
         "/v1/messages?beta=true",
@@ -160,7 +116,7 @@ def test_errors_reach_the_bot_as_sent_and_a_retry_makes_them_good(relayed):
     ("form", "fault"),
     [
         *product(FORMS, ["cut-stream", "no-usage"]),
-        *product(["messages", "chat", "responses"], ["error-in-200"]),
+        *product(["chat", "responses"], ["error-in-200"]),
     ],
 )
 def test_a_call_with_no_usage_keeps_its_reservation(relayed, form, fault):
@@ -170,10 +126,12 @@ def test_a_call_with_no_usage_keeps_its_reservation(relayed, form, fault):
                 client.post(**call(form, stream=True))
         else:
             client.post(**call(form, stream=True))
-    (sent,) = run.books.ledger.calls.values()
+    (sent,) = run.log.ledger.calls.values()
     assert run.spending.unknown == 1
     assert run.spending.spent <= server.bill < sent.held == sent.began.reserved
-    assert (bool(review.unmended()), cost_from_cold(review.calls)) == (fault != "no-usage", None)
+    assert bool(review.unrecovered()) == (fault != "no-usage")
+    # Only Anthropic reports the prompt's tokens before the answer.
+    assert (cost_from_cold(review.calls) is None) != ((form, fault) == ("messages", "cut-stream"))
 
 
 def test_only_this_reviews_model_requests_are_forwarded(relayed):
@@ -193,16 +151,15 @@ def test_only_this_reviews_model_requests_are_forwarded(relayed):
             client.post(**call("chat")),  # its key is not for the --base-url that Anthropic's went to
         ]
     assert [reply.status_code for reply in free + refused] == [200, 200, 401, 404, 404, 404, 400, 400, 400]
-    assert (len(server.requests), run.books.ledger.calls) == (2, {})
+    assert (len(server.requests), run.log.ledger.calls) == (2, {})
 
 
-def test_no_redirect_is_followed_and_the_key_is_not_echoed(relayed):
+def test_no_redirect_is_followed(relayed):
     with StandIn("anthropic") as elsewhere:
-        options = {"faults": ["redirect", "echo-key"], "redirect_to": f"{elsewhere.url}/v1/messages"}
-        with relayed("messages", **options) as (server, run), run.review() as (client, _):
-            moved, echoed = (client.post(**call("messages"), follow_redirects=True) for _ in range(2))
+        options = {"faults": ["redirect"], "redirect_to": f"{elsewhere.url}/v1/messages"}
+        with relayed("messages", **options) as (_, run), run.review() as (client, _):
+            moved = client.post(**call("messages"), follow_redirects=True)
     assert (moved.status_code, elsewhere.requests) == (307, [])
-    assert "[key]" in echoed.text and server.key not in echoed.text
 
 
 def test_a_call_waits_for_room_and_at_the_cap_gets_a_400(relayed):

@@ -106,6 +106,12 @@ class Call:
         """What the tools have answered so far, oldest first."""
         return [part["text"] for part in self.parts if part.get("type") == "tool_result"]
 
+    def on_model(self, model):
+        """As a gateway passes it on."""
+        if self.api == "gemini":
+            return replace(self, path=self.path.replace(self.model, model))
+        return replace(self, body=self.body | {"model": model})
+
     def without_controls(self):
         headers = {name: value for name, value in self.headers.items() if name != "x-session-id"}
         body = copy.deepcopy(self.body)

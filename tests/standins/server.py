@@ -5,6 +5,7 @@ import gzip
 import json
 import socket
 import socketserver
+import ssl
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -70,6 +71,8 @@ class StandIn:
     workspace: str | None = None  # the key serves several, so a request must name this one
     faults: Sequence | Callable = ()  # for model calls: names, or whole responses
     redirect_to: str | None = None
+    serves: dict = field(default_factory=dict)  # the model that answers for each that is asked for
+    tls: ssl.SSLContext | None = None
 
     def __post_init__(self):
         self.requests = []
@@ -81,7 +84,7 @@ class StandIn:
     def __enter__(self):
         self.stopping.clear()
         self.http = Server(self)
-        self.origin = f"http://127.0.0.1:{self.http.server_address[1]}"
+        self.origin = f"http{'s' if self.tls else ''}://127.0.0.1:{self.http.server_address[1]}"
         self.url = self.origin + BASE_PATHS[self.provider]
         self.thread = threading.Thread(target=self.accept, daemon=True)
         self.thread.start()
@@ -122,7 +125,7 @@ class StandIn:
                 fault = self.faults(index, request.body)
             else:
                 fault, *self.faults = self.faults or [None]
-        if fault is not None and not isinstance(fault, Response) and fault not in FAULTS:
+        if fault is not None and not isinstance(fault, Response | Stream) and fault not in FAULTS:
             raise ValueError(f"Unknown fault {fault!r}; choose from {sorted(FAULTS)}.")
         if fault == "redirect" and not self.redirect_to:
             raise ValueError("The redirect fault needs redirect_to.")
@@ -132,6 +135,8 @@ class StandIn:
         """Return the request's response, or None to hang up, and its fault."""
         purpose, api = route(self.provider, request.path)
         call = Call(self.provider, api, request.headers, request.body, request.path)
+        if self.serves and purpose == "call":
+            call = call.on_model(self.serves.get(call.model, call.model))
         if self.strip_controls:
             call = call.without_controls()
         if "upgrade" in request.headers:
@@ -156,7 +161,7 @@ class StandIn:
         if problem := objection(call, self.strict):
             plain = Response(400, problem, {"Content-Type": "text/plain"})
             return plain if problem == COPILOT_CAP else error(self.provider, 400, problem)
-        if isinstance(fault, Response):
+        if isinstance(fault, Response | Stream):
             return fault
         if fault in FAILURES:
             self.stopping.wait(self.latency)
@@ -224,6 +229,8 @@ class Server(ThreadingHTTPServer):
         socketserver.TCPServer.server_bind(self)
 
     def process_request(self, request, client_address):
+        if tls := self.standin.tls:
+            request = tls.wrap_socket(request, server_side=True, do_handshake_on_connect=False)
         self.connections.add(request)
         super().process_request(request, client_address)
 

@@ -78,7 +78,7 @@ def bench(
     return score_run(
         golden,
         tolerance,
-        *record_run(header, rehearsals, live, Path(out), progress, today=today, resume=folder),
+        *record_run(header, builder.book, rehearsals, live, Path(out), progress, today=today, resume=folder),
     )
 
 

@@ -21,6 +21,7 @@ from harness.quality.golden import GoldenSet
 from harness.quality.match import distinct, random_found, score
 from harness.quality.results import CaseResult, quality
 from harness.quality.saved import SavedReview, SavedReviews
+from harness.summary.calls import billing_notes
 from harness.summary.notes import price_notes
 from harness.summary.today import TodayCost, today_cost
 from harness.wire.answer import read_review
@@ -82,6 +83,7 @@ def score_run(golden: GoldenSet, tolerance: int | None, folder: Path, ledger: Le
         )
         costs[design] = entrants[-1].comparable_cost, None
     notes = [
+        *billing_notes(ledger),
         *header.notes,
         *price_notes((e.role.offer for e in ledger.entries), header.prices, header.prices_checked),
     ]

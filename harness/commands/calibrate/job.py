@@ -19,6 +19,7 @@ from harness.live.session import record_run
 from harness.prices.book import Book
 from harness.prices.offers import Offer
 from harness.prices.override import with_cache
+from harness.summary.calls import billing_notes
 from harness.summary.notes import price_notes
 from harness.support.progress import Progress, quiet
 
@@ -60,7 +61,12 @@ def calibrate(
     rehearsals = [probes.rehearsal()]
     heading = HeaderBuilder("calibrate", builder.book, rehearsals, live=live.approve_transmission)
     recorded = record_run(
-        heading.header([pipeline], [], source="generated words"), rehearsals, live, Path(out), progress
+        heading.header([pipeline], [], source="generated words"),
+        builder.book,
+        rehearsals,
+        live,
+        Path(out),
+        progress,
     )
     return _calibration(builder.book, offer, probes.threshold, *recorded)
 
@@ -72,7 +78,7 @@ def _calibration(book: Book, offer: Offer, threshold: Threshold, folder: Path, l
         override.write_text(
             _override(book, offer, threshold, ledger.header.basis == "live"), encoding="utf-8"
         )
-    notes = price_notes([offer], book.version, book.checked)
+    notes = [*billing_notes(ledger), *price_notes([offer], book.version, book.checked)]
     return Calibration(folder, ledger, totals_of(ledger), offer, threshold, override, notes)
 
 

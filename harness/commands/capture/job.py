@@ -18,6 +18,7 @@ from harness.relay.recording import Options, Recording
 from harness.relay.server import Relay, serving
 from harness.relay.source_files import SourceFiles
 from harness.support.files import read_text
+from harness.support.secrets import secrets_in
 
 _DAY_MS = 86_400_000
 _STDERR = 2
@@ -62,7 +63,7 @@ def capture(
         files=SourceFiles(Path.cwd(), command),
         free_text=None if answer is None else read_text(answer, limits.CONFIG_BYTES),
     )
-    recording = Recording(Options(script, max_requests, overlap_ms / 1000))
+    recording = Recording(Options(script, max_requests, overlap_ms / 1000, tuple(secrets_in(os.environ))))
     with interruptible():
         with serving(recording.respond, allowed) as relay:
             ending = _run(command, recording, relay, allowed, timeout_ms / 1000)

@@ -1,5 +1,6 @@
 """`compare` with commands: a rehearsal, a new run, or one that is resumed, extended or scored again."""
 
+from collections import defaultdict
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import combinations
@@ -8,6 +9,7 @@ from pathlib import Path
 from msgspec import structs
 
 from harness import __version__
+from harness.billing.notes import assumed_unbilled_note, substitution_notes
 from harness.commands.compare.inputs import Entered, Inputs, read_inputs, reference_of
 from harness.commands.compare.lineup import LABELS, Lineup
 from harness.commands.compare.result import Compared
@@ -33,6 +35,7 @@ from harness.ledger.comparison import (
     Sitting,
     StoredVariant,
 )
+from harness.ledger.convert import restored_call
 from harness.ledger.schema import COMPARISON_FORMAT
 from harness.ledger.store import find_run
 from harness.live.gate import Live
@@ -236,12 +239,24 @@ def _scored(inputs: Inputs, lineup: Lineup, ledger: ComparisonLedger, folder: Pa
         prices=ledger.header.prices,
         halted=halted,
         day=ledger.header.at.date(),
+        substitutions=_substitutions(lineup, ledger),
         warnings=[*scores_warnings(scores), *filter(None, [unpriced_warning(ledger)])],
-        notes=[*_run_notes(lineup, ledger, bill.rejected), *scores_notes(scores)],
+        notes=[*_run_notes(lineup, ledger, bill.assumed_unbilled), *scores_notes(scores)],
     )
 
 
-def _run_notes(lineup: Lineup, ledger: ComparisonLedger, rejected: int) -> list[str]:
+def _substitutions(lineup: Lineup, ledger: ComparisonLedger) -> list[str]:
+    by_reviewer = defaultdict(list)
+    for each in ledger.calls.values():
+        by_reviewer[each.began.reviewer].append((restored_call(each.call), each.others))
+    return [
+        f"{lineup.name(reviewer)}: {note}"
+        for reviewer in lineup.variants
+        for note in substitution_notes(by_reviewer[reviewer])
+    ]
+
+
+def _run_notes(lineup: Lineup, ledger: ComparisonLedger, assumed_unbilled: int) -> list[str]:
     notes = [f"{gap.capitalize()}, so calls may be missing." for gap in ledger.gaps()]
     spoilt = sum(is_given_up(ledger, lineup.runners, change) for change in ledger.changes)
     if spoilt:
@@ -252,11 +267,8 @@ def _run_notes(lineup: Lineup, ledger: ComparisonLedger, rejected: int) -> list[
         notes.append(f"Left out {plural(unreferenced, 'change')} that the reference failed to review.")
     if not is_as_first_planned(lineup, ledger):
         notes.append("The run was extended or stopped early, so its bounds are wider than a planned run's.")
-    if rejected:
-        notes.append(
-            f"The provider answered {plural(rejected, 'call')} with an error, and does not say that those are"
-            " free. They are left out of the cost of a review."
-        )
+    if assumed_unbilled:
+        notes.append(assumed_unbilled_note(assumed_unbilled))
     if what_if := next((offer.price_as for offer in ledger.offers.values() if offer.price_as), None):
         notes.append(f"A local model was priced as if it were {what_if.name}. Nothing was billed for it.")
     return [*notes, *filter(None, [age_warning(ledger.header.prices, ledger.header.prices_checked)])]

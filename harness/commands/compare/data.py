@@ -38,7 +38,7 @@ def compare_data(result: Compared, decision: str) -> dict[str, Any]:
         "made_up": result.made_up,
         "variants": [_variant(variant) for variant in result.variants],
         "rehearsal": rehearsal if result.rehearsed else None,
-        "notes": [*result.warnings, *result.notes],
+        "notes": [*result.substitutions, *result.warnings, *result.notes],
     }
 
 

@@ -13,20 +13,24 @@ from msgspec import structs
 from harness.commands.compare.variants import BotVariant, filled
 from harness.commands.compare.workload import Workload
 from harness.core import limits
+from harness.core.errors import HarnessError
 from harness.ledger.comparison import PlannedChange
 from harness.quality.bot_output import BotOutput, read_output
 from harness.quality.findings import resolve
-from harness.relay.environment import environment
+from harness.relay.environment import environment, mask_of
 from harness.relay.exchange import Responder
 from harness.relay.server import serving
 from harness.relay.supervised import STDERR, STDOUT, run_supervised
 from harness.relay.upstream import Upstream
+from harness.support.secrets import Mask
 from harness.support.text import decode, shorten
 
 OUTPUT_BYTES, LOG_BYTES = 10 * limits.MB, 200 * limits.MB
 
 _NEEDS_NO_QUOTES = re.compile(r"[\w./-]+", re.ASCII)
 _LAST_LINES, _TAIL_BYTES = 5, 20_000
+_LEAST_FREE_BYTES = 64_000  # a disk with less has refused a write, or is about to
+_NO_SPACE = re.compile("No space left on device|Disk quota exceeded", re.IGNORECASE)
 # These would lead the bot's git back to the user's own repository.
 _GIT_PLACES = re.compile(
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR|PREFIX|NAMESPACE)|OLDPWD"
@@ -78,6 +82,8 @@ def run_review(
         )
 
         def too_much() -> str | None:
+            if _is_full(folder):
+                raise _full(folder)
             most = {folder / STDOUT: LOG_BYTES, folder / STDERR: LOG_BYTES, written: OUTPUT_BYTES}
             over = (size for file, size in most.items() if _size(file) > size)
             return next((f"it wrote over the limit of {size // limits.MB} MB" for size in over), None)
@@ -89,17 +95,11 @@ def run_review(
                 command, folder=folder, cwd=checkout, env=env, watch=lambda: watch() or too_much()
             )
         ending = too_much() or ending
-
-        def read(file: Path, start: int, size: int) -> str:
-            if not _size(file):
-                return ""
-            with file.open("rb") as data:
-                data.seek(max(start, 0))
-                return decode(upstream.hide_keys(data.read(size))).replace(secret, "[key]")
-
-        text = read(written, 0, _TAIL_BYTES if isinstance(ending, str) else OUTPUT_BYTES)
-        tail = read(folder / STDERR, _size(folder / STDERR) - _TAIL_BYTES, _TAIL_BYTES)
-        last_words = [shorten(line.strip(), 300) for line in tail.splitlines() if line.strip()][-_LAST_LINES:]
+        mask = mask_of(os.environ | {"HARNESS_RELAY_KEY": secret})
+        text = mask.text(_read(written, 0, _TAIL_BYTES if isinstance(ending, str) else OUTPUT_BYTES))
+        last_words = _last_words(folder / STDERR, mask)
+        if ending and any(map(_NO_SPACE.search, last_words)):
+            raise _full(folder)
     return BotRun(
         ending, text, _output(text, change, workload, checkout), last_words, list(relay.refused_hosts)
     )
@@ -125,6 +125,36 @@ def _output(text: str, change: PlannedChange, workload: Workload, checkout: Path
         structs.replace(each, file=each.file and resolve(each.file, paths)) for each in output.findings
     )
     return output._replace(findings=tuple(findings))
+
+
+def _read(file: Path, start: int, size: int) -> str:
+    if not _size(file):
+        return ""
+    with file.open("rb") as data:
+        data.seek(max(start, 0))
+        return decode(data.read(size))
+
+
+def _last_words(file: Path, mask: Mask) -> list[str]:
+    """More is read than is kept, so that no secret is cut in two before it is hidden."""
+    size = _TAIL_BYTES + mask.longest
+    tail = mask.plain(_read(file, _size(file) - size, size))[-_TAIL_BYTES:]
+    lines = [line.strip() for line in tail.splitlines() if line.strip()]
+    return [shorten(line, 300) for line in lines[-_LAST_LINES:]]
+
+
+def _is_full(folder: Path) -> bool:
+    try:
+        disk = os.statvfs(folder)
+    except OSError:  # the bot has removed it
+        return False
+    no_bytes = disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < _LEAST_FREE_BYTES
+    return no_bytes or (disk.f_files > 0 and not disk.f_favail)
+
+
+def _full(folder: Path) -> HarnessError:
+    """A bot that could not write has not failed by its own fault."""
+    return HarnessError(f"The temporary folder {folder.parent} is full. Make room, or set TMPDIR to another.")
 
 
 def _size(file: Path) -> int:

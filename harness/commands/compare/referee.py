@@ -11,9 +11,10 @@ from harness.commands.compare.variants import BotVariant
 from harness.commands.compare.workload import Workload
 from harness.ledger.comparison import PlannedChange, ReviewEnded, ReviewEnding, StoredFinding
 from harness.ledger.convert import recast
-from harness.relay.books import Books, ReviewKey
+from harness.relay.call_log import CallLog, ReviewKey
 from harness.relay.cold_cache import cost_from_cold
-from harness.relay.forwarding import FailedCall, Forwarder
+from harness.relay.forwarding import Forwarder
+from harness.relay.review_calls import FailedCall
 from harness.relay.upstream import Upstream
 
 _PATIENCE_SECONDS = 60  # for a reply that the bot did not wait for
@@ -25,25 +26,24 @@ _ENDED = "the run was stopped"
 class Refereed(NamedTuple):
     review: ReviewEnded
     capped: bool = False
-    account_error: str | None = None  # every other call would meet it too
     last_words: str = ""  # of a bot that crashed
 
 
 class Referee(NamedTuple):
     workload: Workload
     upstream: Upstream
-    books: Books
+    log: CallLog
     outputs: Path
     seconds: float
     ending_now: threading.Event
 
     def review(self, key: ReviewKey, variant: BotVariant, change: PlannedChange) -> Refereed:
         secret, began = new_secret(), time.monotonic()
-        relay = Forwarder(key, secret, self.upstream, self.books, self.seconds)
+        relay = Forwarder(key, secret, self.upstream, self.log, self.seconds)
 
         def watch() -> str | None:
             now = time.monotonic()
-            if self.ending_now.is_set() or (relay.capped_at and now > relay.capped_at + _AFTER_CAP_SECONDS):
+            if self.ending_now.is_set() or (relay.stopped_at and now > relay.stopped_at + _AFTER_CAP_SECONDS):
                 return _ENDED
             if now - began - relay.waited > self.seconds:
                 return f"it did not end within {self.seconds:g} s (--timeout-ms)"
@@ -61,9 +61,10 @@ class Referee(NamedTuple):
             )
         finally:
             relay.close(min(self.seconds, _PATIENCE_SECONDS), self.ending_now)
-        failed = relay.unmended()
-        account_error = failed.why if failed and failed.blame == "account" else None
-        cut = relay.capped_at or account_error or run.ending == _ENDED
+        failed = relay.unrecovered()
+        if failed and failed.error == "access":  # a bot that got over it may only lack one model
+            self.log.account_error = self.log.account_error or failed.why
+        cut = relay.stopped_at or (failed and failed.error == "access") or run.ending == _ENDED
         ending, why = _CUT if cut else _ending(run, failed)
         self._keep(key, variant.name, run, failed=bool(why))
         findings = run.output.findings if ending == "findings" else ()
@@ -78,9 +79,7 @@ class Referee(NamedTuple):
             seconds=round(time.monotonic() - began, 3),
         )
         crashed = ending == "failed" and not failed and run.last_words
-        return Refereed(
-            review, relay.capped_at is not None, account_error, run.last_words[-1] if crashed else ""
-        )
+        return Refereed(review, relay.capped, run.last_words[-1] if crashed else "")
 
     def _keep(self, key: ReviewKey, name: str, run: BotRun, *, failed: bool) -> None:
         folder = self.outputs / _file_name(key.change)
@@ -94,7 +93,7 @@ class Referee(NamedTuple):
 def _ending(run: BotRun, failed: FailedCall | None) -> tuple[ReviewEnding, str]:
     if failed:
         return (
-            "provider" if failed.blame == "provider" else "failed",
+            "provider" if failed.is_the_providers else "failed",
             f"a call failed ({failed.why.rstrip('.')})",
         )
     if run.fault:

@@ -33,7 +33,8 @@ def compare_report(result: Compared) -> Report:
     said = decision(result)
     top: list[Block] = [Title(_title(result)), Text(_basis(result), "faint")]
     top += [Text(result.halted, "alarm")] if result.halted else []
-    top += [Text(said, "strong"), *map(Text, other_findings(result.variants))]
+    top += [Text(said, "strong"), *(Text(each, "alarm") for each in result.substitutions)]
+    top += [*map(Text, other_findings(result.variants))]
     table: list[Block] = [_table(result), Text(_key(result), "faint")] if result.changes else []
     models, cost = _models(result), _cost(result)
     summary: list[Block] = [

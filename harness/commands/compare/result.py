@@ -41,6 +41,7 @@ class Compared(Struct, frozen=True, kw_only=True):
     made_up: bool = False
     halted: str | None = None  # why the run ended early
     rehearsed: list[RehearsedCommand] = []
+    substitutions: list[str] = []  # sentences on calls that another model answered
     warnings: list[str] = []
     notes: list[str] = []
 

@@ -1,5 +1,6 @@
 """A comparison that runs commands: its plan, the rehearsal, the gate, and the ledger."""
 
+import os
 import threading
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -16,10 +17,10 @@ from harness.commands.compare.workload import Workload
 from harness.core.errors import HarnessError
 from harness.core.money import dollars, exact
 from harness.ledger.comparison import ComparisonLedger, PlannedChange, Sitting, SittingEnded, read_comparison
-from harness.ledger.convert import restored_call
-from harness.ledger.store import FILE, ledger_lines, new_folder, writing
+from harness.ledger.store import FILE, keep_private, ledger_lines, new_folder, writing
 from harness.live.gate import Live
-from harness.live.needs import Spent, in_cents
+from harness.live.needs import in_cents
+from harness.relay.environment import mask_of
 from harness.relay.process import interruptible
 from harness.relay.upstream import Upstream
 from harness.support.progress import Event, Interrupted, Progress
@@ -86,23 +87,23 @@ class Runner(NamedTuple):
         """`earlier` has had `sitting` added. `place` is a resumed run's folder, or else --out."""
         from harness.commands.compare.referee import Referee
         from harness.commands.compare.sitting import Conductor
-        from harness.live.shared_budget import shared_budget
-        from harness.relay.books import Books
+        from harness.relay.call_log import CallLog
 
         rehearsed = self.rehearse(list(earlier.changes.values()))
         at_once = self._approve(rehearsed, earlier)
         folder = place if resumed else new_folder(place, "compare")
-        with writing(folder, durable=True) as writer, shared_budget(self.live.cap, _spent(earlier)) as budget:
+        keep_private(folder)
+        with writing(folder, durable=True) as writer:
             if not resumed:
                 writer.append(earlier.header)
             ledger = open_comparison(folder)
             if ledger.records != earlier.records - 1:
                 raise HarnessError(f"{folder}: another run went on with it just now. Resume it again.")
-            books = Books(ledger, writer, budget)
-            books.record(sitting)
+            log = CallLog(ledger, writer, self.live.cap, self.upstream.book, mask_of(os.environ))
+            log.record(sitting)
             self.progress(Event("plan", f"The run's folder is {folder}."))
             referee = Referee(
-                self.workload, self.upstream, books, folder / "outputs", self.seconds, threading.Event()
+                self.workload, self.upstream, log, folder / "outputs", self.seconds, threading.Event()
             )
             standard = Standard(max_loss, *[allowed_error(len(self.lineup.names) - 1)] * 2)
             doubted = [name for name, each in rehearsed.items() if each.run.output.kind == "unreadable"]
@@ -117,7 +118,7 @@ class Runner(NamedTuple):
             looked = sum(map(len, ledger.reviews.values())) > before and not (halt and halt.void)
             look = 0 if is_as_first_planned(self.lineup, ledger) else ledger.unplanned_looks + looked
             why, void = halt or (None, ())
-            books.record(SittingEnded(at=datetime.now(UTC), halted=why, void=void, unplanned_look=look))
+            log.record(SittingEnded(at=datetime.now(UTC), halted=why, void=void, unplanned_look=look))
         return folder
 
     def _approve(self, rehearsed: dict[str, Rehearsed], ledger: ComparisonLedger) -> int:
@@ -158,10 +159,3 @@ def _require_room(cap: Decimal | None, held: Decimal, reservation: Decimal, revi
             f"The cap of ${exact(cap)} has no room for one call: its worst case of {dollars(reservation)} is"
             f" reserved first{used}. Pass --approve-cost {least} to start, and more to finish."
         )
-
-
-def _spent(ledger: ComparisonLedger) -> Spent:
-    spent = Spent()
-    for each in ledger.calls.values():
-        spent.add(restored_call(each.call), each.began.reserved, each.held)
-    return spent

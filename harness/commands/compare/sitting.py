@@ -15,7 +15,7 @@ from harness.commands.compare.workload import shuffled
 from harness.core.errors import HarnessError
 from harness.core.money import ZERO, dollars, exact
 from harness.ledger.comparison import PlannedChange, ReviewEnded, VariantStopped
-from harness.relay.books import ReviewKey
+from harness.relay.call_log import ReviewKey
 from harness.relay.process import interruptible
 from harness.support.progress import Event, Progress
 
@@ -35,7 +35,7 @@ class Conductor:
 
     def __init__(self, lineup: Lineup, referee: Referee, standard: Standard, progress: Progress) -> None:
         self._lineup, self._referee, self._standard, self._progress = lineup, referee, standard, progress
-        self._books, self._ledger = referee.books, referee.books.ledger
+        self._log, self._ledger = referee.log, referee.log.ledger
         self._running: dict[Future[Refereed], ReviewKey] = {}
         self._number, self._ended = self._ledger.last_review, 0
         self._given_up: list[str] = []  # changes, in a row
@@ -54,8 +54,8 @@ class Conductor:
                 self._review(changes, pool, at_once)
             finally:
                 self._referee.ending_now.set()
-        if self._books.lost:
-            raise self._books.lost
+        if self._log.account.lost:
+            raise self._log.account.lost
         return self._halt
 
     def _review(self, changes: Sequence[PlannedChange], pool: ThreadPoolExecutor, at_once: int) -> None:
@@ -83,7 +83,7 @@ class Conductor:
         """It is recorded here, so that an interrupt cannot lose a review that was paid for."""
         variant = self._lineup.commands[key.reviewer]._replace(name=self._lineup.name(key.reviewer))
         refereed = self._referee.review(key, variant, change)
-        self._books.record(refereed.review)
+        self._log.record(refereed.review)
         return refereed
 
     def _note(self, refereed: Refereed) -> None:
@@ -93,16 +93,16 @@ class Conductor:
         self._progress(
             Event("call", review_line(self._lineup.name(review.reviewer), review) + said, self._ended)
         )
-        if self._books.overrun and cap is not None:
-            with self._books.lock:
+        if self._log.account.budget.is_passed and cap is not None:
+            with self._log.lock:
                 held = self._ledger.held
             self._halt = Halt(
                 f"The cap of ${exact(cap)} was passed: the calls took {dollars(held)}. A provider's own"
-                " tools, such as web search, or a gateway's own prices cost more than can be reserved for"
-                " a call."
+                " tools, such as web search, or a gateway's own prices or models cost more than can be"
+                " reserved for a call."
             )
         elif refereed.capped and cap is not None:
-            with self._books.lock:
+            with self._log.lock:
                 ended = (each for each in self._ledger.calls.values() if each.ended)
                 unknown = sum((each.held for each in ended if each.call.cost.usd is None), ZERO)
             held_back = f" Calls of unknown cost hold {dollars(unknown)} of it." if unknown else ""
@@ -110,9 +110,9 @@ class Conductor:
                 f"The run stopped at its cap of ${exact(cap)}, which had no room for the next call's worst"
                 f" case.{held_back} To go on, {_RESUME}, and a higher --approve-cost."
             )
-        elif refereed.account_error:
+        elif self._log.account_error:
             self._halt = self._halt or Halt(
-                f"The provider turned the key or the account away ({refereed.account_error.rstrip('.')}). Fix"
+                f"No call can get through to the provider ({self._log.account_error.rstrip('.')}). Fix"
                 f" that, and {_RESUME}."
             )
         elif review.ending != "cut":
@@ -184,7 +184,7 @@ class Conductor:
         shares = zip(lineup.variants[1:], scores.kept, strict=True)
         hopeless = [(each, share) for each, share in shares if each in going and share and share.is_hopeless]
         for reviewer, share in hopeless:
-            self._books.record(VariantStopped(reviewer=reviewer))
+            self._log.record(VariantStopped(reviewer=reviewer))
             said = f"{lineup.name(reviewer)} is sure to lose, so it is stopped after {share.changes} changes."
             self._progress(Event("plan", said))
         return bool(hopeless)
@@ -193,11 +193,11 @@ class Conductor:
         lines = {f"twins {pair}": f"Warning: {twins_warning(*pair)}" for pair in scores.twins}
         planned = len(self._ledger.changes)
         if len(scores.changes) <= _FIRST_FEW:  # early enough to stop the run
-            with self._books.lock:
+            with self._log.lock:
                 if said := unpriced_warning(self._ledger):
                     lines["unpriced"] = f"Warning: {said}"
         if len(scores.changes) >= min(_OUTLOOK_CHANGES, max(planned // 2, 2)) and "outlook" not in self._told:
-            with self._books.lock:
+            with self._log.lock:
                 lines["outlook"] = outlook(self._ledger, scores, self._standard)
         for topic, line in lines.items():
             if topic not in self._told:

@@ -13,11 +13,11 @@ from harness.relay.cold_cache import billed
 class Spending(NamedTuple):
     spent: Decimal | None  # a floor if any call is unknown; None: only local models, which have no price
     unknown: int  # calls
-    rejected: int  # of those, the ones that the provider answered with an error
+    assumed_unbilled: int  # calls that were turned away, and are taken as free
 
 
 def spending(ledger: ComparisonLedger, calls: Iterable[RelayedCall] | None = None) -> Spending:
-    spent, unknown, rejected, priced, seen = ZERO, 0, 0, False, False
+    spent, unknown, assumed, priced, seen = ZERO, 0, 0, False, False
     for each in ledger.calls.values() if calls is None else calls:
         seen = True
         offer = ledger.offers[each.began.offer]
@@ -27,15 +27,17 @@ def spending(ledger: ComparisonLedger, calls: Iterable[RelayedCall] | None = Non
         paid = billed(call)
         spent += call.cost.low if paid is None else paid
         unknown += paid is None
-        rejected += paid is None and (call.status or 0) >= 300
-    return Spending(spent if priced or not seen else None, unknown, rejected)
+        assumed += call.assumed_unbilled
+    return Spending(spent if priced or not seen else None, unknown, assumed)
 
 
 def unpriced_warning(ledger: ComparisonLedger) -> str | None:
     """About the calls that the provider answered, and whose usage gives no exact cost."""
     ended = (each.call for each in ledger.calls.values() if each.ended)
     calls = (restored_call(call) for call in ended if call.cost.usd is None)
-    first = next((call for call in calls if call.usage and call.cost.low and billed(call) is None), None)
+    first = next(
+        (call for call in calls if call.outcome == "pass" and call.usage and billed(call) is None), None
+    )
     if first is None:
         return None
     return (

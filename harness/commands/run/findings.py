@@ -21,6 +21,7 @@ from harness.ledger.reviews import Review, reviews_of, totals_of
 from harness.live.needs import cap_overrun
 from harness.quality.citations import citations
 from harness.simulate.ranking import Ranking, Upset, rank
+from harness.summary.calls import billing_notes
 from harness.summary.notes import price_notes
 from harness.summary.today import TodayCost, today_cost
 from harness.support.stats import Interval, mean_interval, share_interval
@@ -233,7 +234,7 @@ def _curve(entries: list[Attempt], split: Split, repeats: int) -> Curve | None:
 
 def _notes(ledger: Ledger, assume_no_writes: bool) -> list[str]:
     header = ledger.header
-    notes = [*header.notes, *left_out_notes([file.path for file in header.left_out])]
+    notes = [*billing_notes(ledger), *header.notes, *left_out_notes([file.path for file in header.left_out])]
     notes += price_notes((entry.role.offer for entry in ledger.entries), header.prices, header.prices_checked)
     charged = [(e.call.usage, e.call.cost.usd) for e in ledger.entries if e.call.usage]
     if differing := [(usage.charge, ours) for usage, ours in charged if usage.charge_differs(ours)]:

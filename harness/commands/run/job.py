@@ -71,5 +71,14 @@ def run(
     )
     today = partial(today_of, builder, bot.model, [read], [subject] if rehearsals else [])
     return findings(
-        *record_run(header, rehearsals, live, Path(out), progress, today=today, stop_on_miss=not soft_cache)
+        *record_run(
+            header,
+            builder.book,
+            rehearsals,
+            live,
+            Path(out),
+            progress,
+            today=today,
+            stop_on_miss=not soft_cache,
+        )
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from harness.billing.price import billed_usage
+from harness.billing.price import BilledPart, billed_parts, with_lifetime
 from harness.ledger.comparison import ComparisonLedger, is_comparison, read_comparison
 from harness.ledger.convert import offer_of, restored_call
 from harness.ledger.reading import Attempt, read_ledger
@@ -13,7 +13,7 @@ from harness.ledger.schema import Lane
 from harness.logs.call import LoggedCall
 from harness.prices.book import Book
 from harness.prices.facts import Model
-from harness.prices.offers import Offer, repriced
+from harness.prices.offers import Offer, others_repriced, repriced
 
 
 class Run(NamedTuple):
@@ -23,6 +23,7 @@ class Run(NamedTuple):
     tasks: list[Hashable]
     calls: list[LoggedCall]
     gaps: list[str]  # what the file itself is missing
+    assumed_unbilled: int  # calls
 
 
 def read_run(
@@ -42,20 +43,20 @@ def read_run(
         simulated=header.basis == "simulated",
         prices=header.prices,
         tasks=[(run, (index, agent)) for index, lane in enumerate(header.lanes) for agent in lane.tasks],
-        calls=[_run_call(run, header.lanes[entry.lane], entry, part, by) for entry in ledger.entries],
+        calls=[
+            call
+            for entry in ledger.entries
+            for call in _run_calls(run, header.lanes[entry.lane], entry, part, by)
+        ],
         gaps=ledger.gaps(all(entry.call.seconds is not None for entry in ledger.entries)),
+        assumed_unbilled=sum(entry.call.assumed_unbilled for entry in ledger.entries),
     )
 
 
-def _run_call(run: str, lane: Lane, entry: Attempt, part: int, by: Sequence[str]) -> LoggedCall:
-    """Its usage is as billed: what is certain is filled in."""
-    offer, call, usage = entry.role.offer, entry.call, billed_usage(entry.call)
-    if usage and offer.long and usage.write and usage.write_long is None:  # it asked for the long lifetime
-        usage = structs.replace(usage, write=0, write_long=usage.write)
+def _run_calls(run: str, lane: Lane, entry: Attempt, part: int, by: Sequence[str]) -> list[LoggedCall]:
+    offer, call = entry.role.offer, entry.call
     fields = {"mode": lane.mode, "series": lane.series, "stage": entry.role.stage, "upstream": call.upstream}
-    return LoggedCall(
-        usage=usage,
-        model=call.model,
+    logged = LoggedCall(
         at=call.at,
         outcome=call.outcome,
         review=f"{run} {entry.lane + 1} {lane.mode}/{lane.series}",
@@ -67,14 +68,15 @@ def _run_call(run: str, lane: Lane, entry: Attempt, part: int, by: Sequence[str]
         provider=offer.provider.name,
         groups=tuple(fields.get(name) for name in by),
         unbilled=call.unbilled,
-        book_model=_as_paid_for(offer),
         task=(run, entry.task),
     )
+    return [_billed_as(logged, billed, offer) for billed in billed_parts(call, offer, entry.others)]
 
 
 def _comparison_run(ledger: ComparisonLedger, book: Book | None, part: int, by: Sequence[str]) -> Run:
     """Someone else's bot made these calls, so they are no planned tasks."""
-    header, calls = ledger.header, []
+    header = ledger.header
+    calls: list[LoggedCall] = []
     offers = {name: offer_of(stored) for name, stored in ledger.offers.items()}
     offers = {name: repriced(offer, book) for name, offer in offers.items()} if book else offers
     for each in ledger.calls.values():
@@ -86,25 +88,29 @@ def _comparison_run(ledger: ComparisonLedger, book: Book | None, part: int, by: 
             "effort": began.effort,
             "upstream": call.upstream,
         }
-        calls.append(
-            LoggedCall(
-                usage=billed_usage(call),
-                model=offer.model.name,
-                at=call.at,
-                outcome=call.outcome,
-                review=f"{header.at:%Y%m%d-%H%M%S} {began.review} {variant} {began.change}",
-                format="ledger",
-                part=part,
-                line=each.line,
-                provider=offer.provider.name,
-                groups=tuple(fields.get(name) for name in by),
-                unbilled=call.unbilled,
-                book_model=_as_paid_for(offer),
-            )
+        logged = LoggedCall(
+            at=call.at,
+            outcome=call.outcome,
+            review=f"{header.at:%Y%m%d-%H%M%S} {began.review} {variant} {began.change}",
+            format="ledger",
+            part=part,
+            line=each.line,
+            provider=offer.provider.name,
+            groups=tuple(fields.get(name) for name in by),
+            unbilled=call.unbilled,
         )
+        others = others_repriced(each.others, offer, book) if book else each.others
+        calls += (_billed_as(logged, billed, offer) for billed in billed_parts(call, offer, others))
     prices = book.version if book else header.prices
-    return Run((header.at, header.command), False, prices, [], calls, ledger.gaps())
+    assumed = sum(each.call.assumed_unbilled for each in ledger.calls.values())
+    return Run((header.at, header.command), False, prices, [], calls, ledger.gaps(), assumed)
 
 
-def _as_paid_for(offer: Offer) -> Model:
-    return Model(offer.model.name) if offer.price_as else offer.model  # a what-if is not spend
+def _billed_as(call: LoggedCall, billed: BilledPart, offer: Offer) -> LoggedCall:
+    """With its model, and with its usage as billed: what is certain is filled in."""
+    usage = billed.usage and with_lifetime(billed.usage, long=offer.long)
+    model = Model(offer.model.name) if offer.price_as else billed.model  # a what-if is not spend
+    call = structs.replace(call, usage=usage, model=model.name, book_model=model)
+    if billed.role:
+        call.agent, call.role, call.outcome = billed.role, billed.role, None
+    return call

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from harness.support.secrets import SHORTEST_SECRET
+
 # A remote tool server's login, or a provider's key that a gateway is to pass on.
 _SECRET_FIELD = re.compile(
     r"(api[_-]?key|authorization|token|secret|password|credentials|access_key(_id)?|headers|cookie)$", re.I
@@ -28,7 +30,6 @@ _IN_TEXT = [
     *(re.compile(mark + _PARAMETER) for mark in (r"\?", "&")),
     *(re.compile(rf"({start}(?<![A-Za-z0-9]{start}){rest})") for start, rest in _KEY_FORMS.items()),
 ]
-_SHORTEST_KEY = 8
 _REMOVED = "removed-"
 
 
@@ -41,8 +42,8 @@ class Redactor:
         self._text = lru_cache(4096)(self._in_text)  # every turn repeats its history
 
     def body(self, body: dict[str, Any], keys: Iterable[str] = ()) -> dict[str, Any]:
-        """`keys` are those that the request signed in with, which the bot may have read from a file."""
-        known = tuple(key for key in keys if len(key) >= _SHORTEST_KEY)
+        """`keys` are secrets that are known by their value, whatever they look like."""
+        known = tuple(key for key in keys if len(key) >= SHORTEST_SECRET)
         return {field: self._value(value, field, known) for field, value in body.items()}
 
     def _value(self, value: Any, field: str, keys: tuple[str, ...], *, secret: bool = False) -> Any:
