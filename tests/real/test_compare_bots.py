@@ -13,7 +13,8 @@ import pytest
 from tests.real import agents, reviews
 from tests.real.reviews import EMPTY_LIST, Finding
 from tests.standins import StandIn
-from tests.standins.errors import error
+from tests.standins.errors import Stream, error
+from tests.standins.streams import event
 from tests.support import ROOT, commit, git, ledger_rows, write
 
 pytestmark = pytest.mark.live
@@ -40,7 +41,7 @@ def history(changes):
         commit({"app.py": f"{reviews.AFTER}VERSION = {number}\n"}, at=60 * number)
 
 
-def compare(rig, server, *words):
+def compare(rig, server, *words, exact=True):
     variable = {"anthropic": "ANTHROPIC", "openai": "OPENAI", "gemini": "GEMINI"}[server.provider]
     approval = "--approve-transmission", "--approve-cost", 100, "--base-url", server.url, "--json"
     ran = rig.harness(
@@ -53,7 +54,7 @@ def compare(rig, server, *words):
         timeout=900,
     )
     assert ran.out, ran.err
-    assert Decimal(ran.json["spent"]) == server.bill
+    assert not exact or Decimal(ran.json["spent"]) == server.bill
     return ran
 
 
@@ -97,6 +98,33 @@ def test_two_models_are_compared_and_clean_reviews_are_not_failed_ones(rig, bot)
     assert Decimal(cheaper["per_review"]) < Decimal(today["per_review"])
     assert not list(Path(rig.env["TMPDIR"]).glob("harness-*"))
     assert not [*rig.home.glob(".claude/projects/**/*.jsonl"), *rig.home.glob(".codex/sessions/**/*.jsonl")]
+
+
+@pytest.mark.parametrize("bot", ["Claude Code", "Codex"])
+def test_a_comparison_goes_through_rate_limits_and_broken_streams(rig, bot):
+    """Each call is turned away, and then breaks off, before it is answered."""
+    (words, _), (provider, write_up) = documented(bot), BOTS[bot]
+    history(1)
+    limit = error(provider, 429, "Rate limit reached. Please try again in 20ms.").body
+    # Codex gives up at a 429, and retries the rate limit that OpenAI reports inside a stream.
+    failed = {"type": "response.failed", "response": {"status": "failed", **limit}}
+    turned_away = "429" if provider == "anthropic" else Stream([event(failed, "response.failed")])
+    with StandIn(provider, strict=False, script=lambda _: write_up([EMPTY_LIST]), caching=False) as server:
+        server.faults = lambda index, _: (turned_away, "cut-stream", None)[index % 3]
+        data = compare(rig, server, *words, "--concurrency", 1, exact=False).json
+    cut = server.billed[::2]
+    assert (data["changes"], data["halted"], data["unknown_calls"]) == (1, None, len(cut))
+    assert [(each["failures"], each["findings_per_change"]) for each in data["variants"]] == [(0, 1)] * 2
+    # Of a stream that was cut, Anthropic had reported the prompt, and OpenAI nothing.
+    unreported = [
+        each.answer.output * Decimal(server.rates[each.call.model].output) / 10**6
+        if provider == "anthropic"
+        else each.cost
+        for each in cut
+    ]
+    assert Decimal(data["spent"]) == server.bill - sum(unreported)
+    today, cheaper = (Decimal(each["per_review"]) for each in data["variants"])
+    assert 2 * today + cheaper == pytest.approx(server.bill, rel=Decimal("0.05"))
 
 
 def test_a_silent_fallback_is_shown(rig):

@@ -239,6 +239,21 @@ def test_history_that_the_provider_keeps_is_saved_whole():
     assert result.cost > 0
 
 
+def test_a_thread_is_saved_whole_too():
+    with recording(reads=True) as (kept, address):
+        body = {"model": "claude-sonnet-5-6", "max_tokens": 9, "tools": [tool("read_file")]}
+        thread, messages = {"type": "create"}, ASK
+        for _ in range(2):
+            sent = body | {"thread": thread, "messages": messages}
+            reply = httpx2.post(f"{address}/anthropic/v1/messages", json=sent).json()
+            thread = {"type": "continue", "previous_message_id": reply["id"]}
+            result = {"type": "tool_result", "tool_use_id": reply["content"][0]["id"], "content": "a file"}
+            messages = [{"role": "user", "content": [result]}]
+    roles = [[turn["role"] for turn in json.loads(row)["body"]["messages"]] for row in kept.rows]
+    assert roles == [["user"], ["user", "assistant", "user"]]
+    assert check(write("r.jsonl", b"".join(kept.rows))).cost > 0
+
+
 def test_a_custom_tool_in_a_namespace_is_called_in_its_own_form():
     tools = [{"type": "namespace", "name": "functions", "tools": [{"type": "custom", "name": "exec"}]}]
     items = [{"type": "additional_tools", "role": "developer", "tools": tools}, *ASK]

@@ -190,7 +190,7 @@ def test_a_providers_error_is_retried_once_and_a_rejection_is_a_failure(cli, ser
     [
         ([bot(BIG), f"{bot(SMALL)} >/dev/null"], (), 2, "cannot be read: it wrote nothing"),
         ([f"{bot(BIG)}; exit 1", bot(SMALL)], (), 6, "Every review by today failed"),
-        ([bot(BIG), bot(SMALL)], ["quota"], 1, "turned the key or the account away"),
+        ([bot(BIG), bot(SMALL)], ["quota"], 1, "No call can get through"),
         ([bot(BIG), bot(SMALL)], ["529"] * 99, 6, "errors spoilt 3 changes in a row"),
     ],
 )
@@ -333,3 +333,13 @@ def test_a_reply_with_no_cache_counts_is_named_as_the_cause_of_an_unknown_cost(c
     assert (ran.code, ran.json["variants"][1]["per_review"]) == (3, None)
     assert "has no exact cost: it reports no cache" in ran.json["notes"][0]
     assert "Warning: A call to" in ran.err
+
+
+def test_a_live_runs_bounds_allow_for_its_variants_and_looks(cli, server, approved):
+    """Equal reviews have the least spread, the root of 0.15 * 0.85. Two variants share each look's error."""
+    flags = "compare", *(f"{bot(BIG)} # {number}" for number in range(3)), *golden(4), *approved(), "--last"
+    first = cli(*flags, 3).json
+    extended = cli(*flags, 4, "--resume", first["run_dir"]).json
+    # t is 4.849 for 2% and three changes, and 7.453 for 0.25% and four.
+    highs = [data["variants"][1]["kept_high"] for data in (first, extended)]
+    assert highs == pytest.approx([1 + 4.849 * 0.3571 / 3**0.5, 1 + 7.453 * 0.3571 / 2], abs=0.002)

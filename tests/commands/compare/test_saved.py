@@ -50,6 +50,11 @@ def test_the_bounds_worked_by_hand():
     assert kept([1] * (needed - 1), [1] * (needed - 1), 0.15).verdict(0.04) == "undecided"
 
 
+def test_a_low_estimate_alone_does_not_lose():
+    # It keeps 75%, but by the bounds above that could be as much as 137%.
+    assert kept([4, 1, 3, 1], [4, 4, 2, 2], 0.15).verdict(0.05) == "undecided"
+
+
 def test_all_the_looks_and_variants_share_five_percent():
     assert 4 * sum(allowed_error(4, look) for look in range(40)) == pytest.approx(0.05)
 
