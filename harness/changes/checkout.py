@@ -10,11 +10,9 @@ import shutil
 from pathlib import Path
 
 from harness.changes.git import Repository, plain_git
+from harness.known_bots.find import KNOWN_BOTS
 
-AGENT_FILES = (
-    *(".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", ".agents"),
-    *(".codex", ".gemini", "GEMINI.md", ".opencode", "opencode.json", "opencode.jsonc", ".pr_agent.toml"),
-)
+AGENT_FILES = tuple(name for bot in KNOWN_BOTS for name in bot.files)
 _FOLDED = frozenset(name.lower() for name in AGENT_FILES)  # some disks take `.CLAUDE` for `.claude`
 # The bot runs git under the user's own settings, which must not start a hook or a filter either.
 _CONFIG = f"[core]\n\thooksPath = {os.devnull}\n\tfsmonitor = false\n[gc]\n\tauto = 0\n"

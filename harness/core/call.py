@@ -14,6 +14,7 @@ Outcome = Literal["pass", "fail", "unknown"]
 Failure = Literal["schema", "refusal", "truncation", "timeout", "provider", "other"]
 
 MADE_UP = "harness_made_up_"  # in the id of each reply that a bot gets from `capture` or a rehearsal
+PLACEHOLDER = "Made up by harness capture."  # and in its text
 
 
 class Expectation(Struct, frozen=True, omit_defaults=True):

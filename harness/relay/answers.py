@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from harness.relay.known_bots import bot_behind
-from harness.relay.schema_example import PLACEHOLDER, example, names_a_file
+from harness.core.call import PLACEHOLDER
+from harness.known_bots.find import bot_behind
+from harness.relay.schema_example import example, names_a_file
 from harness.relay.source_files import SourceFiles, changed_files
 from harness.wire.parts import Tool, read_tool
 from harness.wire.sent import ParsedRequest
@@ -75,8 +76,8 @@ def answer(sent: ParsedRequest, script: Script, called: Sequence[str] = ()) -> M
         return MadeUpAnswer(json.dumps(example(sent.schema, path)))
     if script.free_text is not None:
         return MadeUpAnswer(script.free_text)
-    if (bot := bot_behind(sent)) and bot.review:
-        return MadeUpAnswer(bot.review(path or "unknown"))
+    if (bot := bot_behind(sent)) and bot.made_up_review:
+        return MadeUpAnswer(bot.made_up_review(path or "unknown"))
     if sent.settings["schema"] or any("JSON" in text for text in texts):
         finding = {"file": path or "unknown", "line": 1, "severity": "high", "message": PLACEHOLDER}
         return MadeUpAnswer(json.dumps({"findings": [finding], "summary": PLACEHOLDER}))

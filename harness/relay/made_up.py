@@ -7,12 +7,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 from zlib import crc32
 
-from harness.core.call import MADE_UP
+from harness.core.call import MADE_UP, PLACEHOLDER
 from harness.prices.book import load_book
 from harness.relay.answers import MadeUpAnswer
 from harness.relay.exchange import BotRequest, Response, json_response
 from harness.relay.routes import ModelCall, ModelListing
-from harness.relay.schema_example import PLACEHOLDER
 from harness.wire.bodies import Json
 from harness.wire.sent import Form
 

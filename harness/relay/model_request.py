@@ -12,9 +12,9 @@ from msgspec import structs
 from harness.billing.price import tariff
 from harness.billing.reserve import worst_case
 from harness.core.errors import HarnessError
+from harness.known_bots.claude_code import as_anthropic_reads
 from harness.prices.offers import Offer
 from harness.relay.exchange import BotRequest
-from harness.relay.known_bots import is_billing_block
 from harness.relay.routes import ModelCall
 from harness.wire.parts import values_under
 from harness.wire.sent import ParsedRequest, read_request
@@ -99,8 +99,7 @@ def read_model_request(call: ModelCall, request: BotRequest) -> tuple[ModelReque
             f"The bot sets `{field}`, so its answer would come later, where harness cannot see what it cost."
             " Turn that off for the comparison, or compare saved findings."
         )
-    # Anthropic takes it out before it looks in its cache.
-    sent = sent._replace(parts=[part for part in sent.parts if not is_billing_block(part)])
+    sent = as_anthropic_reads(sent)
     return ModelRequest(
         model=model.removeprefix("models/"),
         effort=_effort(sent),

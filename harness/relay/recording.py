@@ -9,9 +9,10 @@ from urllib.parse import parse_qs
 import msgspec
 
 from harness.core import limits
+from harness.known_bots.find import bot_behind
+from harness.known_bots.record import KnownBot
 from harness.relay.answers import Script, answer, working_tools
 from harness.relay.exchange import BotRequest, Response, refusal
-from harness.relay.known_bots import KnownBot, bot_behind
 from harness.relay.made_up import (
     CALL_ID,
     message_id,

@@ -4,9 +4,8 @@ import re
 from math import ceil, floor
 from typing import Any
 
+from harness.core.call import PLACEHOLDER
 from harness.core.schema import referred
-
-PLACEHOLDER = "Made up by harness capture."
 
 _FORMATS = {
     "date-time": "2000-01-01T00:00:00Z",

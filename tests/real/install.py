@@ -1,4 +1,4 @@
-"""Our own copies of five real review bots, for the live tests.
+"""Our own copies of six real review bots, for the live tests.
 
 `python -m tests.real.install` puts the pinned versions in `.bots/pinned`. With BOTS=latest it puts today's in
 `.bots/latest`, and the tests run those. BOTS_DIR names another folder than `.bots`, such as another clone's.
@@ -8,6 +8,7 @@ Nothing of a bot's runs here, not even an install script: `rig.py` runs them, wi
 import fcntl
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -36,6 +37,7 @@ PACKAGES = {
     "gemini": Package("npm", "@google/gemini-cli", "0.72.0", "bundle/gemini.js"),
     "opencode": Package("npm", f"opencode-{PLATFORM}", "1.19.5", "bin/opencode"),
     "pr-agent": Package("pypi", "pr-agent", "0.49.0", "bin/pr-agent"),
+    "gito": Package("pypi", "gito.bot", "4.5.0", "bin/gito"),
 }
 
 
@@ -85,7 +87,7 @@ def from_pypi(package, home):
     uv = sys.executable, "-m", "uv"
     run(*uv, "venv", "--python", sys.executable, home)
     run(*uv, "pip", "install", "--python", home, wanted)
-    (record,) = home.glob(f"lib/*/site-packages/{package.name.replace('-', '_')}-*.dist-info")
+    (record,) = home.glob(f"lib/*/site-packages/{re.sub('[-.]', '_', package.name)}-*.dist-info")
     return home / package.program, record.stem.partition("-")[2]
 
 

@@ -9,9 +9,11 @@ from harness.commands.advise.counts import bills
 from harness.commands.advise.levers import ON_LOG, in_scope
 from harness.commands.advise.runs_of_turns import CallGroup
 from harness.commands.advise.savings import Savings, scoped
+from harness.known_bots.find import BOT_OF_LOG
+from harness.known_bots.record import Setting
 from harness.levers.report import how_to, unpriced, without_effect
 from harness.levers.saving import Advice, LeverPlan, Saving, Tried
-from harness.levers.settings import PROGRAM_OF, Setting, setting
+from harness.levers.settings import setting
 from harness.levers.table import LEVERS, Lever
 from harness.support.text import plural
 
@@ -124,7 +126,7 @@ class LogAdviser:
         return Advice(
             lever,
             saving,
-            text or f"{PROGRAM_OF[main.format]} has no setting for this",
+            text or f"{BOT_OF_LOG[main.format].name} has no setting for this",
             "; ".join(filter(None, caveats)),
             _ONLY_THE_START if lever.kind.caches_history and main.leaves_tail else "",
         )

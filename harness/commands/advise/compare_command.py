@@ -6,53 +6,11 @@ from shlex import quote
 from typing import NamedTuple
 
 from harness.commands.advise.runs_of_turns import CallGroup
-from harness.levers.settings import PROGRAM_OF, look_up, slots
+from harness.known_bots.find import BOT_OF_LOG
+from harness.known_bots.record import ReviewCommand
+from harness.levers.settings import look_up, slots
 from harness.levers.table import Lever
 
-
-class _Review(NamedTuple):
-    """How one bot is asked for a review. The keys are as in levers/settings.py."""
-
-    command: str  # MODEL and OPTIONS are filled in
-    options: Mapping[str, str] = {}
-    variables: Mapping[str, str] = {}  # of the environment
-
-
-_REVIEWS = {
-    "Claude Code": _Review(
-        'claude -p "/code-review {base}...{head}" --model MODEL --output-format json'
-        " --no-session-persistence OPTIONS",
-        options={
-            "output": "--effort {value}",
-            "drop@sub-agent": "--disallowedTools Agent",
-            "drop@main": "",
-            "drop@": '--disallowedTools "Agent({role})"',
-        },
-        variables={
-            "model@sub-agent": "CLAUDE_CODE_SUBAGENT_MODEL={value}",
-            "turn_tokens": "CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS={value}"
-            " BASH_MAX_OUTPUT_LENGTH={characters}",
-            "compact": "CLAUDE_CODE_AUTO_COMPACT_WINDOW={value}",
-        },
-    ),
-    "Codex": _Review(
-        'codex exec --ephemeral -c openai_base_url="\\"$OPENAI_BASE_URL\\"" OPTIONS review --base main'
-        " -m MODEL",
-        options={
-            "output": "-c model_reasoning_effort={value}",
-            "turn_tokens": "-c tool_output_token_limit={value}",
-            "compact": "-c model_auto_compact_token_limit={value}",
-        },
-    ),
-    "Gemini CLI": _Review(
-        'gemini --skip-trust -p "Review this diff. Give the file and line of each finding."'
-        " -m MODEL -o json < {diff}"
-    ),
-    "OpenCode": _Review(
-        "opencode run --command review main --format json -m PROVIDER/MODEL OPTIONS",
-        options={"output": "--variant {value}"},
-    ),
-}
 _OWN_BOT = "python {here}/bot.py {diff}"
 _OWN_BOT_ON_A_MODEL = "python {here}/bot.py --model {model} {diff}"
 _EFFORTS = "high,medium,low"  # a log does not show which is today's
@@ -86,7 +44,8 @@ def compare_command(changes: Mapping[Lever, CallGroup], main: CallGroup, *, toge
     Unless they go `together`, the levers are other values of one setting.
     """
     levers, (lever, group) = list(changes), next(iter(changes.items()))
-    review, is_one_setting = _REVIEWS.get(PROGRAM_OF.get(group.format, "")), len(levers) == 1 or not together
+    review = BOT_OF_LOG[group.format].review if group.format in BOT_OF_LOG else None
+    is_one_setting = len(levers) == 1 or not together
     if is_one_setting and lever.kind.names_model:
         line = _line(review, main, {lever: group}, "{model}") if review else _OWN_BOT_ON_A_MODEL
         models = ",".join(map(_plain, [group.model.name, *(one.value for one in levers)]))
@@ -108,7 +67,7 @@ def compare_command(changes: Mapping[Lever, CallGroup], main: CallGroup, *, toge
 
 
 def _line(
-    review: _Review, main: CallGroup, changes: Mapping[Lever, CallGroup], placeholder: str | None = None
+    review: ReviewCommand, main: CallGroup, changes: Mapping[Lever, CallGroup], placeholder: str | None = None
 ) -> str | None:
     """None if some change cannot be made on the command line. A placeholder stands for the lever's value."""
     model, options, variables = _plain(main.model.name), [], []
@@ -129,7 +88,7 @@ def _line(
     return " ".join([*variables, _filled(review, main, model, options)])
 
 
-def _filled(review: _Review, main: CallGroup, model: str, options: Sequence[str]) -> str:
+def _filled(review: ReviewCommand, main: CallGroup, model: str, options: Sequence[str]) -> str:
     seller = main.model.host or main.model.maker
     words = {
         "MODEL": model,

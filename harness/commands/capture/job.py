@@ -1,21 +1,23 @@
 """What does my bot send?"""
 
 import os
+import shlex
 import threading
 from collections.abc import Sequence
 from pathlib import Path
 
 from harness.commands.capture.file import require_replaceable, save
-from harness.commands.capture.result import Capture, needed_hosts, provider_hosts
+from harness.commands.capture.result import Capture
 from harness.core import limits
 from harness.core.errors import HarnessError
+from harness.known_bots.find import bots_in
 from harness.relay.answers import Script
 from harness.relay.environment import environment
 from harness.relay.hosts import Allowed
-from harness.relay.known_bots import bots_in
 from harness.relay.process import Exit, interruptible, run_bot
 from harness.relay.recording import Options, Recording
 from harness.relay.server import Relay, serving
+from harness.relay.setup_advice import needed_hosts, provider_hosts
 from harness.relay.source_files import SourceFiles
 from harness.support.files import read_text
 from harness.support.secrets import secrets_in
@@ -73,7 +75,7 @@ def capture(
             requests=len(rows),
             waves=recording.waves,
             models=list(recording.models),
-            bots=list(recording.bots) if rows else bots_in(command, relay.refused_hosts),
+            bots=list(recording.bots) if rows else bots_in(shlex.join(command), relay.refused_hosts),
             ending=ending,
             refused_hosts=list(relay.refused_hosts),
             called_tools=[name for name in recording.called if name in recording.offered],
@@ -96,7 +98,7 @@ def _run(
     def watch() -> None:
         """Codex would wait for its provider until the deadline."""
         while not ended.wait(_PATIENCE_SECONDS) and not recording.rows:
-            if provider_hosts(needed_hosts(list(relay.refused_hosts), bots_in(command))):
+            if provider_hosts(needed_hosts(list(relay.refused_hosts), bots_in(shlex.join(command)))):
                 recording.full.set()
 
     threading.Thread(target=watch, daemon=True).start()

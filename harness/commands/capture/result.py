@@ -1,29 +1,18 @@
 """What a capture holds, and what it did not reach."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
-from harness.relay.hosts import serves_models
-from harness.relay.known_bots import KnownBot
+from harness.known_bots.record import KnownBot
 from harness.relay.process import Exit
+from harness.relay.setup_advice import needed_hosts, provider_hosts, setup_advice, use_our_variables
 
 _STOPPED: dict[Exit, str] = {
     "deadline": "The command was stopped at its deadline. Raise --timeout-ms if it needs longer.",
     "limit": "The command was stopped at the limit on requests. Raise --max-requests if it is not looping.",
 }
-_USE_VARIABLES = "The bot must take its address from its SDK's base-URL variable, such as OPENAI_BASE_URL."
-
-
-def needed_hosts(refused: Iterable[str], bots: Iterable[KnownBot]) -> list[str]:
-    """Without those that a known bot tries for updates and telemetry."""
-    side = {host for bot in bots for host in bot.side_hosts}
-    return [host for host in refused if host not in side]
-
-
-def provider_hosts(hosts: Iterable[str]) -> list[str]:
-    return [host for host in hosts if serves_models(host.partition(":")[0])]
 
 
 class Capture(Struct, frozen=True, kw_only=True):
@@ -57,11 +46,11 @@ class Capture(Struct, frozen=True, kw_only=True):
     @property
     def gaps(self) -> list[str]:
         """What the capture did not reach, as sentences."""
-        return [*self._ending(), *self._refusals(_USE_VARIABLES), *self._turns()]
+        return [*self._ending(), *self._refusals(use_our_variables(has_shell=False)), *self._turns()]
 
     def why_empty(self) -> str:
         """Why no request came, with the setting that this bot needs."""
-        setup = " ".join(bot.setup for bot in self.bots) or _USE_VARIABLES
+        setup = setup_advice(self.bots, self.refused_hosts, has_shell=False)
         ended = f"It exited with status {self.ending}." if self.ending and self.ending not in _STOPPED else ""
         late = _STOPPED["deadline"] if self.ending == "deadline" else ""
         return " ".join(filter(None, [ended, late, *self._refusals(""), setup]))

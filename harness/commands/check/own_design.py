@@ -10,7 +10,9 @@ import re
 from harness.cache import prefix
 from harness.commands.check.overlap import Overlap
 from harness.commands.check.problems import Problem
-from harness.relay.known_bots import KnownBot, bot_behind, is_billing_block
+from harness.known_bots.claude_code import is_billing_block
+from harness.known_bots.find import bot_behind
+from harness.known_bots.record import KnownBot
 
 _LITTLE = 0.05  # of a prompt
 
@@ -31,14 +33,12 @@ def _is_built_in(problem: Problem, overlap: Overlap, bot: KnownBot) -> bool:
     if problem.looks_like in prefix.ACCIDENTS:
         return False
     match problem.cause:
-        case "tools_differ" | "marker_misplaced":
-            return True
         case "marker_missing":  # caching is on, or a breakpoint would have nothing to store
             return bool(request.stored and overlap.earlier.stored) or overlap.alike < request.rules.minimum
         case "prefix_differs":
             avoidable = is_billing_block(request.sent.parts[overlap.fork.part])  # a variable switches it off
             return not avoidable and _users_tokens(overlap, bot) < _LITTLE * request.tokens
-    return False
+    return problem.cause in bot.own_losses
 
 
 def _users_tokens(overlap: Overlap, bot: KnownBot) -> float:

@@ -9,7 +9,8 @@ from msgspec import Struct, structs
 from harness.cache import prefix
 from harness.cache.request import CountedRequest
 from harness.commands.check.overlap import FEW_TOKENS, Overlap
-from harness.relay.known_bots import CLAUDE_CODE, bot_behind, is_billing_block
+from harness.known_bots.claude_code import FIX_FOR_BILLING_BLOCK, is_billing_block
+from harness.known_bots.find import bot_behind
 from harness.tokens.counter import counter_for
 
 _BY_SETTING = {
@@ -200,9 +201,9 @@ def _fork(overlap: Overlap, effect: str) -> Problem:
     if overlap.request.parent and overlap.looks_like == prefix.ROLE_TEXT:
         fix = "Leave the earlier turns as they were sent, and add what is new at the end."
     elif is_billing_block(ours):
-        fix = "Set CLAUDE_CODE_ATTRIBUTION_HEADER=0. Only Anthropic's own endpoint removes this block."
-    elif overlap.looks_like == prefix.ROLE_TEXT and bot_behind(overlap.request.sent) == CLAUDE_CODE:
-        fix = "Give the shared text with --append-system-prompt-file, and only what differs as the prompt."
+        fix = FIX_FOR_BILLING_BLOCK
+    elif overlap.looks_like == prefix.ROLE_TEXT and (bot := bot_behind(overlap.request.sent)):
+        fix = bot.fix_for_shared_text or fix
     problem = problem_in(overlap.request, "prefix_differs", message, fix)
     problem = _with_texts(problem, overlap, ours.field, theirs.text, ours.text, overlap.fork.offset)
     return structs.replace(problem, looks_like=overlap.looks_like)
@@ -231,8 +232,8 @@ def _last_shared(request: CountedRequest, overlap: Overlap) -> int:
 
 def _marker_fix(request: CountedRequest, *, turn: bool) -> str:
     offer = request.offer
-    if bot_behind(request.sent) == CLAUDE_CODE and not request.asked:
-        return "Unset DISABLE_PROMPT_CACHING, and any variable whose name starts with it."
+    if (bot := bot_behind(request.sent)) and bot.fix_for_no_caching and not request.asked:
+        return bot.fix_for_no_caching
     control = (
         "cachePoint" if request.sent.form == "converse" else next(iter(offer.controls), "a cache breakpoint")
     )

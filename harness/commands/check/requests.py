@@ -7,11 +7,11 @@ import msgspec
 
 from harness.core import limits
 from harness.core.errors import HarnessError
+from harness.known_bots.claude_code import as_anthropic_reads
 from harness.prices import forms
 from harness.prices.book import Book
 from harness.prices.offers import Offer, resolve
 from harness.prices.providers import providers
-from harness.relay.known_bots import is_billing_block
 from harness.support.files import display, read_blocks
 from harness.support.jsonl import json_rows
 from harness.wire.sent import ParsedRequest, read_request
@@ -35,7 +35,9 @@ def read_requests(
             if not (named := model or sent.model):
                 raise HarnessError("names no model. Pass --model.")
             served = offer(named, provider or _seller(book, named, sent))
-            requests.append((_as_received(sent, served), served))
+            requests.append(
+                (as_anthropic_reads(sent) if served.provider.name == "anthropic" else sent, served)
+            )
         except HarnessError as error:
             raise HarnessError(f"{name}:{line}: {error}") from error
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
@@ -54,13 +56,6 @@ def _with_shared_texts(sent: ParsedRequest, texts: dict[str, str]) -> ParsedRequ
         parts[:] = [part._replace(text=texts.setdefault(part.text, part.text)) for part in parts]
     for fields in sent.settings.values():
         fields.update({field: texts.setdefault(text, text) for field, text in fields.items()})
-    return sent
-
-
-def _as_received(sent: ParsedRequest, offer: Offer) -> ParsedRequest:
-    """Anthropic's own endpoint takes Claude Code's billing block out. Any other caches it like other text."""
-    if offer.provider.name == "anthropic" and len(sent.parts) > 1 and is_billing_block(sent.parts[0]):
-        return sent._replace(parts=[sent.parts[1]._replace(opens=True), *sent.parts[2:]])
     return sent
 
 

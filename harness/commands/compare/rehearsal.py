@@ -15,12 +15,12 @@ from harness.commands.compare.variants import BotVariant
 from harness.commands.compare.workload import Workload
 from harness.core.errors import HarnessError
 from harness.core.money import sum_if_known
+from harness.known_bots.find import bots_in
 from harness.ledger.comparison import PlannedChange
 from harness.relay.admission import AdmittedCall, Refused, admit_request
 from harness.relay.exchange import BotRequest, Response, refusal
-from harness.relay.hosts import serves_models
-from harness.relay.known_bots import bots_in
 from harness.relay.recording import Options, Recording
+from harness.relay.setup_advice import needed_hosts, provider_hosts, setup_advice
 from harness.relay.upstream import Upstream
 from harness.support.text import plural
 
@@ -29,10 +29,6 @@ NOT_A_SANDBOX = (
     " variables such as ANTHROPIC_BASE_URL, and really send its requests."
 )
 
-_USUAL_SETUP = (
-    "The bot must take its address from ANTHROPIC_BASE_URL, OPENAI_BASE_URL or the like, and its key from the"
-    " usual variable. If it cannot, compare its saved findings."
-)
 _MOST_REQUESTS = 100
 _QUIET_SECONDS = 60  # after a request, this long without another shows all that a rehearsal can
 _CHARACTERS_A_TOKEN = 5  # few texts have more
@@ -139,16 +135,17 @@ def _no_request(variant: BotVariant, run: BotRun, stage: _Stage, changes: int) -
             f"{variant.name}: the command was not found, or cannot be run.{said} Check its spelling and your"
             " PATH, and put {here}/ before a file of your own."
         )
-    known = bots_in([variant.text])
-    aside = {host for bot in known for host in bot.side_hosts}
-    if hosts := [h for h in run.refused_hosts if serves_models(h.partition(":")[0]) and h not in aside]:
+    known = bots_in(variant.text, run.refused_hosts)
+    fix = setup_advice(known, run.refused_hosts, has_shell=True)
+    if hosts := provider_hosts(needed_hosts(run.refused_hosts, known)):
         cause = f"It tried {hosts[0]} directly, and was refused."
     elif run.ending:
-        fix = known[0].setup if known else "Check its arguments, such as {diff}."
-        return f"{variant.name}: the command failed and made no model request: {run.fault}.{said} {fix}"
+        check = "" if known else " Check its arguments, such as {diff}."
+        return (
+            f"{variant.name}: the command failed and made no model request: {run.fault}.{said}{check} {fix}"
+        )
     else:
         cause = str(stage.refused[0]) if stage.refused else f"It was tried on {plural(changes, 'change')}."
-    fix = known[0].setup if known else _USUAL_SETUP
     return (
         f"{variant.name}: the command made no model request through harness, so it could spend outside the"
         f" cap. {cause} {fix}"

@@ -10,7 +10,8 @@ import pytest
 
 from benchmarks.advise import single_calls
 from harness import api
-from harness.levers.settings import PROGRAM_OF, setting
+from harness.known_bots.find import BOT_OF_LOG
+from harness.levers.settings import setting
 from harness.levers.table import LEVERS, read_lever
 from tests.commands.advise.test_advise import BOOK, START, call, found, micro, quick, slow
 from tests.support import ROOT, jsonl, write
@@ -154,7 +155,7 @@ def test_another_model_is_priced_in_the_region_of_the_log(advise):
     assert Decimal(data["tried"]["saving"]) == Decimal(data["total"]) / 2
 
 
-@pytest.mark.parametrize("producer", PROGRAM_OF)
+@pytest.mark.parametrize("producer", BOT_OF_LOG)
 def test_a_program_is_never_told_to_edit_its_requests(producer):
     for name, kind in LEVERS.items():
         for value in [kind.example.split("=")[-1], *kind.tried] if not kind.not_on_logs else ():

@@ -19,12 +19,13 @@ import pytest
 import yaml
 
 from harness.api import capture, check
+from harness.known_bots.find import bots_in
 from harness.relay.answers import Script
 from harness.relay.hosts import Allowed
-from harness.relay.known_bots import bots_in
 from harness.relay.recording import Options, Recording
 from harness.relay.schema_example import example
 from harness.relay.server import serving
+from harness.relay.setup_advice import TIKTOKEN_HOST, setup_advice
 from tests.support import diff_text, write
 
 
@@ -264,7 +265,7 @@ def test_a_custom_tool_in_a_namespace_is_called_in_its_own_form():
 
 
 def test_pr_agent_gets_a_review_in_its_own_format():
-    system = {"role": "system", "content": "You are PR-Reviewer. Answer in YAML."}
+    system = {"role": "system", "content": "Give a YAML object equivalent to type $PRReview."}
     messages = [system, {"role": "user", "content": "The diff:\n## File: 'src/pay.py'\n"}]
     with recording() as (_, address):
         reply = openai_client(address).chat.completions.create(model="gpt-5.4", messages=messages)
@@ -424,10 +425,13 @@ EARLIER = '{"api": "chat", "model": "m", "wave": 1, "body": {}}\n'
     [
         ("codex exec review", "-c openai_base_url="),
         ("cd . && ./bin/gemini -p hi", "gemini-api-key"),
-        ("python -m pr_agent.cli review", "TIKTOKEN_CACHE_DIR"),
+        ("python -m pr_agent.cli review", "no source file"),
         ("opencode run", "-m anthropic/MODEL"),
-        ("claude -p hi", "settings.json"),
-        ("my-bot --model claude-sonnet-5", "OPENAI_BASE_URL"),
+        ("claude hi", "needs -p"),
+        (
+            "my-bot --model claude-sonnet-5",
+            "sh -c 'LLM_API_BASE=$OPENAI_BASE_URL LLM_API_KEY=$OPENAI_API_KEY",
+        ),
     ],
 )
 def test_with_no_request_it_names_the_setting_that_the_bot_needs(cli, line, setting):
@@ -435,8 +439,14 @@ def test_with_no_request_it_names_the_setting_that_the_bot_needs(cli, line, sett
     assert (ran.code, setting in ran.said) == (1, True)
 
 
+def test_a_bot_that_is_refused_tiktokens_vocabulary_is_told_the_setting():
+    refused = setup_advice([], ["example.invalid", TIKTOKEN_HOST], has_shell=True)
+    assert "Set TIKTOKEN_CACHE_DIR" in refused
+    assert "TIKTOKEN" not in setup_advice([], ["example.invalid"], has_shell=True)
+
+
 def test_a_script_that_starts_a_known_bot_is_told_by_the_host_that_it_tried():
-    assert [bot.name for bot in bots_in(["./review.sh"], ["chatgpt.com", "example.invalid"])] == ["Codex"]
+    assert [bot.name for bot in bots_in("./review.sh", ["chatgpt.com", "example.invalid"])] == ["Codex"]
 
 
 def test_a_bot_that_never_returns_a_tool_result_is_not_sent_to_read_for_ever():
@@ -450,7 +460,7 @@ def test_a_bot_that_never_returns_a_tool_result_is_not_sent_to_read_for_ever():
 def test_a_bot_that_waits_for_its_own_provider_is_not_waited_for(cli, monkeypatch, other_host):
     host, _ = other_host
     monkeypatch.setattr("harness.commands.capture.job._PATIENCE_SECONDS", 0.05)
-    monkeypatch.setattr("harness.commands.capture.result.serves_models", lambda name: name == "127.0.0.1")
+    monkeypatch.setattr("harness.relay.setup_advice.serves_models", lambda name: name == "127.0.0.1")
     ran = captured(cli, f"attempt(urllib.request.urlopen, 'http://{host}/v1'); time.sleep(60)")
     assert (ran.code, f"It tried to reach {host} directly" in ran.said) == (1, True)
 

@@ -75,12 +75,13 @@ def prompt_tokens(body):
 
 
 def test_a_known_bots_own_tools_and_cache_keys_are_notes():
-    system = "You are OpenCode, a coding agent.\n" + GUIDE
+    system = "<env>\n  Workspace root folder: /shop\n</env>\n" + GUIDE
     stages = [ask(text("Go."), system=system, tools=[{"name": name}]) for name in ("read", "task")]
     runs = [
         responses(
-            {"role": "developer", "content": f"You are Codex. It is 09:00:0{n}.\n{DIFF}"},
+            {"role": "developer", "content": f"It is 09:00:0{n}.\n{DIFF}"},
             prompt_cache_key=str(n),
+            client_metadata={"x-codex-installation-id": "1"},
         )
         for n in (1, 2)
     ]
