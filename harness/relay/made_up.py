@@ -1,4 +1,8 @@
-"""Made-up replies in the form of each API, whole or as the events of a stream."""
+"""Made-up replies in the form of each API, whole or as the events of a stream.
+
+Each has every field that a real one has, even where an SDK's type calls it optional: a bot that has only met
+real replies may take it for granted.
+"""
 
 import base64
 import json
@@ -18,6 +22,71 @@ from harness.wire.sent import Form
 CALL_ID = "call_harness_"  # and then the number of the request
 _USED = 1  # tokens in and out. Nothing was generated, but clients reject or divide by zero
 
+_MESSAGE_USAGE = {
+    "input_tokens": _USED,
+    "cache_creation_input_tokens": 0,
+    "cache_read_input_tokens": 0,
+    "cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 0},
+    "output_tokens": _USED,
+    "output_tokens_details": {"thinking_tokens": 0},
+    "server_tool_use": {"web_search_requests": 0, "web_fetch_requests": 0},
+    "service_tier": "standard",
+    "inference_geo": "global",
+    "speed": "standard",
+}
+_CHAT_USAGE = {
+    "prompt_tokens": _USED,
+    "prompt_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0, "audio_tokens": 0},
+    "completion_tokens": _USED,
+    "completion_tokens_details": {
+        "reasoning_tokens": 0,
+        "audio_tokens": 0,
+        "accepted_prediction_tokens": 0,
+        "rejected_prediction_tokens": 0,
+    },
+    "total_tokens": 2 * _USED,
+}
+_RESPONSE_USAGE = {
+    "input_tokens": _USED,
+    "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+    "output_tokens": _USED,
+    "output_tokens_details": {"reasoning_tokens": 0},
+    "total_tokens": 2 * _USED,
+}
+_RESPONSE_SETTINGS: Json = {
+    **dict.fromkeys(("error", "incomplete_details", "instructions", "previous_response_id", "user")),
+    **dict.fromkeys(("max_output_tokens", "max_tool_calls", "prompt_cache_key", "safety_identifier")),
+    "prompt_cache_retention": None,
+    "background": False,
+    "metadata": {},
+    "parallel_tool_calls": True,
+    "reasoning": {"effort": None, "summary": None},
+    "service_tier": "default",
+    "store": True,
+    "temperature": 1.0,
+    "text": {"format": {"type": "text"}, "verbosity": "medium"},
+    "tool_choice": "auto",
+    "tools": [],
+    "top_logprobs": 0,
+    "top_p": 1.0,
+    "truncation": "disabled",
+}
+_GEMINI_USAGE = {
+    "promptTokenCount": _USED,
+    "promptTokensDetails": [{"modality": "TEXT", "tokenCount": _USED}],
+    "candidatesTokenCount": _USED,
+    "candidatesTokensDetails": [{"modality": "TEXT", "tokenCount": _USED}],
+    "thoughtsTokenCount": 0,
+    "totalTokenCount": 2 * _USED,
+}
+_CONVERSE_USAGE = {
+    "inputTokens": _USED,
+    "outputTokens": _USED,
+    "totalTokens": 2 * _USED,
+    "cacheReadInputTokens": 0,
+    "cacheWriteInputTokens": 0,
+}
+
 
 class WrittenReply(NamedTuple):
     whole: Json
@@ -25,23 +94,23 @@ class WrittenReply(NamedTuple):
 
 
 def _messages(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
-    block: Json = {"type": "text", "text": answer.text}
+    block: Json = {"type": "text", "text": answer.text, "citations": None}
     opening, delta = block | {"text": ""}, {"type": "text_delta", "text": answer.text}
     if answer.tool:
         call = {"id": f"{CALL_ID}{number}", "name": answer.tool.name, "input": answer.arguments}
-        block = {"type": "tool_use", **call}
+        block = {"type": "tool_use", **call, "caller": {"type": "direct"}}
         opening = block | {"input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(answer.arguments)}
-    end = {"stop_reason": "tool_use" if answer.tool else "end_turn", "stop_sequence": None}
-    usage = {"input_tokens": _USED, "output_tokens": _USED}
+    end: Json = {"stop_reason": "tool_use" if answer.tool else "end_turn"}
+    end |= dict.fromkeys(("stop_sequence", "stop_details", "container"))
     message: Json = {"id": message_id(number), "type": "message", "role": "assistant", "model": model}
-    message |= {"usage": usage}
+    message |= {"usage": _MESSAGE_USAGE, "diagnostics": None}
     events: list[Json] = [
         {"type": "message_start", "message": message | {"content": [], **dict.fromkeys(end)}},
         {"type": "content_block_start", "index": 0, "content_block": opening},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": end, "usage": usage},
+        {"type": "message_delta", "delta": end, "usage": _MESSAGE_USAGE},
         {"type": "message_stop"},
     ]
     return WrittenReply(message | {"content": [block], **end}, [(event["type"], event) for event in events])
@@ -56,40 +125,33 @@ def message_turn(answer: MadeUpAnswer, number: int) -> Json:
 
 
 def _chat(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
-    message: Json = {"role": "assistant", "content": answer.text}
+    message: Json = {"role": "assistant", "content": answer.text, "refusal": None, "annotations": []}
     if answer.tool:
         function = {"name": answer.tool.name, "arguments": json.dumps(answer.arguments)}
         call = {"index": 0, "id": f"{CALL_ID}{number}", "type": "function", "function": function}
         message |= {"content": None, "tool_calls": [call]}
-    end = {"index": 0, "finish_reason": "tool_calls" if answer.tool else "stop"}
-    usage = {"prompt_tokens": _USED, "completion_tokens": _USED, "total_tokens": 2 * _USED}
+    end = {"index": 0, "finish_reason": "tool_calls" if answer.tool else "stop", "logprobs": None}
     head = {"id": f"chatcmpl-{MADE_UP}{number}", "object": "chat.completion", "created": 1, "model": model}
+    head |= {"service_tier": "default", "system_fingerprint": None}
     chunk = head | {"object": "chat.completion.chunk"}
     return WrittenReply(
-        head | {"choices": [end | {"message": message}], "usage": usage},
+        head | {"choices": [end | {"message": message}], "usage": _CHAT_USAGE},
         [
-            (None, chunk | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]}),
-            (None, chunk | {"choices": [end | {"delta": {}}], "usage": usage}),
+            (None, chunk | {"choices": [end | {"delta": message, "finish_reason": None}], "usage": None}),
+            (None, chunk | {"choices": [end | {"delta": {}}], "usage": _CHAT_USAGE}),
         ],
     )
 
 
 def _responses(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
     item, steps = _response_output(answer, number)
-    usage = {
-        "input_tokens": _USED,
-        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-        "output_tokens": _USED,
-        "output_tokens_details": {"reasoning_tokens": 0},
-        "total_tokens": 2 * _USED,
-    }
     head = {"id": response_id(number), "object": "response", "created_at": 1, "model": model}
-    head |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
-    whole = head | {"status": "completed", "output": [item], "usage": usage}
+    head |= _RESPONSE_SETTINGS
+    whole = head | {"status": "completed", "completed_at": 1, "output": [item], "usage": _RESPONSE_USAGE}
     empty: Json = {field: "" for field in ("arguments", "input") if field in item} or {"content": []}
     place = {"item_id": item["id"], "output_index": 0}
     events: list[tuple[str, Json]] = [
-        ("created", {"response": head | {"status": "in_progress", "output": []}}),
+        ("created", {"response": head | {"status": "in_progress", "output": [], "usage": None}}),
         ("output_item.added", {"output_index": 0, "item": item | empty | {"status": "in_progress"}}),
         *((name, place | step) for name, step in steps),
         ("output_item.done", {"output_index": 0, "item": item}),
@@ -125,7 +187,7 @@ def _response_output(answer: MadeUpAnswer, number: int) -> tuple[Json, list[tupl
 
 
 def _response_text(answer: MadeUpAnswer, number: int) -> tuple[Json, list[tuple[str, Json]]]:
-    part = {"type": "output_text", "text": answer.text, "annotations": []}
+    part = {"type": "output_text", "text": answer.text, "annotations": [], "logprobs": []}
     item = {
         "type": "message",
         "id": f"msg_{number}",
@@ -152,11 +214,7 @@ def _gemini(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
         "responseId": f"{MADE_UP}{number}",
         "modelVersion": model,
         "candidates": [{"index": 0, "content": content, "finishReason": "STOP"}],
-        "usageMetadata": {
-            "promptTokenCount": _USED,
-            "candidatesTokenCount": _USED,
-            "totalTokenCount": 2 * _USED,
-        },
+        "usageMetadata": _GEMINI_USAGE,
     }
     return WrittenReply(whole, [(None, whole)])
 
@@ -172,8 +230,7 @@ def _converse(answer: MadeUpAnswer, model: str, number: int) -> WrittenReply:
             ("contentBlockDelta", {"delta": {"toolUse": {"input": json.dumps(answer.arguments)}}}),
         ]
     end = {"stopReason": "tool_use" if answer.tool else "end_turn"}
-    usage = {"inputTokens": _USED, "outputTokens": _USED, "totalTokens": 2 * _USED}
-    metadata = {"usage": usage, "metrics": {"latencyMs": 1}}
+    metadata = {"usage": _CONVERSE_USAGE, "metrics": {"latencyMs": 1}}
     return WrittenReply(
         {"output": {"message": {"role": "assistant", "content": [block]}}, **end, **metadata},
         [
