@@ -33,7 +33,8 @@ def serves_models(host: str) -> bool:
 class Allowed:
     """Each is a name, which stands for all its ports, or a name and a port."""
 
-    def __init__(self, hosts: Iterable[str]) -> None:
+    def __init__(self, hosts: Iterable[str], *, may_post: bool = False) -> None:
+        self.may_post = may_post  # over plain HTTP too, as to an MCP server on this machine
         self._hosts: set[tuple[str, int | None]] = set()
         for host in hosts:
             if not (found := _HOST.fullmatch(host.strip().lower())):

@@ -20,6 +20,7 @@ from urllib.parse import urlsplit
 from harness.core import limits
 from harness.relay.exchange import BotRequest, Responder, Response, refusal
 from harness.relay.hosts import Allowed
+from harness.relay.routes import route
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 30
@@ -29,6 +30,7 @@ _NOT_PASSED_ON = (
     "proxy-connection",
     "proxy-authorization",
     "content-length",
+    "content-encoding",
     "transfer-encoding",
 )
 _TOO_LARGE = f"a body is over the limit of {limits.LINE_CHARACTERS // limits.MB} MB"
@@ -78,14 +80,21 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = False
         elif own:
             self._send(self._answer(data))
-        elif self.server.allowed(host, port) and self.command in ("CONNECT", "GET", "HEAD"):
-            self._pass_on(host, port)
+        elif self.server.allowed(host, port) and self._may_pass():
+            self._pass_on(host, port, data)
         else:
             name = host if port in (80, 443) else f"{host}:{port}"
             self.server.relay.refused_hosts[name] = None
             self._send(refusal(403, f"{self.command} to {name} is refused"))
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_CONNECT = handle_any
+
+    def _may_pass(self) -> bool:
+        """A model call never does, since a gateway on this machine may pay for it outside the cap."""
+        if self.command in ("CONNECT", "GET", "HEAD"):
+            return True
+        asked = route(BotRequest(self.command, urlsplit(self.path).path, "", self.headers, b""))
+        return self.server.allowed.may_post and asked is None
 
     def _answer(self, data: bytes) -> Response:
         url = urlsplit(self.path)
@@ -152,8 +161,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response_only(200)
         self.end_headers()
 
-    def _pass_on(self, host: str, port: int) -> None:
-        """A tunnel is opaque. Of plain HTTP, one request goes on, and without a body."""
+    def _pass_on(self, host: str, port: int, data: bytes) -> None:
+        """A tunnel is opaque. Of plain HTTP, one request goes on, and a GET without its body."""
         self.close_connection = True
         try:
             remote = socket.create_connection((host, port), _CONNECT_SECONDS)
@@ -167,8 +176,10 @@ class _Handler(BaseHTTPRequestHandler):
             headers = [
                 f"{name}: {text}" for name, text in self.headers.items() if name.lower() not in _NOT_PASSED_ON
             ]
+            body = b"" if self.command in ("GET", "HEAD") else data
+            headers.append(f"Content-Length: {len(body)}")
             lines = [f"{self.command} {target} HTTP/1.1", *headers, "Connection: close", "", ""]
-            remote.sendall("\r\n".join(lines).encode("latin-1"))
+            remote.sendall("\r\n".join(lines).encode("latin-1") + body)
             return _pump({remote: self.connection})
 
     def log_message(self, format: str, *args: Any) -> None:

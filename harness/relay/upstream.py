@@ -84,7 +84,7 @@ class Upstream:
     def __init__(self, book: Book, live: Live, routing: Routing) -> None:
         self.book, self._live, self._price_as = book, live, routing.price_as
         self._provider = choose("provider", routing.provider, providers()) if routing.provider else None
-        self.allowed = Allowed(routing.allow_hosts)
+        self.allowed = Allowed(routing.allow_hosts, may_post=True)
         self._offers: dict[tuple[str, str], Offer] = {}
         self._permits: dict[str, Permit] = {}
         self._clients: dict[bool, httpx2.Client] = {}
