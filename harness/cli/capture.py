@@ -22,7 +22,8 @@ from harness.cli.output import emit
     o.value(
         "--call-tool",
         "NAME",
-        "Call this tool once in each conversation, or none. Repeatable. Default: read a file twice.",
+        "Call this tool once in each conversation, or none. TOOL=NAME starts the sub-agent NAME. Repeatable."
+        " Default: read a file twice.",
         dest="call_tools",
         multiple=True,
     ),

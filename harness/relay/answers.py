@@ -15,16 +15,9 @@ from harness.wire.sent import ParsedRequest
 
 # pydantic-ai, LiteLLM and Claude's agent SDK take a structured answer through these. They do not act.
 _ANSWER_TOOL = re.compile(r"final_result(_\w+)?|json_tool_call|StructuredOutput")
-# Tools that only read: the plain names, among them Gemini CLI's, and then Claude Code's and OpenCode's.
 READING_TOOLS = (
-    "read_file",
-    "readFile",
-    "ReadFile",
-    "read_text_file",
-    "view_file",
-    "get_file",
-    "Read",
-    "read",
+    *("read_file", "readFile", "ReadFile", "read_text_file", "view_file", "get_file"),
+    *("Read", "read", "view"),  # Claude Code's, OpenCode's and Copilot CLI's
 )
 _READS = 2  # the request after the second shows whether the result of the first was cached
 
@@ -32,7 +25,7 @@ _READS = 2  # the request after the second shows whether the result of the first
 class Script(NamedTuple):
     """How to answer. By default no tool that acts is called."""
 
-    call_tools: tuple[str, ...] = ()  # each once in a conversation
+    call_tools: tuple[str, ...] = ()  # each once in a conversation. TOOL=NAME starts the sub-agent NAME
     reads: bool = False  # call a tool of READING_TOOLS twice instead
     files: SourceFiles | None = None  # for a tool's arguments
     free_text: str | None = None  # the reply to a request that has no schema
@@ -66,12 +59,14 @@ def answer(sent: ParsedRequest, script: Script, called: Sequence[str] = ()) -> M
     names = working_tools(sent)
     if PLACEHOLDER in (part.text for part in sent.parts if part.speaker == "user" and part.kind == "text"):
         names = [name for name in names if name in READING_TOOLS]  # a sub-agent of ours must not start more
-    if name := _next_call(names, script, done):
+    if wanted := _next_call(names, script, done):
+        name, _, agent = wanted.partition("=")
         file = script.files.choose(changed, done.total()) if script.files else path
-        return MadeUpAnswer(tool=tools[name], arguments=_arguments(tools[name], file, script.files))
+        arguments = _arguments(tools[name], file, script.files) | _naming(tools[name], agent)
+        return MadeUpAnswer(tool=tools[name], arguments=arguments)
     carriers = (name for name in tools if _ANSWER_TOOL.fullmatch(name) and not _forbids_tools(sent))
-    if name := sent.forced if sent.forced in tools else next(carriers, None):
-        return MadeUpAnswer(tool=tools[name], arguments=example(_object(tools[name]), path))
+    if carrier := sent.forced if sent.forced in tools else next(carriers, None):
+        return MadeUpAnswer(tool=tools[carrier], arguments=example(_object(tools[carrier]), path))
     if sent.schema is not None:
         return MadeUpAnswer(json.dumps(example(sent.schema, path)))
     if script.free_text is not None:
@@ -90,8 +85,24 @@ def _forbids_tools(sent: ParsedRequest) -> bool:
 
 def _next_call(names: list[str], script: Script, done: Counter[str]) -> str | None:
     reader = [name for name in READING_TOOLS if name in names][:1]
-    wanted = reader * _READS if script.reads else script.call_tools
-    return next((name for name in Counter(wanted) - done if name in names), None)
+    passed = Counter[str]()
+    for wanted in reader * _READS if script.reads else script.call_tools:
+        name = tool_of(wanted)
+        passed[name] += 1
+        if name in names and passed[name] > done[name]:
+            return wanted
+    return None
+
+
+def tool_of(wanted: str) -> str:
+    return wanted.partition("=")[0]
+
+
+def _naming(tool: Tool, agent: str) -> dict[str, str]:
+    """The argument that chooses a sub-agent, such as `subagent_type` or `agent_name`."""
+    schema = _object(tool)
+    choosing = [name for name in schema.get("properties", {}) if "agent" in name.lower()]
+    return dict.fromkeys((choosing or schema.get("required", []))[:1], agent) if agent else {}
 
 
 def _object(tool: Tool) -> dict[str, Any]:
@@ -108,8 +119,7 @@ def _arguments(tool: Tool, file: str | None, files: SourceFiles | None) -> Any:
     if file and files and any("absolute" in json.dumps([n, properties[n]]).lower() for n in places):
         file = str(files.folder / file)
     values = example(schema | {"required": required}, file, required_only=True)
-    if (
-        file and tool.name in READING_TOOLS and not places
-    ):  # its file is called something else, such as `name`
+    if file and tool.name in READING_TOOLS and not places:
+        # Its file is called something else, such as `name`.
         values |= dict.fromkeys([name for name in values if values[name] == PLACEHOLDER][:1], file)
     return values

@@ -87,6 +87,7 @@ class ParsedRequest(NamedTuple):
     seller: str | None = None  # whom it was addressed to, in the file's own word
     wave: int | None = None  # requests of one wave overlapped
     review: str | None = None
+    incomplete: str | None = None  # why the capture that holds it lacks other requests
     metadata: str = ""  # what its sender says of itself, as JSON
     previous: str | None = None  # the reply or the conversation that it continues, which the provider holds
 
@@ -124,6 +125,7 @@ def read_request(row: Any, line: int) -> ParsedRequest:
         region=_text(body, "inference_geo") or None,
         seller=_text(wrapper, "provider") or cloud or None,
         wave=_count(wrapper, "wave"),
+        incomplete=_text(wrapper, "incomplete") or None,
         metadata=compact(first_present(body, "client_metadata", "metadata")),
         previous=_text(body, *_PREVIOUS, "conversation.id", "conversation") or None,
         review=None if review is None else str(review),

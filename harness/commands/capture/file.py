@@ -43,8 +43,11 @@ def _is_capture(path: Path) -> bool:
     return True
 
 
-def save(path: Path, rows: Iterable[bytes]) -> None:
+def save(path: Path, rows: Iterable[bytes], why_incomplete: str | None) -> None:
     """An earlier capture stays until the new one is whole on the disk."""
+    if why_incomplete:  # in every row, so that it survives `head`, `grep` and `cat`
+        mark = b'{"incomplete":%b,' % msgspec.json.encode(why_incomplete)
+        rows = (mark + row.removeprefix(b"{") for row in rows)
     require_replaceable(path)  # the bot may have written there meanwhile
     target = Path(os.path.realpath(path))
     try:

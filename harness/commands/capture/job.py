@@ -10,8 +10,9 @@ from harness.commands.capture.file import require_replaceable, save
 from harness.commands.capture.result import Capture
 from harness.core import limits
 from harness.core.errors import HarnessError
-from harness.known_bots.find import bots_in
-from harness.relay.answers import Script
+from harness.known_bots.find import bots_in, require_no_detour
+from harness.known_bots.record import Surroundings
+from harness.relay.answers import Script, tool_of
 from harness.relay.environment import environment
 from harness.relay.hosts import Allowed
 from harness.relay.process import Exit, interruptible, run_bot
@@ -59,6 +60,7 @@ def capture(
         raise HarnessError("--call-tool none calls no tool, so it cannot go with another --call-tool.")
     path, allowed = Path(file), Allowed(allow_hosts)
     require_replaceable(path)
+    require_no_detour(Surroundings(shlex.join(command), os.environ, Path.cwd()), serves_clouds=True)
     script = Script(
         call_tools=tuple(name for name in call_tools if name != _NO_TOOL),
         reads=not call_tools,
@@ -80,13 +82,13 @@ def capture(
             refused_hosts=list(relay.refused_hosts),
             called_tools=[name for name in recording.called if name in recording.offered],
             uncalled_tools=[name for name in recording.offered if name not in recording.called],
-            missing_tools=[name for name in script.call_tools if name not in recording.called],
+            missing_tools=[name for name in script.call_tools if tool_of(name) not in recording.called],
             fallbacks=list(recording.fallbacks),
             unanswered=[*relay.unreadable, *recording.unanswered, *([] if rows else sockets)],
         )
         if not rows:
             raise HarnessError(f"No model request came from {command[0]}. {result.why_empty()}")
-        save(path, rows)
+        save(path, rows, result.why_incomplete)
     return result
 
 

@@ -34,10 +34,23 @@ class Capture(Struct, frozen=True, kw_only=True):
         return provider_hosts(needed_hosts(self.refused_hosts, self.bots))
 
     @property
-    def complete(self) -> bool:
+    def why_incomplete(self) -> str | None:
         """A file that lacks some of a review's requests would pass a check that the review fails."""
-        lost = self.missed_providers or any(request.startswith("POST") for request in self.unanswered)
-        return self.ending == 0 and not lost and not self.missing_tools
+        if self.ending in _STOPPED:
+            return f"the bot was stopped at the {self.ending}"
+        if self.ending:
+            return f"the bot failed with status {self.ending}"
+        if self.missed_providers:
+            return f"the bot tried to reach {self.missed_providers[0]} directly"
+        if any(request.startswith("POST") for request in self.unanswered):
+            return "the mock server could not answer a request"
+        if self.missing_tools:
+            return f"no request offered the tool {self.missing_tools[0]}"
+        return None
+
+    @property
+    def complete(self) -> bool:
+        return self.why_incomplete is None
 
     @property
     def exit_code(self) -> int:
@@ -60,7 +73,10 @@ class Capture(Struct, frozen=True, kw_only=True):
             yield _STOPPED[self.ending]
         elif self.ending:
             hint = " If it cannot handle a tool call, pass --call-tool none." if self.called_tools else ""
-            yield f"The command failed with status {self.ending}, so it may have had more to send.{hint}"
+            yield (
+                f"The command failed with status {self.ending}, so it may have had more to send.{hint} If it"
+                " exits so whenever it finds something, run it as sh -c 'COMMAND || true'."
+            )
 
     def _refusals(self, advice: str) -> Iterator[str]:
         if direct := self.missed_providers:

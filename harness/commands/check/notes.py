@@ -1,5 +1,6 @@
 """What a check assumed, and what it could not see."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from harness.cache.request import CountedRequest
@@ -7,9 +8,16 @@ from harness.commands.check.overlap import Overlap
 from harness.commands.check.playback import RECORDED, Playback
 from harness.commands.check.simulate import request_usage
 from harness.relay.answers import working_tools
+from harness.support.text import plural
 from harness.tokens.counter import counter_for
 
 _NEAR_MINIMUM = 0.05
+# As Claude Code, OpenCode, Codex, Gemini CLI and the agent frameworks name such tools.
+_STARTS_SUB_AGENTS = re.compile(
+    r"agent|task|(?:spawn|invoke|run|call|launch|dispatch)_?(?:sub_?)?agents?|sub_?agent|delegate\w*"
+    r"|(?:transfer|handoff)_to_\w+",
+    re.IGNORECASE,
+)
 _STARTS = {
     "warm": "are sent one after another",
     "staggered": "wait for the first one that shares their prefix",
@@ -32,6 +40,19 @@ def unseen_turns(laid: Sequence[CountedRequest]) -> str | None:
     )
 
 
+def unseen_sub_agents(laid: Sequence[CountedRequest]) -> str | None:
+    """A lead's sub-agents are most of a multi-agent bot's bill."""
+    offered = (name for request in laid for name in working_tools(request.sent))
+    starting = sorted(set(filter(_STARTS_SUB_AGENTS.fullmatch, offered)))
+    calls = (part for request in laid for part in request.sent.parts if part.kind == "call")
+    if not starting or any(call.text.partition(" ")[0] in starting for call in calls):
+        return None
+    return (
+        f"The cost is only the lead agent's: its tool {starting[0]} starts sub-agents, and none ran. To see"
+        f" them, capture again with --call-tool {starting[0]}=NAME for each one."
+    )
+
+
 def notes(now: Playback, found: Sequence[Overlap]) -> list[str]:
     return list(dict.fromkeys(_notes(now, found)))
 
@@ -43,6 +64,11 @@ def _notes(now: Playback, found: Sequence[Overlap]) -> Iterator[str]:
         f"This assumes that the requests {_STARTS[now.series]}, that no cache entry expires, and that each"
         f" reply has {sizes} output tokens."
     )
+    if now.retries:
+        yield (
+            f"Left out {plural(now.retries, 'request')} that repeated an earlier one exactly, as a bot does"
+            " when it cannot use a made-up reply. Give a reply that it can use with capture's --answer FILE."
+        )
     if now.overruled:
         yield "--series is not used, since the file records when the requests start."
     if now.unknown:

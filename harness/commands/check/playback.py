@@ -6,6 +6,7 @@ from decimal import Decimal
 from harness.bot.series import SERIES
 from harness.cache.request import CountedRequest, lay_out
 from harness.commands.check.answers import Assumed, Like
+from harness.commands.check.retries import without_retries
 from harness.commands.check.simulate import (
     RequestPlayer,
     SimulatedCalls,
@@ -29,10 +30,13 @@ class Playback:
     def __init__(
         self,
         source: str,
-        requests: Sequence[tuple[ParsedRequest, Offer]],
+        given: Sequence[tuple[ParsedRequest, Offer]],
         series: str | None,
         like: Like | None,
     ) -> None:
+        requests = without_retries(given)
+        self.retries = len(given) - len(requests)
+        self.incomplete = next(filter(None, (sent.incomplete for sent, _ in requests)), None)
         self.source, self.laid = source, lay_out(requests)
         self._requests, self._series, self._like = requests, series, like
         self.assumed = Assumed(self.laid, like)
@@ -57,7 +61,7 @@ class Playback:
         return Playback(self.source, kept, self._series, self._like) if numbers else self
 
     def per_review(self, played: SimulatedCalls) -> Decimal | None:
-        cost = None if self.unknown else total(played)
+        cost = None if self.unknown or self.incomplete else total(played)
         return None if cost is None else cost / reviews_in(played)
 
     @property

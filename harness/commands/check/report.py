@@ -63,7 +63,9 @@ def check_report(result: Check) -> Report:
         "calls": [_call_data(call) for call in result.calls],
         "baseline": result.baseline,
         "later_turns_unseen": result.unseen_turns is not None,
-        "notes": [*filter(None, [result.unseen_turns]), *_tolerated(result), *result.notes],
+        "sub_agents_unseen": result.unseen_sub_agents is not None,
+        "coverage": "incomplete" if result.incomplete else "complete",
+        "notes": [*_unseen(result), *_tolerated(result), *result.notes],
     }
     tolerated = _tolerated(result)
     detail: list[Block] = [
@@ -88,7 +90,7 @@ def _findings(result: Check) -> list[Block]:
     existing = [" ".join([_named(p), *_price(p), f"Fix: {p.fix}"]) for p in result.existing]
     return [
         Text(_verdict(result), "strong" if result.ok else "alarm"),
-        *([Text(result.unseen_turns, "alarm")] if result.unseen_turns else []),
+        *(Text(gap, "alarm") for gap in _unseen(result)),
         Text(_cost(result)),
         *_comparison(result),
         *(
@@ -101,9 +103,15 @@ def _findings(result: Check) -> list[Block]:
     ]
 
 
+def _unseen(result: Check) -> list[str]:
+    return list(filter(None, [result.incomplete, result.unseen_sub_agents, result.unseen_turns]))
+
+
 def _verdict(result: Check) -> str:
-    if not result.ok:
+    if result.problems:
         return f"FAILED: {plural(len(result.problems), 'problem')}."
+    if result.incomplete:
+        return "INCOMPLETE: there is no verdict."
     if result.existing:
         return f"OK: no new problem. It shares {plural(len(result.existing), 'problem')} with the baseline."
     if result.hit_rate:
@@ -118,6 +126,8 @@ def _verdict(result: Check) -> str:
 
 
 def _cost(result: Check) -> str:
+    if result.cost is None and result.incomplete:  # not even a floor, since the bot may have been looping
+        return "The cost of a review is unknown."
     if result.cost is None:
         known = sum(call.cost.low if call.cost.usd is None else call.cost.usd for call in result.calls)
         return "The cost of a review is unknown" + (
@@ -231,7 +241,7 @@ def annotations(result: Check) -> list[str]:
         for level, problem in levels
     ]
     found = f"{plural(len(result.problems), 'problem')} in {plural(result.requests, 'request')}"
-    unseen = [f"::warning title=harness check::{result.unseen_turns}"] if result.unseen_turns else []
+    unseen = [f"::warning title=harness check::{escape(gap)}" for gap in _unseen(result)]
     return [f"{SIMULATED} {found}. {_cost(result)}", *unseen, *lines]
 
 

@@ -11,7 +11,7 @@ from harness.cache.request import CountedRequest
 from harness.commands.check.baseline import Baseline, growth
 from harness.commands.check.existing import Existing
 from harness.commands.check.losses import SMALL_SHARE, Loss, Losses, Occurrence
-from harness.commands.check.notes import notes, unseen_turns
+from harness.commands.check.notes import notes, unseen_sub_agents, unseen_turns
 from harness.commands.check.overlap import Overlap
 from harness.commands.check.pairing import Pairing
 from harness.commands.check.playback import Playback
@@ -50,6 +50,8 @@ class Check(Struct, frozen=True, kw_only=True):
     existing: list[Problem]  # those that the baseline has too
     tolerated: list[tuple[Problem, str]]  # losses that do not fail it, each with the reason
     unseen_turns: str | None  # a sentence, where tools are offered and no turn after a call is in the file
+    unseen_sub_agents: str | None  # a sentence, where a tool could start some and none ran
+    incomplete: str | None  # a sentence, where a capture that the verdict needs lacks requests
     notes: list[str]
 
     @property
@@ -62,11 +64,13 @@ class Check(Struct, frozen=True, kw_only=True):
 
     @property
     def ok(self) -> bool:
-        return not self.problems
+        return not (self.problems or self.incomplete)
 
     @property
     def exit_code(self) -> int:
-        return 0 if self.ok else 2
+        if self.problems:
+            return 2
+        return 3 if self.incomplete else 0
 
 
 class _Sorted(NamedTuple):
@@ -84,11 +88,10 @@ def judge_requests(now: Playback, before: Playback | None, gates: Gates, book: B
         compared = before.without(pairing.extra_turns), now.without(pairing.extra_turns)
         baseline = _baseline(*compared, len(pairing.extra_turns))
     failing, existing, tolerated = _sort(losses, known, gates)
-    problems = [
-        *_rejected(now.laid),
-        *(loss.problem for loss in failing),
-        *_over_limits(now, compared, gates),
-    ]
+    problems = [*_rejected(now.laid), *(loss.problem for loss in failing)]
+    incomplete = _incomplete(now, before if gates.max_increase is not None else None)
+    if not incomplete:
+        problems += _over_limits(now, compared, gates)
     best = losses.without([loss for loss in (*failing, *existing) if not loss.first.built_in])
     odds = (now.assumed.hit_rate(request) for request, call in now.played.items() if request_usage(call).read)
     return Check(
@@ -108,8 +111,17 @@ def judge_requests(now: Playback, before: Playback | None, gates: Gates, book: B
         existing=[_monthly(loss.problem, gates) for loss in existing],
         tolerated=[(_monthly(problem, gates), why) for problem, why in tolerated],
         unseen_turns=unseen_turns(now.laid),
+        unseen_sub_agents=unseen_sub_agents(now.laid),
+        incomplete=incomplete,
         notes=[*notes(now, losses.overlaps), *filter(None, [age_warning(book.version, book.checked)])],
     )
+
+
+def _incomplete(*needed: Playback | None) -> str | None:
+    for playback in needed:
+        if playback and playback.incomplete:
+            return f"{playback.source} lacks some requests, since {playback.incomplete}. Capture it again."
+    return None
 
 
 def _sort(losses: Losses, known: Existing | None, gates: Gates) -> _Sorted:
