@@ -140,6 +140,7 @@ def environment(
         **dict.fromkeys((*_ALWAYS_SET, *(provider.key_variable for provider in providers().values())), key),
         **urls,
         **dict.fromkeys((*_PROXIES, *map(str.lower, _PROXIES)), address),
+        **dict.fromkeys(("NO_PROXY", "no_proxy"), ""),  # a `.env` file sets only what is not set
         **_QUIET,
         "HARNESS_RUN": "1",  # so that a bot can keep these reviews out of its own log
     }
