@@ -1,72 +1,148 @@
-"""A fresh checkout of an old commit, for today's bot to review.
+"""A fresh checkout of an old change, as the bot would find it in the user's CI today.
 
 It is a repository of its own that borrows the user's objects, so no history is copied and nothing of theirs
-is written to. Only the code is old. Coding agents take their hooks, model and address from files in the
-checkout, so those files are the ones in the user's working tree.
+is written to. Only the code is old. Bots take their rules, hooks and model from files in the checkout, and
+some read them from the default branch, so today's versions are committed at the base and at the head. A file
+that the change itself edits keeps its old versions in those commits, since the diff must stay as it was, and
+only the working tree has today's.
 """
 
+import hashlib
 import os
 import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from harness.changes.bot_files import KNOWN_NAMES, BotFile, BotFiles, parents_of
 from harness.changes.git import Repository, plain_git
-from harness.known_bots.find import KNOWN_BOTS
+from harness.changes.rewrite import NewFile, rewritten
 
-AGENT_FILES = tuple(name for bot in KNOWN_BOTS for name in bot.files)
-_FOLDED = frozenset(name.lower() for name in AGENT_FILES)  # some disks take `.CLAUDE` for `.claude`
+_SUBMODULE = "160000"  # as a mode in a tree
 # The bot runs git under the user's own settings, which must not start a hook or a filter either.
 _CONFIG = f"[core]\n\thooksPath = {os.devnull}\n\tfsmonitor = false\n[gc]\n\tauto = 0\n"
+_OWN_ORIGIN = '[remote "origin"]\n\turl = .\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n'
 _ATTRIBUTES = "* -filter\n"
 
 
+class CheckedOut(NamedTuple):
+    base: str  # as the checkout names it
+    head: str
+    missing_submodules: list[str]
+
+
+class _Entry(NamedTuple):
+    mode: str
+    id: str
+
+
 class Checkouts:
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: Repository, globs: Sequence[str] = ()) -> None:
         self._repository = repository
-        self._top, tracked = repository.working_tree()
-        named = {*AGENT_FILES, *filter(None, map(_agent_file, tracked))}
-        self._todays = sorted(name for name in named if self._top and (self._top / name).exists())
+        self.bot_files = BotFiles(repository, globs)
+        self._branch = repository.default_branch().name
 
-    def make(self, folder: Path, base: str, head: str) -> None:
-        """`head` is checked out, and the only branch is `main`, at `base`."""
-        repository, own = self._repository, folder / ".git"
-        folder.mkdir()
-        plain_git(folder, "init", "-q", "--template=", f"--object-format={repository.object_format}")
-        (own / "info").mkdir()
-        (own / "objects/info/alternates").write_bytes(os.fsencode(repository.objects) + b"\n")
-        (own / "info/attributes").write_text(_ATTRIBUTES)
-        (own / "info/exclude").write_text("".join(f"{name}\n" for name in AGENT_FILES))
-        (own / "refs/heads/main").write_text(f"{base}\n")
-        (own / "HEAD").write_text(f"{head}\n")
-        if repository.shallow:
-            (own / "shallow").write_text("".join(f"{sha}\n" for sha in repository.shallow))
-        with (own / "config").open("a") as config:
-            config.write(_CONFIG)
+    def make(self, folder: Path, base: str, head: str) -> CheckedOut:
+        """`head` is checked out, and every branch is at `base`."""
+        _borrow(self._repository, folder)
+        entries = _entries(folder, head)
+        old = {path for path in entries if self.bot_files.covers(path)}
+        todays = self._fitting(entries.keys() - old, old)
+        edited = set(plain_git(folder, "diff-tree", "-r", "--name-only", "-z", base, head).split("\0")[:-1])
+        put = self._differing(todays, entries, edited)
+        removed = {path for path in old - edited if path not in todays or todays[path].is_ignored}
+        if put or removed:
+            base, head = rewritten(folder, base, head, put, sorted(removed))
+        self._point_refs(folder, base, head)
+        _fill(folder, head, leaving_out=old & edited)
+        self._copy(todays, folder)
+        code = {path: entry for path, entry in entries.items() if path not in old}
+        return CheckedOut(base, head, list(_fill_submodules(self._repository, folder, code)))
 
-        plain_git(folder, "read-tree", head)
-        if old := [path for path in plain_git(folder, "ls-files", "-z").split("\0") if _agent_file(path)]:
-            plain_git(folder, "update-index", "--skip-worktree", "-z", "--stdin", given="\0".join(old))
-        plain_git(folder, "checkout-index", "--all", "--index")
-        for name in set(map(_agent_file, old)).intersection(self._todays):
-            (folder / str(name)).parent.mkdir(parents=True, exist_ok=True)  # it may have held nothing else
-        for name in self._todays:
-            self._copy(name, folder)
+    def _fitting(self, code: set[str], old: set[str]) -> dict[str, BotFile]:
+        """Today's files, but not under an old link, which could lead out, nor for code that came later."""
+        needed = {file.needs_folder for file in self.bot_files.todays.values()} - {""}
+        missing = {name for name in needed if not any(path.startswith(f"{name}/") for path in (*old, *code))}
+        return {
+            path: file
+            for path, file in self.bot_files.todays.items()
+            if file.needs_folder not in missing and code.isdisjoint(parents_of(path))
+        }
 
-    def _copy(self, name: str, folder: Path) -> None:
-        assert self._top
-        source, target = self._top / name, folder / name
-        # In the old commit, its folder may be missing, or be a link that leads out of the checkout.
-        if not target.parent.is_dir() or target.parent.resolve() != (folder.resolve() / name).parent:
-            return
-        if source.is_dir():
-            # Claude Code keeps whole checkouts of later work in `worktrees`.
-            ignore = shutil.ignore_patterns("worktrees")
-            shutil.copytree(source, target, ignore=ignore, ignore_dangling_symlinks=True)
-        else:
-            shutil.copy(source, target)
+    def _differing(
+        self, todays: Mapping[str, BotFile], entries: Mapping[str, _Entry], edited: set[str]
+    ) -> dict[str, NewFile]:
+        in_the_way = edited.union(*map(parents_of, edited))
+        differing = {}
+        for path, file in todays.items():
+            if file.is_ignored or path in in_the_way or edited.intersection(parents_of(path)):
+                continue
+            new = NewFile("100755" if os.access(file.source, os.X_OK) else "100644", file.source.read_bytes())
+            blob = b"blob %d\0%b" % (len(new.content), new.content)
+            if entries.get(path) != (new.mode, hashlib.new(self._repository.object_format, blob).hexdigest()):
+                differing[path] = new
+        return differing
+
+    def _point_refs(self, folder: Path, base: str, head: str) -> None:
+        names = [self._branch] if self._branch.startswith("main/") else [self._branch, "main"]
+        refs = {f"refs/{kind}/{name}": base for kind in ("heads", "remotes/origin") for name in names}
+        refs |= {"refs/remotes/origin/HEAD": f"ref: refs/remotes/origin/{self._branch}", "HEAD": head}
+        for name, target in refs.items():
+            (folder / ".git" / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / ".git" / name).write_bytes(os.fsencode(f"{target}\n"))
+
+    def _copy(self, todays: Mapping[str, BotFile], folder: Path) -> None:
+        """Those that are in no commit. Git is told to pass over them, so that the working tree is clean."""
+        apart = [path for path in todays if not (folder / path).exists()]
+        for path in apart:
+            if not (folder / path).resolve().is_relative_to(folder.resolve()):  # on a disk that ignores case
+                continue
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(todays[path].source, folder / path)
+        patterns = [*KNOWN_NAMES, *(f"/{path}" for path in apart if not path.startswith(KNOWN_NAMES))]
+        (folder / ".git/info/exclude").write_bytes(os.fsencode("".join(f"{line}\n" for line in patterns)))
 
 
-def _agent_file(path: str) -> str | None:
-    """The agent's file or folder that this path is, or is in."""
-    parts = path.split("/")
-    depth = next((depth for depth, part in enumerate(parts, 1) if part.lower() in _FOLDED), 0)
-    return "/".join(parts[:depth]) or None
+def _borrow(repository: Repository, folder: Path) -> None:
+    own = folder / ".git"
+    folder.mkdir(exist_ok=True)
+    form = f"--object-format={repository.object_format}"
+    plain_git(folder, "-c", "init.defaultRefFormat=files", "init", "-q", "--template=", form)
+    (own / "info").mkdir()
+    (own / "objects/info/alternates").write_bytes(os.fsencode(repository.objects) + b"\n")
+    (own / "info/attributes").write_text(_ATTRIBUTES)
+    if repository.shallow:
+        (own / "shallow").write_text("".join(f"{sha}\n" for sha in repository.shallow))
+    with (own / "config").open("a") as config:
+        config.write(_CONFIG + _OWN_ORIGIN)
+
+
+def _entries(folder: Path, commit: str) -> dict[str, _Entry]:
+    lines = (
+        line.partition("\t") for line in plain_git(folder, "ls-tree", "-r", "-z", commit).split("\0")[:-1]
+    )
+    return {path: _Entry(facts[:6], facts.rpartition(" ")[2]) for facts, _, path in lines}
+
+
+def _fill(folder: Path, commit: str, leaving_out: set[str]) -> None:
+    plain_git(folder, "read-tree", commit)
+    if leaving_out:
+        paths = os.fsencode("\0".join(leaving_out))
+        plain_git(folder, "update-index", "--skip-worktree", "-z", "--stdin", given=paths)
+    plain_git(folder, "checkout-index", "--all", "--index")
+
+
+def _fill_submodules(repository: Repository, folder: Path, entries: Mapping[str, _Entry]) -> Iterator[str]:
+    """Yields those that the user's clone lacks."""
+    for path, entry in entries.items():
+        if entry.mode != _SUBMODULE:
+            continue
+        submodule = repository.submodule(path, entry.id)
+        if submodule is None:
+            yield path
+            continue
+        _borrow(submodule, folder / path)
+        (folder / path / ".git/HEAD").write_text(f"{entry.id}\n")
+        _fill(folder / path, entry.id, set())
+        inner = _fill_submodules(submodule, folder / path, _entries(folder / path, entry.id))
+        yield from (f"{path}/{name}" for name in inner)

@@ -21,6 +21,7 @@ class Diff(NamedTuple):
     sections: list[Section]  # none if every file is left out
     left_out: tuple[FileChange, ...] = ()
     author: str | None = None  # of all its commits, if it has some and they have one
+    marked: frozenset[str] = frozenset()  # as generated or vendored, by its repository
 
 
 def read_diff(path: str | Path, name: str | None = None, limit: int = limits.DIFF_BYTES) -> Diff:
@@ -34,19 +35,20 @@ def read_diff(path: str | Path, name: str | None = None, limit: int = limits.DIF
     return Diff(name, text, files)
 
 
-def read_git(revisions: str, *, with_author: bool = False) -> Diff:
+def read_git(revisions: str, repository: Repository, *, with_author: bool = False) -> Diff:
     """The whole change. It may be over a diff's limit until its excluded files are left out."""
-    repository = Repository(Path())
     with repository.diff(revisions) as saved:
         name = f"git diff {revisions}"
         _require_size(name, saved.stat().st_size, limits.DOCUMENT_BYTES)
         diff = read_diff(saved, name, limits.DOCUMENT_BYTES)
-    return diff._replace(author=repository.author(revisions)) if with_author else diff
+    marked = repository.marked_as_generated(lambda: [section.path for section in diff.sections])
+    return diff._replace(author=repository.author(revisions) if with_author else None, marked=marked)
 
 
 def leave_out(diff: Diff, exclude: Sequence[str], *, defaults: bool) -> Diff:
     """What is left to review. Text before the first file, such as a commit's message, stays."""
     excludes = Excludes(exclude, defaults=defaults)
+    excludes.add_marked(diff.marked)
     kept = [section for section in diff.sections if not excludes.skips(section)]
     left_out = tuple(summarise(section) for section in diff.sections if excludes.skips(section))
     preface = diff.text[: len(diff.text) - sum(len(section.text) for section in diff.sections)]

@@ -1,7 +1,7 @@
 """The files that a review bot would skip."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pathspec import GitIgnoreSpec
 
@@ -32,8 +32,13 @@ class Excludes:
             raise HarnessError(
                 f"A path pattern is not valid: {error}. Write patterns as in .gitignore."
             ) from error
-        self._binaries = defaults
+        self.has_defaults = defaults
         self._known: dict[str, bool] = {}
+
+    def add_marked(self, paths: Iterable[str]) -> None:
+        """Those that the repository marks as generated or vendored, which count as defaults."""
+        if self.has_defaults:
+            self._known |= {path: True for path in paths if self._spec.check_file(path).include is None}
 
     def matches(self, path: str) -> bool:
         if path not in self._known:
@@ -41,4 +46,4 @@ class Excludes:
         return self._known[path]
 
     def skips(self, section: Section) -> bool:
-        return self.matches(section.path) or (section.binary and self._binaries)
+        return self.matches(section.path) or (section.binary and self.has_defaults)

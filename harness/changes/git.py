@@ -9,8 +9,8 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +21,10 @@ _NO_HOOKS = ["-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}"]
 _NO_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 # These say where the user's settings and filters are. Git's other variables could name another repository.
 _SETTINGS = ("GIT_CONFIG_", "GIT_ATTR_", "GIT_LFS_", "GIT_EXEC_PATH")
+_ORIGIN_HEAD = "refs/remotes/origin/HEAD"
+_USUAL_BRANCHES = ("main", "master")
+_MARKS = ("linguist-generated", "linguist-vendored")
+_SET = ("set", "true")
 DEEPEN = "This is a shallow clone: run `git fetch --unshallow`, or check out with `fetch-depth: 0` in CI."
 
 
@@ -28,6 +32,11 @@ class Commit(NamedTuple):
     sha: str
     time: int
     parent: str | None
+
+
+class Branch(NamedTuple):
+    name: str
+    ref: str  # the remote's, if the clone has it, since the user's own may be behind
 
 
 class Repository:
@@ -54,10 +63,9 @@ class Repository:
     @contextmanager
     def log(self, commits: Sequence[Commit]) -> Iterator[Path]:
         """Each commit's `commit SHA TIME` and `Author:` lines, message, and diff against its first parent."""
-        lines = "".join(f"{commit.sha} {commit.parent or ''}".strip() + "\n" for commit in commits)
         form = "--format=commit %H %ct%nAuthor: %an <%ae>%n%n%w(0,4,4)%B"
         arguments = ["--stdin", "--root", "--always", form, "--", *self._within]
-        with self._diff_tree(self.objects, arguments, lines) as out:
+        with self._diff_tree(self.objects, arguments, _with_parents(commits)) as out:
             yield out
 
     @contextmanager
@@ -101,6 +109,72 @@ class Repository:
         top = Path(self._ask("rev-parse", "--show-toplevel").removesuffix("\n"))
         return top, self._ask("ls-files", "-z", "--full-name", "--", ":(top)").split("\0")[:-1]
 
+    def working_files(self, pathspecs: Iterable[str], *, ignored_too: bool = False) -> list[str]:
+        """Those that match, tracked or not."""
+        options = [
+            "-z",
+            "--full-name",
+            "--cached",
+            "--others",
+            *([] if ignored_too else ["--exclude-standard"]),
+        ]
+        pathspecs = list(pathspecs)
+        return self._ask("ls-files", *options, "--", *pathspecs).split("\0")[:-1] if pathspecs else []
+
+    def top_entries(self) -> dict[str, str]:
+        """The id of each file and folder at the top of HEAD."""
+        lines = (
+            line.partition("\t") for line in self._ask("ls-tree", "-z", "--full-tree", "HEAD").split("\0")
+        )
+        return {name: facts.rpartition(" ")[2] for facts, _, name in lines if name and "\n" not in name}
+
+    def object_ids(self, names: Sequence[str]) -> dict[str, str | None]:
+        """None for one that the repository lacks."""
+        given = "".join(f"{name}\n" for name in names)
+        answers = self._ask("cat-file", "--batch-check=%(objectname)", given=given).split("\n")
+        return {name: None if " " in answer else answer for name, answer in zip(names, answers, strict=False)}
+
+    def default_branch(self) -> Branch:
+        """The one that `origin/HEAD` names, or else a usual name, or else the one that is checked out."""
+        usual = [f"refs/{kind}/{name}" for kind in ("remotes/origin", "heads") for name in _USUAL_BRANCHES]
+        listed = self._ask("for-each-ref", "--format=%(refname) %(symref)", _ORIGIN_HEAD, *usual)
+        targets = dict(line.split(" ") for line in listed.splitlines())
+        found = (targets[name] or name for name in (_ORIGIN_HEAD, *usual) if name in targets)
+        ref = next((ref for ref in found if ref != _ORIGIN_HEAD), None)
+        ref = ref or self._ask("rev-parse", "--symbolic-full-name", "HEAD").strip()
+        name = ref.removeprefix("refs/heads/").removeprefix("refs/remotes/origin/")
+        return Branch("main" if name == "HEAD" else name, ref)
+
+    def submodule(self, path: str, commit: str) -> "Repository | None":
+        """The user's copy of it, if that has this commit. Git keeps one that is no longer checked out."""
+        top, _ = self.working_tree()
+        kept = (
+            self.path.absolute() / self._ask("rev-parse", "--git-path", "modules").removesuffix("\n") / path
+        )
+        places = [top / path] if top and (top / path / ".git").exists() else []
+        for place in places + ([kept] if (kept / "HEAD").is_file() else []):
+            with suppress(HarnessError):
+                copy = Repository(place)
+                if copy.object_ids([commit])[commit]:
+                    return copy
+        return None
+
+    def marked_as_generated(self, paths: Callable[[], Iterable[str]]) -> frozenset[str]:
+        """Those that `.gitattributes` calls generated or vendored. They are listed only if one says so."""
+        if self._ask("rev-parse", "--is-inside-work-tree").strip() != "true":
+            return frozenset()
+        up = self._ask("rev-parse", "--show-cdup").removesuffix("\n")
+        files = [self.path / up / name for name in self.working_files([":(top,glob)**/.gitattributes"])]
+        if not any(file.is_file() and b"linguist-" in file.read_bytes() for file in files):
+            return frozenset()
+        given = "".join(f"{path}\0" for path in paths())
+        said = self._ask("-C", up, "check-attr", "--stdin", "-z", *_MARKS, given=given).split("\0")
+        return frozenset(path for path, value in zip(said[::3], said[2::3], strict=False) if value in _SET)
+
+    def changed_by(self, commits: Sequence[Commit]) -> set[str]:
+        options = ["--stdin", "--root", "--no-commit-id", "-r", "--name-only", "-z"]
+        return set(self._ask("diff-tree", *options, given=_with_parents(commits)).split("\0")[:-1])
+
     def _ends(self, revisions: str, flag: str = "--git ") -> list[str]:
         """The old side and, unless it is the working tree, the new one."""
         names = revisions.split()
@@ -140,12 +214,14 @@ class Repository:
             if command and key.startswith("filter.") and key.endswith((".clean", ".process"))
         }
 
-    def _ask(self, *arguments: str, env: dict[str, str] | None = None, advice: str | None = None) -> str:
+    def _ask(
+        self, *arguments: str, env: dict[str, str] | None = None, advice: str | None = None, given: str = ""
+    ) -> str:
         """Run git in the repository, under the user's settings."""
         command = ["git", "--no-replace-objects", *_NO_HOOKS, "-C", str(self.path), *arguments]
         env = _environment(_SETTINGS) | _NO_FETCH | {"GIT_OPTIONAL_LOCKS": "0"} | (env or {})
         try:
-            done = subprocess.run(command, capture_output=True, env=env, stdin=subprocess.DEVNULL)
+            done = subprocess.run(command, capture_output=True, env=env, input=os.fsencode(given))
         except FileNotFoundError as error:
             raise HarnessError("git is not installed. Install it, or pass a saved diff or log.") from error
         if done.returncode:
@@ -183,12 +259,14 @@ class Repository:
         return HarnessError(f"{self.path}: git says: {said.removeprefix('fatal: ').rstrip('.')}. {advice}")
 
 
-def plain_git(folder: Path, *arguments: str, given: str = "") -> str:
+def _with_parents(commits: Sequence[Commit]) -> str:
+    return "".join(f"{commit.sha} {commit.parent or ''}".strip() + "\n" for commit in commits)
+
+
+def plain_git(folder: Path, *arguments: str, given: bytes = b"") -> str:
     """Run git in a repository of our own, under none of the user's settings."""
     env = _without_settings(str(folder / ".git"))
-    done = subprocess.run(
-        ["git", *arguments], input=os.fsencode(given), capture_output=True, cwd=folder, env=env
-    )
+    done = subprocess.run(["git", *arguments], input=given, capture_output=True, cwd=folder, env=env)
     if done.returncode:
         said = os.fsdecode(done.stderr).strip().rpartition("\n")[2]
         raise HarnessError(

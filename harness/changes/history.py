@@ -172,7 +172,9 @@ class History:
         recent = zip(commits, enumerate(self.times[: self.last]), strict=False)
         places = {commit.sha: place for commit, (place, time) in recent if self.is_since(time)}
         self.expected = len(places)
-        with repository.log([commits[place] for place in places.values()]) as saved:
+        window = [commits[place] for place in places.values()]
+        self._excludes.add_marked(repository.marked_as_generated(lambda: repository.changed_by(window)))
+        with repository.log(window) as saved:
             for first, texts in _commits(commit_texts(read_blocks(saved))):
                 yield self._entry(first.sha[:12], places[first.sha], first.text, texts)
 

@@ -1,8 +1,10 @@
 """The changes of a repository that a bot is to review again, each as two commits."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.changes.diff import leave_out, read_git
 from harness.changes.excludes import Excludes
 from harness.changes.git import DEEPEN, Repository
 from harness.changes.history import History
@@ -29,6 +31,7 @@ class PastChange(NamedTuple):
 class PastChanges(NamedTuple):
     changes: list[PastChange]  # newest first, or as they are listed
     per_month: float | None  # that a bot would review; None: the history cannot say
+    too_large: Sequence[str] = ()  # left out, since their diffs are over the limit
 
 
 def last_changes(repository: Repository, count: int) -> PastChanges:
@@ -44,6 +47,8 @@ def last_changes(repository: Repository, count: int) -> PastChanges:
             for name, commit in commits.items()
             if commit.parent and name in reviewed
         ]
+        too_large = [change.id for change in changes[:count] if change.size > limits.DIFF_BYTES]
+        changes = [change for change in changes if change.size <= limits.DIFF_BYTES]
         if len(changes) >= count or len(commits) < window:
             break
         window *= 2
@@ -56,7 +61,7 @@ def last_changes(repository: Repository, count: int) -> PastChanges:
             " --repo, or list changes with --changes FILE."
         )
     pace = history.pace().per_month
-    return PastChanges(changes[:count], pace and pace * len(reviewed) / len(sizes))
+    return PastChanges(changes[:count], pace and pace * len(reviewed) / len(sizes), too_large)
 
 
 def listed_changes(repository: Repository, file: str | Path) -> PastChanges:
@@ -67,10 +72,9 @@ def listed_changes(repository: Repository, file: str | Path) -> PastChanges:
         if listed := f" {line}".partition(" #")[0].strip():
             try:
                 base, head = repository.commits_of(listed)
+                size = reviewed_size(repository, base, head)
             except HarnessError as error:
                 raise HarnessError(f"{display(file)}:{number}: {error}") from error
-            with repository.diff(f"{base} {head}") as diff:
-                size = diff.stat().st_size
             name = f"{base[:_ID]}-{head[:_ID]}" if head[:_ID] in ids else head[:_ID]
             ids.add(name)
             changes.setdefault((base, head), PastChange(name, base, head, size, listed))
@@ -79,6 +83,11 @@ def listed_changes(repository: Repository, file: str | Path) -> PastChanges:
             f"{display(file)}: lists no change. Write a range on each line, such as main...topic."
         )
     return PastChanges(list(changes.values()), _pace(repository))
+
+
+def reviewed_size(repository: Repository, base: str, head: str) -> int:
+    """In characters, without the files that bots skip. Raises HarnessError for a diff over the limit."""
+    return len(leave_out(read_git(f"{base} {head}", repository), (), defaults=True).text)
 
 
 def _pace(repository: Repository) -> float | None:

@@ -10,6 +10,7 @@ DOCUMENT_BYTES = 200 * MB  # a file that is held whole: a CSV, a JSON array, a l
 LINE_CHARACTERS = 32 * MB
 STREAM_BYTES = 20_000 * MB  # a log or history, decompressed
 EXPANSION = 1_000  # decompressed bytes for each compressed one, once past DOCUMENT_BYTES
+BOT_FILES = 50_000  # under one of a bot's own folders, which compare copies for each review
 LOG_FILES = 200_000
 LOG_LINES = 100_000_000
 LOG_CALLS = 20_000_000

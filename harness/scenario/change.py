@@ -9,6 +9,7 @@ from msgspec import structs
 from harness.bot.setup import Setup
 from harness.bot.stages import Pipeline
 from harness.changes.diff import Diff, leave_out, read_diff, read_git
+from harness.changes.git import Repository
 from harness.core.change import Change, ChangeSize, FileSize
 from harness.core.diff import summarise
 from harness.core.errors import HarnessError
@@ -55,7 +56,7 @@ def diff_for(
     if diff is not None and git is not None:
         raise HarnessError("--diff and --git each name the change. Give one.")
     if git is not None:
-        whole = read_git(git, with_author=bool(scenario.skip_authors))
+        whole = read_git(git, Repository(Path()), with_author=bool(scenario.skip_authors))
     elif path := diff or scenario.diff:
         whole = read_diff(path, None if diff else f"{Path(path).parent.name}/{Path(path).name}".lstrip("/"))
     else:

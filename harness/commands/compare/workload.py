@@ -54,10 +54,10 @@ class Workload:
                 :last
             ], None
         if listed:
-            changes, per_month = listed_changes(self._repository, listed)
+            changes, per_month, _ = listed_changes(self._repository, listed)
             changes = changes[::-1][:last]
         else:
-            changes, per_month = last_changes(self._repository, last or DEFAULT_LAST)
+            changes, per_month, _ = last_changes(self._repository, last or DEFAULT_LAST)
         return [PlannedChange(**change._asdict()) for change in changes], per_month
 
     def labels(self) -> Reference | None:
