@@ -19,8 +19,7 @@ LOG = [
         "--field",
         "NAME=KEY",
         "Where a row keeps its model, prompt (cached tokens included) or fresh (left out), read, write,"
-        " output,"
-        " time, review or agent. Repeat it.",
+        " output, time, review, pr or agent. Repeat it.",
         dest="fields",
         multiple=True,
     ),

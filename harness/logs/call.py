@@ -45,6 +45,7 @@ class LoggedCall(Struct, array_like=True, omit_defaults=True, gc=False):
     doubt: str | None = None  # why it may be counted elsewhere already
     requested: str | None = None  # the model that was asked for, where the reply has another name
     of_one_model: bool = True  # False for a sum of the calls to every model
+    pr: str | None = None  # its value of `--field pr`
 
     # Filled in once the whole log has been read.
     book_model: Any = None  # the book's Model; one with no rates has the reason in its note

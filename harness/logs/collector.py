@@ -69,6 +69,7 @@ class Collected(Struct):
     renamed: set[tuple[str | None, str | None, str]] = set()  # and with another name, which was requested
     unidentified: set[tuple[str, bool]] = set()  # formats with calls that have no reply id; True: nor any id
     review_ends: dict[str | None, float] = {}
+    pull_requests: dict[str, str] = {}  # by review, its value of `--field pr`
     fields: set[str] = set()  # of the user's paths, those that some row has
     parents: dict[str, str] = {}  # the session that started each sub-agent's
     roles: dict[str, str] = {}  # of sub-agents, where their own rows do not say
@@ -91,6 +92,7 @@ class Collected(Struct):
         }
         self.counts["placeholders"] += any(call.early_output is not None for call in calls)
         self.counts["no read count"] += any(call.usage and call.usage.read is None for call in calls)
+        self.pull_requests |= {call.review: call.pr for call in calls if call.pr and call.review}
         ends = self.review_ends
         for call in calls:
             if (time := call.at or call.near) and time > ends.get(call.review, 0):
@@ -113,6 +115,7 @@ class Collected(Struct):
         self.models |= other.models
         self.renamed |= other.renamed
         self.unidentified |= other.unidentified
+        self.pull_requests |= other.pull_requests
         self.fields |= other.fields
         self.parents |= other.parents
         self.roles |= other.roles

@@ -11,7 +11,7 @@ from harness.logs.call import LoggedCall
 from harness.support.text import shorten
 
 COUNTS = ("prompt", "fresh", "read", "write", "write_long", "output")
-LABELS = ("model", "review", "agent", "role", "provider")  # these also apply to a format that is known
+LABELS = ("model", "review", "agent", "role", "provider", "pr")  # these also apply to a format that is known
 FIELDS = (*COUNTS, *LABELS, "time", "id", "tier", "charge")
 INPUT_RULE = "prompt= if the input count includes cached tokens, or fresh= if it does not"
 OWN = ("review", "agent", "role")  # where a reader finds these, `--by` does not look for a key of the name

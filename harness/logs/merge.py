@@ -216,7 +216,7 @@ class Merger:
             self.kin.add(frozenset((*kin, call.review or "")))
         filled = {
             name: next((value for copy in copies if (value := getattr(copy, name)) is not None), None)
-            for name in ("review", "agent", "role", "at", "near", "miss", "stated")
+            for name in ("review", "agent", "role", "at", "near", "miss", "stated", "pr")
         }
         placed = final if (final.format, final.review) == (call.format, call.review) else call
         return structs.replace(

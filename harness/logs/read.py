@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -22,6 +23,7 @@ from harness.logs.gaps import Gap, Page, PartContents, find_gaps, is_log, lines_
 from harness.logs.merge import Merger, best_units
 from harness.logs.models import Listings
 from harness.logs.period import Period, When, read_period
+from harness.logs.pull_requests import PullRequests
 from harness.logs.running import Increments
 from harness.logs.sums import WITH_SUB_AGENTS, Reconciled, Scopes, largest, scopes_of
 from harness.logs.workers import read_sources
@@ -61,6 +63,7 @@ class Log:
         self.copies = 0  # other files, which are only the start of a later one
         self.made_up = 0  # of its files, those that are the bundled sample
         self.period = Period()
+        self.pull_requests = PullRequests()
         self.places: Places = {}
         self.stated_sums: list[LoggedCall] = []  # whole sums that carry their producer's own cost
         self.unlogged: list[Mention] = []  # that no row and no sum holds
@@ -182,6 +185,7 @@ class Log:
         self._complete(sums, scopes, reconciled, {} if "review" in self.fields else roots)
         self._last_calls += [call for call in recorded if self.period.may_hold(call.at)]
         self._find_absent(sums, scopes)
+        self._find_pull_requests(sums, {} if "review" in self.fields else roots)
         self.gaps += missing_pages(self._pages)
         self._check_fields()
 
@@ -250,6 +254,21 @@ class Log:
                 why = "it starts a sub-agent whose calls are in none of the files"
                 self.gaps.append(Gap(*self.place(told), why, told.calls or _SUB_AGENT_CALLS, told.source))
         self.unlogged = list(filter(is_absent, collected.unlogged.values()))
+
+    def _find_pull_requests(self, sums: Sequence[LoggedCall], roots: Mapping[str, str]) -> None:
+        if "pr" in self.fields:
+            mapped = {one.review: one.pr for one in sums if one.review and one.pr}
+            mapped |= self.collected.pull_requests
+            of_sub_agents = {roots[review]: mapped[review] for review in mapped.keys() & roots.keys()}
+            self.pull_requests = PullRequests(of_sub_agents | mapped)
+        if not self.period.is_bounded:
+            return
+        ends = dict(self.collected.review_ends)
+        for one in sums:
+            ends[one.review] = max(ends.get(one.review, 0), one.time or inf)
+        for review, end in ends.items():
+            if end < self.period.start and review not in roots:
+                self.pull_requests.count_earlier(review)
 
     def _check_fields(self) -> None:
         for name, path in self.fields.items():

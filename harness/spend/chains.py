@@ -74,6 +74,7 @@ class Conversation(Struct, gc=False):
     role: str | None  # what the agent is for, or else its name
     turns: list[Turn]  # in order
     chained: bool = True  # False: a sum, or a call that may be a turn of some conversation, we cannot tell
+    pull_request: str | None = None  # of its review
 
 
 Stream = tuple[str | None, str | None, str | None]  # review, agent and role

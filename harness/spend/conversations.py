@@ -49,7 +49,10 @@ def conversations(log: Log) -> list[Conversation]:
                 charged.append((role, turn, charge))
         streams[call.review, call.agent, role].append(turn)
     scale_to_charges(charged)
-    return chain(streams if "review" in log.fields else _without_lone_ids(streams))
+    chained = chain(streams if "review" in log.fields else _without_lone_ids(streams))
+    for conversation in chained:
+        conversation.pull_request = log.pull_requests.of(conversation.review)
+    return chained
 
 
 def _without_lone_ids(streams: dict[Stream, list[Turn]]) -> dict[Stream, list[Turn]]:

@@ -55,6 +55,14 @@ class LoggedReview(NamedTuple):
     start: float
     conversations: list[Conversation]
 
+    @property
+    def name(self) -> str | None:
+        return self.conversations[0].review
+
+    @property
+    def pull_request(self) -> str | None:
+        return self.conversations[0].pull_request
+
 
 class CurrentBot(NamedTuple):
     conversations: list[Conversation]  # since the change, or all

@@ -16,7 +16,7 @@ from harness.support.times import FIRST_LOG, read_time
 from harness.wire.counts import tier_name, tokens
 
 _COUNTS = ("input", "read", "write", "write_long", "output")  # as `tokens` takes them
-_OTHERS = ("model", "review", "agent", "role", "id", "provider", "time", "tier", "charge")
+_OTHERS = ("model", "review", "agent", "role", "id", "provider", "pr", "time", "tier", "charge")
 _MOST = 10**12
 
 
@@ -56,7 +56,7 @@ class Mapped(Reader):
             else _count(value, path)
             for value, path in zip(values, self._count_paths, strict=False)
         ]
-        model, review, agent, role, id, provider, time, tier, charge = values[len(counts) :]
+        model, review, agent, role, id, provider, pr, time, tier, charge = values[len(counts) :]
         for bucket in reversed(self._added):
             if (more := counts.pop()) is not None:
                 counts[bucket] = (counts[bucket] or 0) + more
@@ -81,6 +81,7 @@ class Mapped(Reader):
             str(role) or None,
             str(id) or None,
             provider=str(provider) or None,
+            pr=str(pr) or None,
         )
         self.add(call, row if self.collector.by else None)
         return True

@@ -1,0 +1,59 @@
+"""Which pull request a review is of, and which of its rounds.
+
+A review's pull request is what `--field pr=KEY` names, or else what stands before the last `@` of its id.
+Nothing else in a log tells. A pull request's rounds are its reviews, in the order of their first calls.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+HOW_TO_NAME = (
+    "The log names no pull requests, so it cannot show what re-reviews cost. Log each review's id as"
+    " PR@COMMIT, such as 812@4f2a9c1, or add --field pr=KEY."
+)
+
+
+class Round(NamedTuple):
+    pull_request: str
+    number: int  # the first review of a pull request is round 1
+
+
+def split_review(review: str) -> tuple[str | None, str]:
+    """The pull request and the commit in an id such as `812@4f2a9c1`. Any other id is all commit."""
+    pull_request, _, commit = review.rpartition("@")
+    return pull_request or None, commit
+
+
+class PullRequests:
+    """The pull requests of one log's reviews."""
+
+    def __init__(self, mapped: Mapping[str, str] | None = None) -> None:
+        """`mapped` has each review's value of `--field pr`, where that is given."""
+        self._mapped = mapped
+        self._earlier: Counter[str | None] = Counter()
+
+    def of(self, review: str | None) -> str | None:
+        """None for a review of no pull request, such as a nightly one."""
+        if review is None:
+            return None
+        if self._mapped is not None:
+            return self._mapped.get(review)
+        return split_review(review)[0]
+
+    def count_earlier(self, review: str | None) -> None:
+        """Take note of a review from before `--since`, so that later rounds keep their numbers."""
+        self._earlier[self.of(review)] += 1
+
+    def rounds(self, starts: Mapping[str, float]) -> dict[str, Round]:
+        """The round of each review that has a pull request, in order of time.
+
+        `starts` has the time of each review's first call. Reviews that start together keep its order.
+        """
+        seen = self._earlier.copy()
+        rounds = {}
+        for review in sorted(starts, key=starts.__getitem__):
+            if pull_request := self.of(review):
+                seen[pull_request] += 1
+                rounds[review] = Round(pull_request, seen[pull_request])
+        return rounds
