@@ -14,6 +14,7 @@ from harness.logs.batch import Batch, pack
 from harness.logs.call import LoggedCall, finality
 from harness.logs.fields import LABELS, OWN, label, lookup
 from harness.logs.running import Snapshot
+from harness.logs.sub_agents import Task
 from harness.support.times import log_time
 
 # The row that a call came from, for the user's fields. None: its reader has applied them.
@@ -72,7 +73,7 @@ class Collected(Struct):
     pull_requests: dict[str, str] = {}  # by review, its value of `--field pr`
     fields: set[str] = set()  # of the user's paths, those that some row has
     parents: dict[str, str] = {}  # the session that started each sub-agent's
-    roles: dict[str, str] = {}  # of sub-agents, where their own rows do not say
+    tasks: dict[str, Task] = {}  # by sub-agent
     sub_agents: dict[str, Mention] = {}
     agents_seen: set[str] = set()  # those with a log of their own
     unlogged: dict[object, Mention] = {}  # calls that their producer never logs, such as compactions
@@ -98,6 +99,9 @@ class Collected(Struct):
             if (time := call.at or call.near) and time > ends.get(call.review, 0):
                 ends[call.review] = time
 
+    def add_task(self, agent: str, task: Task) -> None:
+        self.tasks[agent] = task.completed_by(self.tasks.get(agent))
+
     def absorb(self, other: "Collected") -> None:
         self.batches += other.batches
         self.sums += other.sums
@@ -118,7 +122,8 @@ class Collected(Struct):
         self.pull_requests |= other.pull_requests
         self.fields |= other.fields
         self.parents |= other.parents
-        self.roles |= other.roles
+        for agent, task in other.tasks.items():
+            self.add_task(agent, task)
         self.sub_agents |= other.sub_agents
         self.agents_seen |= other.agents_seen
         self.unlogged |= other.unlogged

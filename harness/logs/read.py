@@ -121,6 +121,11 @@ class Log:
         return file, before + call.line
 
     @property
+    def descriptions(self) -> set[str]:
+        """The roles that are no type of agent, but what a lead called a generic sub-agent."""
+        return {task.role for task in self.collected.tasks.values() if task.is_named_by_description}
+
+    @property
     def unused_model(self) -> str | None:
         """The model given for rows that name none, if there is no such row."""
         return None if any(model is None for model, _ in self.collected.models) else self._default
@@ -228,7 +233,7 @@ class Log:
         self._completion = Completion(
             listings,
             roots,
-            collected.roles,
+            {agent: task.role for agent, task in collected.tasks.items()},
             scopes,
             reconciled.holders,
             self.period,

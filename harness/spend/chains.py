@@ -75,6 +75,7 @@ class Conversation(Struct, gc=False):
     turns: list[Turn]  # in order
     chained: bool = True  # False: a sum, or a call that may be a turn of some conversation, we cannot tell
     pull_request: str | None = None  # of its review
+    is_described: bool = False  # it is a generic sub-agent, and its role is what the lead called it
 
 
 Stream = tuple[str | None, str | None, str | None]  # review, agent and role

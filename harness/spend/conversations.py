@@ -50,7 +50,9 @@ def conversations(log: Log) -> list[Conversation]:
         streams[call.review, call.agent, role].append(turn)
     scale_to_charges(charged)
     chained = chain(streams if "review" in log.fields else _without_lone_ids(streams))
+    descriptions = log.descriptions
     for conversation in chained:
+        conversation.is_described = conversation.role in descriptions
         conversation.pull_request = log.pull_requests.of(conversation.review)
     return chained
 

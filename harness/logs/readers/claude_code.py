@@ -14,12 +14,14 @@ from harness.logs.readers.base import Format, Reader, UnknownKind, decoder, outc
 from harness.logs.readers.formats import TRANSCRIPT_KINDS
 from harness.logs.readers.replies import BEDROCK_ID
 from harness.logs.running import ModelTotal, Snapshot
+from harness.logs.sub_agents import Task
 from harness.prices.facts import Count
 from harness.support.times import log_time
 from harness.wire.messages import Diagnostics, read_usage
 
 _NOT_A_MODEL = "<synthetic>"  # Claude Code's own messages, such as the notice of an error
 _TOOL_RESULT = b'"message":{"role":"user"'
+_TASK_TOOLS = ("Agent", "Task")  # that start a sub-agent; `Task` is the older name
 _HEAD, _TAIL = 600, 1500
 _AGENT_FILE = re.compile(r"agent-([\w-]+)\.meta\.json")
 
@@ -72,6 +74,7 @@ class _Progress(Struct, gc=False):
 class _ToolResult(Struct, gc=False):
     agentId: Any = None
     agentType: Any = None
+    description: Any = None
     totalToolUseCount: Any = None
 
 
@@ -86,6 +89,7 @@ class _Row(Struct, gc=False):
     costUSD: Any = None
     message: Message | str | None = None
     data: _Progress | None = None
+    parentToolUseID: Any = None  # of a sub-agent's progress
     toolUseResult: _ToolResult | str | list[Raw] | None = None
     compactMetadata: dict[str, Any] | None = None
 
@@ -97,9 +101,51 @@ class _CostState(Struct, gc=False):
 
 class _AgentFile(Struct, gc=False):
     agentType: str
+    description: Any = None
+
+
+class _Block(Struct, gc=False):
+    id: Any = None
+    name: Any = None
+    input: Any = None
+    tool_use_id: Any = None
+
+
+class _Content(Struct, gc=False):
+    content: list[_Block | str] | str | None = None
+
+
+class _Said(Struct, gc=False):
+    message: _Content | str | None = None
 
 
 _decode, _cost_state, _agent_file = decoder(_Row), decoder(_CostState), decoder(_AgentFile)
+_said = decoder(_Said)
+
+
+def _blocks(text: bytes) -> list[_Block]:
+    """The content of a row's message, which is otherwise skipped unread."""
+    message = _said(text).message
+    if not isinstance(message, _Content) or not isinstance(message.content, list):
+        return []
+    return [block for block in message.content if isinstance(block, _Block)]
+
+
+def task_of(kind: Any, description: Any) -> Task:
+    if isinstance(description, str):
+        description = " ".join(description.split())
+    return Task(label(kind or None), label(description or None))
+
+
+def tasks_started(text: bytes) -> dict[str, Task]:
+    """The sub-agents that a reply starts, by the id of its use of the tool."""
+    if b'"prompt"' not in text:
+        return {}
+    return {
+        str(block.id): task_of(block.input.get("subagent_type"), block.input.get("description"))
+        for block in _blocks(text)
+        if block.name in _TASK_TOOLS and isinstance(block.input, dict)
+    }
 
 
 class Claude(Reader):
@@ -140,6 +186,7 @@ class Transcripts(Claude):
         self._latest: Any = None  # the time of the last row that has one
         self._forked_from: str | None = None
         self._repeats = 0
+        self._started: dict[str, Task] = {}  # older versions describe a sub-agent only where it is started
         self._totals: Snapshot | None = None  # the last, until a call follows them
 
     def skim(self, text: bytes) -> bool:
@@ -167,7 +214,8 @@ class Transcripts(Claude):
         elif row.type in TRANSCRIPT_KINDS:
             self._note(row, text)
         elif row.type is None and (named := _AGENT_FILE.search(self.collector.name)):
-            self.collected.roles[named[1]] = _agent_file(text).agentType
+            said = _agent_file(text)
+            self.collected.add_task(named[1], task_of(said.agentType, said.description))
         else:
             raise UnknownKind
 
@@ -175,8 +223,10 @@ class Transcripts(Claude):
         self._latest = row.timestamp or self._latest
         if row.data and type(relayed := row.data.message) is _Relayed and relayed.type == "assistant":
             self._reply(row, relayed.message, relayed.timestamp or row.timestamp, row.data.agentId, text)
+            if row.data.agentId and (task := self._started.get(str(row.parentToolUseID))):
+                self.collected.add_task(row.data.agentId, task)
         elif type(result := row.toolUseResult) is _ToolResult and isinstance(result.agentId, str):
-            self._sub_agent(row, result)
+            self._sub_agent(row, result, text)
         elif row.subtype == "compact_boundary":
             at, size = log_time(row.timestamp), (row.compactMetadata or {}).get("preTokens")
             self.collector.unlogged(at, at, row.sessionId, COMPACTION, size if type(size) is int else 0)
@@ -185,13 +235,15 @@ class Transcripts(Claude):
         elif row.type == "cost-state":
             self._add_totals(row, _cost_state(text), text)
 
-    def _sub_agent(self, row: _Row, result: _ToolResult) -> None:
+    def _sub_agent(self, row: _Row, result: _ToolResult, text: bytes) -> None:
         calls = result.totalToolUseCount + 1 if type(result.totalToolUseCount) is int else None
         file = label(f"{row.sessionId}/subagents/agent-{result.agentId}.jsonl") or ""
         told = self.collector.mention(log_time(row.timestamp), row.sessionId, calls, file)
         self.collected.sub_agents.setdefault(result.agentId, told)
-        if role := label(result.agentType):
-            self.collected.roles[result.agentId] = role
+        task = task_of(result.agentType, result.description)
+        for block in _blocks(text):
+            task = task.completed_by(self._started.get(str(block.tool_use_id)))
+        self.collected.add_task(result.agentId, task)
 
     def _add_totals(self, row: _Row, state: _CostState, text: bytes) -> None:
         totals = {model: usage.total() for model, usage in state.modelUsage.items()}
@@ -215,6 +267,7 @@ class Transcripts(Claude):
         if type(message) is not Message:
             message = Message()
         usage, self._latest = bytes(message.usage), at
+        self._started.update(tasks_started(text))
         if self._totals and message.model != _NOT_A_MODEL:
             self._totals.row.until, self._totals = log_time(at), None
         if message.id:

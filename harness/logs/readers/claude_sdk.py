@@ -13,8 +13,9 @@ from harness.logs.batch import digest
 from harness.logs.call import UNSUMMED, LoggedCall
 from harness.logs.collector import Collector
 from harness.logs.readers.base import Format, UnknownKind, decoder
-from harness.logs.readers.claude_code import Claude, Message, ModelUsage, is_a_reply
+from harness.logs.readers.claude_code import Claude, Message, ModelUsage, is_a_reply, task_of, tasks_started
 from harness.logs.running import Snapshot
+from harness.logs.sub_agents import Task
 from harness.logs.sums import same_model
 from harness.support.times import log_time
 from harness.wire.replies import read_usage
@@ -35,6 +36,8 @@ class _Row(Struct):
     retry_delay_ms: Any = None
     uuid: str | None = None
     parent_tool_use_id: str | None = None
+    subagent_type: Any = None
+    task_description: Any = None
     timestamp: Any = None
     model: str | None = None
     message: Message | str | None = None
@@ -49,6 +52,7 @@ _decode = decoder(_Row)
 class _Session(Struct):
     waiting: list[tuple[LoggedCall, bytes, bytes]] = []  # replies that no result has followed yet
     sub_agents: list[tuple[Any, Usage | None]] = []  # their models and last calls, likewise
+    tasks: dict[str, Task] = {}  # by the id of the use of the tool that started each sub-agent
     model: str | None = None  # of the main loop
     near: float | None = None
 
@@ -76,16 +80,25 @@ class AgentSdk(Claude):
         session.near = log_time(row.timestamp) or session.near
         session.model = session.model or row.model
         if row.type == "assistant" and isinstance(row.message, Message) and is_a_reply(row.message):
-            usage = bytes(row.message.usage)
-            call = self.call(row.message, usage, row.timestamp, row.session_id, row.parent_tool_use_id)
-            call.line = self.collector.line
-            session.waiting.append((call, usage, text))
+            self._reply(session, row, row.message, text)
         elif isinstance(result := row.tool_use_result, _ToolResult):  # a sub-agent's last call
             session.sub_agents.append((result.resolvedModel, read_usage(result.usage)))
         elif row.subtype == "api_retry" and not row.error_status:
             self.broke_off(row.session_id, row.retry_delay_ms, session.near)
         elif row.type == "result":
             self._result(session, row, text)
+
+    def _reply(self, session: _Session, row: _Row, message: Message, text: bytes) -> None:
+        usage, agent = bytes(message.usage), row.parent_tool_use_id
+        call = self.call(message, usage, row.timestamp, row.session_id, agent)
+        call.line = self.collector.line
+        if agent:
+            task = task_of(row.subagent_type, row.task_description).completed_by(session.tasks.get(agent))
+            call.role = task.role
+            # Some gateways use a tool's id again in each session.
+            self.collected.add_task(f"{row.session_id} {agent}", task)
+        session.tasks.update(tasks_started(text))
+        session.waiting.append((call, usage, text))
 
     def _result(self, session: _Session, row: _Row, text: bytes) -> None:
         turn = read_usage(row.usage) or Usage()
