@@ -114,7 +114,8 @@ class LogAdviser:
         savings.prepare((scoped(*part),) for part in largest)
         found = [(lever, savings.of((lever,))) for lever in levers]
         found += [(scoped(*part), savings.for_role(*part)) for part in shares if part in (*parts, *largest)]
-        return [self.describe(lever, saving) for lever, saving in found if _matters(saving)]
+        possible = [(lever, saving) for lever, saving in found if not savings.overlong((lever,))]
+        return [self.describe(lever, saving) for lever, saving in possible if _matters(saving)]
 
     def describe(self, lever: Lever, saving: Saving) -> Advice:
         groups, main = self._changed_groups(lever) or self._groups(lever), self.main_group(lever)
@@ -140,13 +141,20 @@ class LogAdviser:
             yield kind.assumes_if_undated
         if kind.prices_output and placeholders:
             yield f"the output of {plural(placeholders, 'call')} is unknown, so it may save more"
-        on_other_model = kind.names_model and lever.scope not in self._savings.scopes
-        if on_other_model and (overlong := self._savings.trial((lever,)).overlong):
-            yield f"{plural(overlong, 'prompt')} would not fit that model"
+
+    def too_long(self, levers: Sequence[Lever]) -> list[str]:
+        """Why some of these are not offered."""
+        found = (self._savings.overlong((lever,)) for lever in levers if lever.kind.names_model)
+        return [
+            f"{overlong}, so no change that sends them there is offered." for overlong in found if overlong
+        ]
 
     def tried(self, levers: Sequence[Lever]) -> Tried:
         trial, saving = self._savings.trial(tuple(levers)), self._savings.of(tuple(levers))
         unknown = {lever: why for lever in levers if (why := self.why_unknown(lever))}
+        if overlong := self._savings.overlong(tuple(levers)):
+            why = f"{overlong}. Limit it to other agents with @A,B, or add compact=TOKENS"
+            unknown |= {lever: why for lever in levers if self._moves_to(lever, overlong.model, levers)}
 
         def note(lever: Lever) -> str:
             if lever in unknown:
@@ -154,6 +162,10 @@ class LogAdviser:
             return how_to(self.describe(lever, saving)) if lever in trial.applied else without_effect(lever)
 
         return Tried(levers, None if unknown else saving, list(map(note, levers)))
+
+    def _moves_to(self, lever: Lever, model: str, together: Sequence[Lever]) -> bool:
+        moved = [effect for effect in self._savings.effects(tuple(together)) if effect.model.name == model]
+        return lever.kind.names_model and any(lever in effect.applied for effect in moved)
 
 
 def _setting(lever: Lever, group: CallGroup) -> Setting | None:

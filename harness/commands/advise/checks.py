@@ -90,7 +90,7 @@ def misses_sentence(result: Advised) -> str:
 
 
 def check_sections(result: Advised) -> list[Block]:
-    basis = [headline(result.audit), basis_text(result), *result.notes, *result.audit.notes]
+    basis = [headline(result.audit), basis_text(result), *result.too_long, *result.notes, *result.audit.notes]
     return [
         *section("Where the cache lost money", _causes_table(result)),
         *section("The most expensive cache misses", _misses_table(result)),

@@ -48,7 +48,7 @@ def advise_data(result: Advised) -> dict[str, Any]:
         "tried": result.tried and tried_data(result.tried),
         "lead": result.focus.lead and str(result.focus.lead.lever),
         "compare": result.compare and str(result.compare),
-        "notes": [*result.notes, *audit.notes],
+        "notes": [*result.too_long, *result.notes, *audit.notes],
     }
 
 

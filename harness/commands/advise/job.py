@@ -48,6 +48,7 @@ class Advised(Struct, frozen=True, kw_only=True):
     focus: Focus
     tried: Tried | None
     compare: CompareCommand | None  # tests what was tried, or else the largest change to the answers
+    too_long: list[str]  # why a cheaper model is not offered
     notes: list[str]
 
     @property
@@ -124,7 +125,7 @@ def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
         [one for one in advice if _is_for_the_bot(one, savings.fits)], plan, bill.total, replay.calls
     )
     in_full = LogAdviser(Savings(replay, log.book, bill.months)) if asked and savings.is_sampled else adviser
-    test = _test_for(asked, focus, adviser)
+    test = _test_for([] if savings.overlong(tuple(asked)) else asked, focus, adviser)
     return Advised(
         audit=audit,
         bot=bot,
@@ -144,6 +145,7 @@ def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
         focus=focus,
         tried=in_full.tried(asked) if asked else None,
         compare=test and test.at_pace(bot.reviews_per_month),
+        too_long=adviser.too_long(levers),
         notes=list(_limits(found, replay)),
     )
 

@@ -31,6 +31,7 @@ give its range.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence, Set
 from decimal import Decimal
+from functools import cached_property
 from itertools import chain, pairwise
 
 from harness.commands.advise.counts import CountsByRates, as_logged, bills, by_rates, no_sums
@@ -43,7 +44,7 @@ from harness.commands.advise.runs_of_turns import (
     runs_of_turns,
 )
 from harness.commands.advise.shared_prefixes import find_shared
-from harness.spend.chains import Conversation
+from harness.spend.chains import Conversation, Turn
 
 Roles = Set[str | None]
 
@@ -73,6 +74,16 @@ class LogReplay:
     def cost(self) -> Decimal:
         """Of the logged tokens."""
         return bills(self.observed, [None] * len(self.groups))[None].cost
+
+    @cached_property
+    def longest(self) -> list[tuple[int, int]]:
+        """For each group, the tokens of its longest prompt and of its longest answer."""
+        turns: list[list[Turn]] = [[] for _ in self.groups]
+        for run in self.runs:
+            turns[run.group] += run.turns
+        return [
+            (max([turn.prompt for turn in some]), max([turn.output or 0 for turn in some])) for some in turns
+        ]
 
     def sample(self) -> list["LogReplay"]:
         """Even stretches of a long log of single calls, each as a log of its own. Others are kept whole.

@@ -45,7 +45,6 @@ class ReplayPass:
     def __init__(self, effects: Sequence[LeverEffect], outlook: Outlook) -> None:
         self.sums = no_sums()
         self.doubts: set[Outlook] = set()  # the outlooks that would give other sums
-        self.overlong = 0  # prompts that their new model cannot take
         self._effects, self._outlook = effects, outlook
         self._reads_stand = not any(effect.moves_reads for effect in effects)
         self._caches: dict[tuple[str, bool], Cache] = {}
@@ -262,8 +261,6 @@ class ReplayPass:
             self.sums[run.group, rates].add(_with_output(counts, logged, effect))
         for place in changed.summarised:
             self._count_summary(run, effect, changed, place, base)
-        if effect.model is not turns[0].model and (most := effect.model.max_input or effect.model.context):
-            self.overlong += sum([prompt > most for prompt in prompts]) if max(prompts) > most else 0
 
     def _count_summary(
         self, run: TurnRun, effect: LeverEffect, changed: _ChangedRun, place: int, base: Tariff

@@ -59,7 +59,12 @@ def _fitted(
     options = [one for one in result.focus.options if one is not result.focus.lead or result.tried]
     limits = [*result.notes, *([] if result.audit.made_up else result.audit.notes)]
     hopes, fit = _hopes(result, words), [fit_sentence(result.replay)]
-    notes = [basis_text(result), *(fit + hopes if result.plan.levers else hopes + fit), *limits[:2]]
+    notes = [
+        basis_text(result),
+        *result.too_long,
+        *(fit + hopes if result.plan.levers else hopes + fit),
+        *limits[:2],
+    ]
     notes += filter(None, [misses_sentence(result)])
     roomy = [*((_OPTIONS, count) for count in range(len(notes), 1, -1)), (3, 2), (3, 1), (2, 1)]
     # Blank lines give way on a full screen, which is better than to lose the other changes.

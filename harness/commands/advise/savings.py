@@ -11,6 +11,7 @@ from harness.commands.advise.counts import Bill, bills
 from harness.commands.advise.effects import LeverEffect
 from harness.commands.advise.levers import ON_LOG, effect_on
 from harness.commands.advise.log_replay import LogReplay
+from harness.commands.advise.overlong import Overlong, find_overlong
 from harness.commands.advise.replay_pass import Outlook
 from harness.commands.advise.runs_of_turns import STEADY_SECONDS
 from harness.core.money import ZERO, decimal
@@ -72,7 +73,6 @@ _NO_GAIN = Gain((ZERO,) * len(_OUTLOOKS), ZERO, ZERO)
 class LeverTrial(NamedTuple):
     gains: dict[str | None, Gain]
     applied: set[Lever]
-    overlong: int
 
 
 class Savings:
@@ -89,6 +89,7 @@ class Savings:
         self.fit = reduce(ReplayFit.plus, self.fits.values(), ReplayFit(ZERO, ZERO, 0, 0))
         self._error, self._late_misses = abs(self.fit.error or ZERO), _late_miss_rate(replay)
         self._trials: dict[Levers, LeverTrial] = {}
+        self._overlong: dict[Levers, Overlong | None] = {}
         named = sorted(filter(None, self.today), key=lambda role: self.today[role].cost, reverse=True)
         self.scopes = named[:SCOPES] if len(self.today) > 1 else []
 
@@ -99,6 +100,12 @@ class Savings:
     def effects(self, levers: Levers) -> list[LeverEffect]:
         """On each group."""
         return [effect_on(group, levers, self.book) for group in self.replay.groups]
+
+    def overlong(self, levers: Levers) -> Overlong | None:
+        """The calls that would be rejected, and so save nothing that can be had."""
+        if levers not in self._overlong:
+            self._overlong[levers] = find_overlong(self.replay, self.effects(levers))
+        return self._overlong[levers]
 
     def a_month(self, amount: Decimal) -> Decimal | None:
         return self._months and (amount / self._months).quantize(_UNIT)
@@ -154,8 +161,7 @@ class Savings:
             )
             for role, bill in self.today.items()
         }
-        overlong = sum(trial.overlong for trial in trials) * self.replay.calls // self.calls_played
-        return LeverTrial(gains, {lever for effect in effects for lever in effect.applied}, overlong)
+        return LeverTrial(gains, {lever for effect in effects for lever in effect.applied})
 
     def _try_on(self, replay: LogReplay, levers: Levers) -> LeverTrial:
         effects = [effect_on(group, levers, self.book) for group in replay.groups]
@@ -174,7 +180,7 @@ class Savings:
             margin += _TOKENIZER_ERROR * after.cost * (role in retokenized)
             hidden = before.hidden - after.hidden + (before.passed_on - after.passed_on) * passes_on_less
             gains[role] = Gain(tuple(before.cost - one[role].cost for one in priced), hidden, margin)
-        return LeverTrial(gains, applied, likely.overlong)
+        return LeverTrial(gains, applied)
 
     def _margin(self, levers: set[Lever], before: Bill, after: Bill) -> Decimal:
         """The rules' error on this log, on the input that the levers save and on the reads that they move."""
