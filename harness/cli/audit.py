@@ -45,7 +45,7 @@ def named_or_piped(logs: tuple[str, ...], name: str) -> tuple[str, ...]:
     o.value(
         "--by",
         "FIELD",
-        "Show spend by review, agent or any key of the rows, such as user.id. Repeatable.",
+        "Show spend by review, pr, agent or any key of the rows, such as user.id. Repeatable.",
         multiple=True,
     ),
     o.value("--tasks", "FILE", "The expected tasks of a CSV, one a line."),

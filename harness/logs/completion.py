@@ -7,6 +7,7 @@ from msgspec import structs
 
 from harness.logs.call import SUB_AGENT, LoggedCall
 from harness.logs.period import Period
+from harness.logs.pull_requests import PullRequests
 from harness.logs.sums import Scopes
 from harness.prices.facts import Model
 
@@ -31,6 +32,7 @@ class Completion(NamedTuple):
     period: Period
     maps_calls: bool
     as_requested: Set[tuple[str | None, str | None, str | None]]  # by model, provider and requested model
+    pull_requests: PullRequests | None  # None unless the user groups by them
 
     def completed(self, calls: list[LoggedCall]) -> list[LoggedCall]:
         """Only those in the period, and those with no time, which may be."""
@@ -44,6 +46,9 @@ class Completion(NamedTuple):
                 call.model = call.requested
         for call in calls if roots else ():
             call.review = roots.get(call.review or "", call.review)
+        if self.pull_requests:
+            for call in calls:
+                call.pr = call.pr or self.pull_requests.of(call.review)
         for call in calls if roles else ():
             if call.role == SUB_AGENT:
                 call.role = roles.get(call.agent or "", SUB_AGENT)

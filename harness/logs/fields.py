@@ -73,7 +73,7 @@ def own_value(call: LoggedCall, name: str, file: str) -> str | None:
         return call.review
     if name == "file":
         return label(file)
-    return label(getattr(call, name)) if name in (*OWN, "outcome", "format", "provider") else None
+    return label(getattr(call, name)) if name in (*OWN, "outcome", "format", "provider", "pr") else None
 
 
 def label(value: Any) -> str | None:

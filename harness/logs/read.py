@@ -187,10 +187,11 @@ class Log:
         many = collected.size > _WORTH_WORKERS * start_cost()
         amounts = spread(scopes.amounts, collected.batches if sums else [], worth_it=many, picklable=True)
         reconciled = Reconciled(sums, scopes, amounts)
-        self._complete(sums, scopes, reconciled, {} if "review" in self.fields else roots)
+        review_roots = {} if "review" in self.fields else roots
+        self._find_pull_requests(sums, review_roots)
+        self._complete(sums, scopes, reconciled, review_roots)
         self._last_calls += [call for call in recorded if self.period.may_hold(call.at)]
         self._find_absent(sums, scopes)
-        self._find_pull_requests(sums, {} if "review" in self.fields else roots)
         self.gaps += missing_pages(self._pages)
         self._check_fields()
 
@@ -239,6 +240,7 @@ class Log:
             self.period,
             maps_counts(self.fields),
             as_requested,
+            self.pull_requests if "pr" in self.by else None,
         )
         self._last_calls = self._completion.completed(
             [structs.replace(one, stated=None) for one in reconciled.rest]

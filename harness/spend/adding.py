@@ -17,7 +17,7 @@ from harness.spend.alike import alike, as_one
 from harness.spend.pricing import Pricer, billed_quantities
 from harness.spend.producer import SAMPLE, ProducerCost, Sampled
 from harness.spend.subtotals import PLACES, Reason, Subtotal
-from harness.spend.sums import LISTED, Spend
+from harness.spend.sums import LISTED, Spend, keep_earliest
 from harness.support.times import DAY
 
 _LINES = 1 << 27  # more than a file can have
@@ -115,11 +115,12 @@ class _Adder:
     def _times(self, group: Sequence[LoggedCall], day: int | None) -> list[float]:
         spend = self.spend
         if day is None:
-            return [self._starts[call.part] + call.line for call in group]
+            places = [float(self._starts[call.part] + call.line) for call in group]
+            keep_earliest(spend.review_places, zip(map(_review, group), places, strict=True))
+            return places
         times = [call.at or call.near or 0 for call in group]
         spend.earliest, spend.latest = min(spend.earliest, *times), max(spend.latest, *times)
-        days = spend.review_days
-        days |= {review: day for review in set(map(_review, group)) if day < days.get(review, day + 1)}
+        keep_earliest(spend.review_starts, zip(map(_review, group), times, strict=True))
         return times
 
     def _add_priced(

@@ -17,16 +17,15 @@ from harness.core.money import ZERO, Cost
 from harness.logs.attempts import check_attempts, one_currency
 from harness.logs.gaps import Gap
 from harness.logs.period import Period
+from harness.logs.pull_requests import HOW_TO_NAME
 from harness.logs.read import Log
 from harness.spend.adding import add_stated, add_up
 from harness.spend.change import Comparison
 from harness.spend.notes import bill_notes
-from harness.spend.periods import (
-    comparison_of,
-    last_week_of,
-)
+from harness.spend.periods import comparison_of, last_week_of
 from harness.spend.pricing import Pricer
 from harness.spend.producer import ProducerCost
+from harness.spend.rounds import RoundSpend, spend_by_round
 from harness.spend.shortfall import Shortfall
 from harness.spend.subtotals import Reason, ReportedTokens, Subtotal, Unresolved, in_order
 from harness.spend.sums import LISTED, UNNAMED, Spend, day_name
@@ -69,6 +68,7 @@ class Audit(Struct, frozen=True, kw_only=True):
     agents: dict[str, Subtotal] = {}  # by what each agent is for, or else by its name
     unit: str = "review"  # the log's word for what stands in for one
     reviews: dict[str, Subtotal] = {}  # dearest first
+    rounds: RoundSpend | None = None  # None: the log names no pull request
     unresolved: list[Unresolved]  # the first thousand
     reasons: dict[str, Reason]
     missing: Missing = Missing()
@@ -153,6 +153,7 @@ def audit_log(
         agents=_costliest_first(spend.agents) if set(spend.agents) - {None} else {},
         unit=log.unit,
         reviews=_reviews(spend, log),
+        rounds=_rounds(spend, log),
         unresolved=sorted(spend.unresolved, key=in_order)[:LISTED],
         reasons=dict(sorted(spend.reasons.items(), key=lambda pair: in_order(pair[1].places[0]))),
         missing=_missing(spend, log),
@@ -199,6 +200,8 @@ def _spend(log: Log, by: Sequence[str], assume_no_writes: bool) -> Spend:
         spend.tally.expect(run.tasks)
         spend.add_gaps(Gap(file, None, why) for why in run.gaps)
     for name, lines in spend.groups.items():
+        if list(lines) == [None] and name == "pr":
+            raise HarnessError(f"--by pr: {HOW_TO_NAME}")
         if list(lines) == [None] and name not in ("model", "day"):
             raise HarnessError(
                 f"--by {name}: no row has that field. Name a key of the rows, with dots for nested ones."
@@ -231,6 +234,13 @@ def _reviews(spend: Spend, log: Log) -> dict[str, Subtotal]:
         "review" in log.fields or spend.counts["uncounted sums"] or any(n.calls > 1 for n in lines.values())
     )
     return _costliest_first(lines) if groups else {}
+
+
+def _rounds(spend: Spend, log: Log) -> RoundSpend | None:
+    """A review with no time has only its place in the log, and comes before the dated ones."""
+    starts = spend.review_places | spend.review_starts
+    rounds = log.pull_requests.rounds({name: starts[name] for name in sorted(filter(None, starts))})
+    return spend_by_round(spend.reviews, rounds)
 
 
 def audit_attempts(log: Log, tasks: list[str] | None, by: Sequence[str]) -> Audit:

@@ -150,7 +150,7 @@ def comparison_of(spend: Spend, days: list[int], start: float | None) -> tuple[C
         )
     per_review = _per_review(spend, comparison, start)
     if per_review and (span := month_span(logged, Period())):
-        starts = (day * DAY for name, day in spend.review_days.items() if name is not None)
+        starts = (time for name, time in spend.review_starts.items() if name is not None)
         per_review = per_review._replace(reviews_per_month=span.per_month(starts))
     day = None if start is None else int(start // DAY)
     return comparison._replace(day=day, per_review=per_review), list(_caveats(logged, comparison))
@@ -180,7 +180,11 @@ def _earlier(days: range, shift: int) -> range:
 
 def _per_review(spend: Spend, comparison: Comparison, start: float | None) -> ReviewCosts | None:
     """A review belongs to the day on which it began. Around a given day, it takes more than the periods."""
-    reviews = [(day, spend.reviews[name]) for name, day in spend.review_days.items() if name is not None]
+    reviews = [
+        (int(time // DAY), spend.reviews[name])
+        for name, time in spend.review_starts.items()
+        if name is not None
+    ]
     reviews.sort(key=lambda review: review[0])
     if start is None:
         before, after = (

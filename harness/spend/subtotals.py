@@ -39,6 +39,10 @@ class Subtotal(Struct, gc=False):
         self.prompt_with_read += other.prompt_with_read
 
     @property
+    def total(self) -> Decimal | None:
+        return None if self.unresolved else self.known
+
+    @property
     def is_unknown(self) -> bool:
         """Something may have been spent, and not even a part of it is known."""
         return bool(self.unresolved) and not self.low

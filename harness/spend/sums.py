@@ -32,6 +32,12 @@ def day_name(day: int | None) -> str:
     return UNDATED if day is None else f"{datetime.fromtimestamp(day * DAY, UTC):%Y-%m-%d}"
 
 
+def keep_earliest(starts: dict[str | None, float], times: Iterable[tuple[str | None, float]]) -> None:
+    for review, time in times:
+        if time < starts.get(review, inf):
+            starts[review] = time
+
+
 class Spend:
     """Those of several shares of a log add up."""
 
@@ -44,7 +50,8 @@ class Spend:
         self.agents: dict[str | None, Subtotal] = defaultdict(Subtotal)
         self.groups: dict[str, dict[str | None, Subtotal]] = {name: defaultdict(Subtotal) for name in by}
         self.mixes: dict[tuple[int, str], Mix] = defaultdict(Mix)  # by day and model
-        self.review_days: dict[str | None, int] = {}  # the day on which each review began
+        self.review_starts: dict[str | None, float] = {}  # the time of each review's first dated call
+        self.review_places: dict[str | None, float] = {}  # where in the log its first undated one is
         self.unpriced: list[LoggedCall] = []  # the first of the calls whose cost is unknown
         self.unresolved: list[Unresolved] = []
         self.reasons: dict[str, Reason] = defaultdict(Reason)
@@ -72,11 +79,8 @@ class Spend:
             for key in ours.keys() & theirs.keys():
                 theirs[key].add(ours[key])
             ours |= theirs
-        days = self.review_days
-        days |= other.review_days | {
-            review: min(days[review], other.review_days[review])
-            for review in days.keys() & other.review_days.keys()
-        }
+        keep_earliest(self.review_starts, other.review_starts.items())
+        keep_earliest(self.review_places, other.review_places.items())
         self.unpriced += other.unpriced
         self.keep_first_unpriced()
         self.shortfall.add(other.shortfall)

@@ -22,6 +22,13 @@ def bill_amount(result: Audit, amount: Decimal | None, rounding: str = ROUND_HAL
     return cash(amount, result.currency, rounding)
 
 
+def spend_text(result: Audit, line: Subtotal) -> str:
+    """Its total, or the least that it can be."""
+    if line.is_unknown:
+        return "unknown"
+    return bill_amount(result, line.low, ROUND_FLOOR if line.unresolved else ROUND_HALF_EVEN)
+
+
 def subject(result: Audit) -> str:
     """The logs, as the user named them, and their period."""
     first, *others = [Path(abspath(name)).name for name in result.named] or ["no logs"]

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from harness.commands.audit.change import comparison_data
+from harness.commands.audit.rounds import how_to_name, rounds_data
 from harness.render.words import opening, totals_data
 from harness.spend.bill import Audit, PerReview
 from harness.spend.pricing import PLACEHOLDER
@@ -41,6 +42,7 @@ def audit_data(result: Audit) -> dict[str, Any]:
         "estimated_missing": result.missing._asdict(),
         **_cache(result),
         **_reviews(result),
+        **rounds_data(result),
         "comparison": comparison_data(result),
         "by_model": _lines(result.lines.get("model", {})),
         "by_day": _lines(result.lines.get("day", {})),
@@ -50,12 +52,14 @@ def audit_data(result: Audit) -> dict[str, Any]:
         **_unresolved(result),
         "sources": result.sources,
         "cut_off": result.latest,
-        "notes": result.notes,
+        "notes": [*result.notes, *filter(None, [how_to_name(result)])],
     }
 
 
 def audit_rows(result: Audit) -> Iterator[dict[str, Any]]:
     tables = {"agent": result.agents, result.unit: result.reviews} | result.lines
+    if result.rounds:
+        tables.setdefault("round", {str(number): one.spend for number, one in result.rounds.rounds.items()})
     for name in sorted(tables, key=lambda name: name != "day"):
         for value, line in tables[name].items():
             yield {"by": name, **_line(value, line), "basis": result.basis}
@@ -85,7 +89,7 @@ def _line(value: str, line: Subtotal) -> dict[str, Any]:
         "calls": line.calls,
         "unresolved": line.unresolved,
         "known": line.known,
-        "total": None if line.unresolved else line.known,
+        "total": line.total,
         "low": line.low,
         "cached_share": line.cached_share,
     }

@@ -1,18 +1,18 @@
 """The account that `audit` gives: the bill, then why it moved and where it went."""
 
 from collections.abc import Callable, Iterable, Mapping
-from decimal import ROUND_FLOOR, ROUND_HALF_EVEN
 from itertools import islice
 
 from harness.commands.audit.change import causes_table, change_blocks, daily_chart
 from harness.commands.audit.data import COSTLIEST, audit_data, audit_rows, cache_saving, reported_tokens
+from harness.commands.audit.rounds import rounds_sections, rounds_sentence
 from harness.core.money import dollars
 from harness.render.blocks import Block, Bullets, Report, Table, Text, Title, section
 from harness.render.words import NONE, bounds, count, first_few, notice, percent, statement
 from harness.spend.bill import Audit
 from harness.spend.pricing import PLACEHOLDER
 from harness.spend.subtotals import Reason, Subtotal
-from harness.summary.bill import bill_amount, dated_days, headline, subject
+from harness.summary.bill import bill_amount, dated_days, headline, spend_text, subject
 from harness.support.text import plural, shorten
 
 _FEW = 3  # of each list, in a terminal
@@ -30,6 +30,8 @@ def audit_report(result: Audit) -> Report:
     shares = _shares("model", result.lines.get("model", {})), _shares("agent", result.agents)
     if said := " ".join(filter(None, [_per_review(result), *shares, _failures(result)])):
         rest.append(Text(said))
+    if re_reviews := rounds_sentence(result):
+        rest.append(Text(re_reviews))
     read, detail = _what_was_read(result), _detail(result)
     hint = Text(f"{read} --verbose shows more.", "faint")
     causes = _main_causes(result)
@@ -114,16 +116,10 @@ def _table(result: Audit, name: str, lines: Mapping[str, Subtotal], most: int) -
         columns["unknown"] = lambda line: count(line.unresolved)
     if result.tokens:
         columns["cached"] = lambda line: NONE if line.cached_share is None else percent(line.cached_share)
-    columns["at least" if floor else "spend"] = lambda line: _spend(result, line)
+    columns["at least" if floor else "spend"] = lambda line: spend_text(result, line)
     return Table(
         [name, *columns], [[value, *(cell(line) for cell in columns.values())] for value, line in listed]
     )
-
-
-def _spend(result: Audit, line: Subtotal) -> str:
-    if line.is_unknown:
-        return "unknown"
-    return bill_amount(result, line.low, ROUND_FLOOR if line.unresolved else ROUND_HALF_EVEN)
 
 
 def _main_causes(result: Audit) -> list[str]:
@@ -171,6 +167,7 @@ def _detail(result: Audit) -> list[Block]:
     blocks: list[Block] = []
     if result.comparison:
         blocks += section("Why the bill moved", causes_table(result.comparison))
+    blocks += rounds_sections(result)
     if len(result.reviews) > 1:
         blocks += section(
             f"The most expensive {result.unit}s", _table(result, result.unit, result.reviews, COSTLIEST)

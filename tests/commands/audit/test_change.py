@@ -9,7 +9,6 @@ import pytest
 
 from harness.spend.change import review_costs
 from harness.spend.subtotals import Subtotal
-from tests.support import TEST_BOOK, jsonl, write
 
 MONDAY = 1_795_392_000  # 2026-11-23
 
@@ -26,14 +25,6 @@ def review(day, cents, hour=10, name=None, **more):
 
 def weekdays(days, cents, hours=(9, 14)):
     return [row for day in days if day % 7 < 5 for hour in hours for row in review(day, cents, hour)]
-
-
-@pytest.fixture
-def audit(cli):
-    def run(rows, *flags):
-        return cli("audit", jsonl("log.jsonl", rows), "--prices", write("book.yaml", TEST_BOOK), *flags)
-
-    return run
 
 
 def periods(comparison):
