@@ -44,7 +44,7 @@ class Repository:
         self.path = path
         self.shallow: set[str] = set()
         places = [word for name in ("objects", "shallow", "index") for word in ("--git-path", name)]
-        answers = self._ask("rev-parse", "--show-object-format", *places, "--show-prefix").split("\n")
+        answers = self.ask("rev-parse", "--show-object-format", *places, "--show-prefix").split("\n")
         self.object_format = answers[0]
         self.objects, shallow, self._index = (path.absolute() / place for place in answers[1:4])
         self.folder = answers[4]  # from the top of the working tree to `path`
@@ -56,7 +56,7 @@ class Repository:
         """Those that touch the folder, newest first."""
         most = [f"--max-count={count}"] if count else []
         form = ["--encoding=UTF-8", "--format=%H %ct %P"]
-        listed = self._ask("rev-list", "--first-parent", *form, *most, "HEAD", "--", *self._within)
+        listed = self.ask("rev-list", "--first-parent", *form, *most, "HEAD", "--", *self._within)
         rows = (line.split() for line in listed.splitlines() if not line.startswith("commit "))
         return [Commit(sha, int(time), parents[0] if parents else None) for sha, time, *parents in rows]
 
@@ -85,7 +85,7 @@ class Repository:
         base, *tip = self._ends(revisions)
         if not tip:
             return None
-        listed = self._ask("rev-list", "--no-merges", "--format=%an <%ae>", f"{base}..{tip[0]}", "--")
+        listed = self.ask("rev-list", "--no-merges", "--format=%an <%ae>", f"{base}..{tip[0]}", "--")
         authors = set(listed.splitlines()[1::2])
         return authors.pop() if len(authors) == 1 else None
 
@@ -93,21 +93,21 @@ class Repository:
         """The old side and the new side of a range. One commit stands against its first parent."""
         *base, head = self._ends(revisions, "")
         sides = (f"{base[0]}^{{commit}}" if base else f"{head}^1", f"{head}^{{commit}}")
-        old, new = self._ask("rev-parse", *sides, "--").split()[:2]
+        old, new = self.ask("rev-parse", *sides, "--").split()[:2]
         if not self.paths(old, new):
             raise HarnessError(f"{revisions!r} changes no file. For a merged branch, name its own commits.")
         return old, new
 
     def paths(self, base: str, head: str) -> list[str]:
         """The files that differ."""
-        return self._ask("diff-tree", "-r", "-M", "--name-only", "-z", base, head, "--").split("\0")[:-1]
+        return self.ask("diff-tree", "-r", "-M", "--name-only", "-z", base, head, "--").split("\0")[:-1]
 
     def working_tree(self) -> tuple[Path | None, list[str]]:
         """Its top folder and its tracked files. A bare repository has neither."""
-        if self._ask("rev-parse", "--is-inside-work-tree").strip() != "true":
+        if self.ask("rev-parse", "--is-inside-work-tree").strip() != "true":
             return None, []
-        top = Path(self._ask("rev-parse", "--show-toplevel").removesuffix("\n"))
-        return top, self._ask("ls-files", "-z", "--full-name", "--", ":(top)").split("\0")[:-1]
+        top = Path(self.ask("rev-parse", "--show-toplevel").removesuffix("\n"))
+        return top, self.ask("ls-files", "-z", "--full-name", "--", ":(top)").split("\0")[:-1]
 
     def working_files(self, pathspecs: Iterable[str], *, ignored_too: bool = False) -> list[str]:
         """Those that match, tracked or not."""
@@ -119,38 +119,36 @@ class Repository:
             *([] if ignored_too else ["--exclude-standard"]),
         ]
         pathspecs = list(pathspecs)
-        return self._ask("ls-files", *options, "--", *pathspecs).split("\0")[:-1] if pathspecs else []
+        return self.ask("ls-files", *options, "--", *pathspecs).split("\0")[:-1] if pathspecs else []
 
     def top_entries(self) -> dict[str, str]:
         """The id of each file and folder at the top of HEAD."""
         lines = (
-            line.partition("\t") for line in self._ask("ls-tree", "-z", "--full-tree", "HEAD").split("\0")
+            line.partition("\t") for line in self.ask("ls-tree", "-z", "--full-tree", "HEAD").split("\0")
         )
         return {name: facts.rpartition(" ")[2] for facts, _, name in lines if name and "\n" not in name}
 
     def object_ids(self, names: Sequence[str]) -> dict[str, str | None]:
         """None for one that the repository lacks."""
         given = "".join(f"{name}\n" for name in names)
-        answers = self._ask("cat-file", "--batch-check=%(objectname)", given=given).split("\n")
+        answers = self.ask("cat-file", "--batch-check=%(objectname)", given=given).split("\n")
         return {name: None if " " in answer else answer for name, answer in zip(names, answers, strict=False)}
 
     def default_branch(self) -> Branch:
         """The one that `origin/HEAD` names, or else a usual name, or else the one that is checked out."""
         usual = [f"refs/{kind}/{name}" for kind in ("remotes/origin", "heads") for name in _USUAL_BRANCHES]
-        listed = self._ask("for-each-ref", "--format=%(refname) %(symref)", _ORIGIN_HEAD, *usual)
+        listed = self.ask("for-each-ref", "--format=%(refname) %(symref)", _ORIGIN_HEAD, *usual)
         targets = dict(line.split(" ") for line in listed.splitlines())
         found = (targets[name] or name for name in (_ORIGIN_HEAD, *usual) if name in targets)
         ref = next((ref for ref in found if ref != _ORIGIN_HEAD), None)
-        ref = ref or self._ask("rev-parse", "--symbolic-full-name", "HEAD").strip()
+        ref = ref or self.ask("rev-parse", "--symbolic-full-name", "HEAD").strip()
         name = ref.removeprefix("refs/heads/").removeprefix("refs/remotes/origin/")
         return Branch("main" if name == "HEAD" else name, ref)
 
     def submodule(self, path: str, commit: str) -> "Repository | None":
         """The user's copy of it, if that has this commit. Git keeps one that is no longer checked out."""
         top, _ = self.working_tree()
-        kept = (
-            self.path.absolute() / self._ask("rev-parse", "--git-path", "modules").removesuffix("\n") / path
-        )
+        kept = self.path.absolute() / self.ask("rev-parse", "--git-path", "modules").removesuffix("\n") / path
         places = [top / path] if top and (top / path / ".git").exists() else []
         for place in places + ([kept] if (kept / "HEAD").is_file() else []):
             with suppress(HarnessError):
@@ -161,26 +159,26 @@ class Repository:
 
     def marked_as_generated(self, paths: Callable[[], Iterable[str]]) -> frozenset[str]:
         """Those that `.gitattributes` calls generated or vendored. They are listed only if one says so."""
-        if self._ask("rev-parse", "--is-inside-work-tree").strip() != "true":
+        if self.ask("rev-parse", "--is-inside-work-tree").strip() != "true":
             return frozenset()
-        up = self._ask("rev-parse", "--show-cdup").removesuffix("\n")
+        up = self.ask("rev-parse", "--show-cdup").removesuffix("\n")
         files = [self.path / up / name for name in self.working_files([":(top,glob)**/.gitattributes"])]
         if not any(file.is_file() and b"linguist-" in file.read_bytes() for file in files):
             return frozenset()
         given = "".join(f"{path}\0" for path in paths())
-        said = self._ask("-C", up, "check-attr", "--stdin", "-z", *_MARKS, given=given).split("\0")
+        said = self.ask("-C", up, "check-attr", "--stdin", "-z", *_MARKS, given=given).split("\0")
         return frozenset(path for path, value in zip(said[::3], said[2::3], strict=False) if value in _SET)
 
     def changed_by(self, commits: Sequence[Commit]) -> set[str]:
         options = ["--stdin", "--root", "--no-commit-id", "-r", "--name-only", "-z"]
-        return set(self._ask("diff-tree", *options, given=_with_parents(commits)).split("\0")[:-1])
+        return set(self.ask("diff-tree", *options, given=_with_parents(commits)).split("\0")[:-1])
 
     def _ends(self, revisions: str, flag: str = "--git ") -> list[str]:
         """The old side and, unless it is the working tree, the new one."""
         names = revisions.split()
         if not names or any(name.startswith("-") for name in names):
             raise HarnessError(f"{flag}{revisions!r} is not a range. Give one such as main...HEAD.")
-        ends = self._ask("rev-parse", "--revs-only", *names, "--").split()
+        ends = self.ask("rev-parse", "--revs-only", *names, "--").split()
         bases = [end[1:] for end in ends if end.startswith("^")]
         tips = [end for end in ends if not end.startswith("^")]
         if not 1 <= len(tips) <= 2:
@@ -202,11 +200,11 @@ class Repository:
         # When a filter that is not required fails, git carries on with the unfiltered text.
         settings += [f"--config-env={name}.required=HARNESS_TRUE" for name in self._clean_filters()]
         advice = "The working tree cannot be read as git would store it. Fix that, or name two commits."
-        self._ask(*settings, "add", "--update", env=env, advice=advice)
-        return self._ask(*settings, "write-tree", "--missing-ok", env=env, advice=advice).strip()
+        self.ask(*settings, "add", "--update", env=env, advice=advice)
+        return self.ask(*settings, "write-tree", "--missing-ok", env=env, advice=advice).strip()
 
     def _clean_filters(self) -> set[str]:
-        entries = (entry.partition("\n") for entry in self._ask("config", "--list", "-z").split("\0"))
+        entries = (entry.partition("\n") for entry in self.ask("config", "--list", "-z").split("\0"))
         settings = {key: value for key, _, value in entries}
         return {
             key.rpartition(".")[0]
@@ -214,7 +212,7 @@ class Repository:
             if command and key.startswith("filter.") and key.endswith((".clean", ".process"))
         }
 
-    def _ask(
+    def ask(
         self, *arguments: str, env: dict[str, str] | None = None, advice: str | None = None, given: str = ""
     ) -> str:
         """Run git in the repository, under the user's settings."""

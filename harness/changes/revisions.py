@@ -1,6 +1,6 @@
 """The changes of a repository that a bot is to review again, each as two commits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +16,10 @@ from harness.support.progress import quiet
 from harness.support.text import plural
 from harness.tokens.counter import Counter
 
+TOO_LARGE = f"its diff is over the limit of {limits.DIFF_BYTES // limits.MB} MB"
+
 _BY_LENGTH = Counter(lambda texts: [len(text) for text in texts], "characters", 1)  # only ratios matter here
-_ID = 12
+ID_CHARACTERS = 12
 
 
 class PastChange(NamedTuple):
@@ -31,7 +33,7 @@ class PastChange(NamedTuple):
 class PastChanges(NamedTuple):
     changes: list[PastChange]  # newest first, or as they are listed
     per_month: float | None  # that a bot would review; None: the history cannot say
-    too_large: Sequence[str] = ()  # left out, since their diffs are over the limit
+    skipped: Mapping[str, Sequence[str]] = {}  # by the reason, each as --changes would list it
 
 
 def last_changes(repository: Repository, count: int) -> PastChanges:
@@ -40,7 +42,7 @@ def last_changes(repository: Repository, count: int) -> PastChanges:
     while True:
         history = History(repository.path, Excludes([], defaults=True), window, None, git_only=True)
         sizes = measure(history, [_BY_LENGTH], quiet)
-        commits = {commit.sha[:_ID]: commit for commit in repository.first_parents(window)}
+        commits = {commit.sha[:ID_CHARACTERS]: commit for commit in repository.first_parents(window)}
         reviewed = {size.id: size.tokens[0] for size in sizes if size.files}
         changes = [
             PastChange(name, commit.parent, commit.sha, reviewed[name])
@@ -61,7 +63,11 @@ def last_changes(repository: Repository, count: int) -> PastChanges:
             " --repo, or list changes with --changes FILE."
         )
     pace = history.pace().per_month
-    return PastChanges(changes[:count], pace and pace * len(reviewed) / len(sizes), too_large)
+    return PastChanges(
+        changes[:count],
+        pace and pace * len(reviewed) / len(sizes),
+        {TOO_LARGE: too_large} if too_large else {},
+    )
 
 
 def listed_changes(repository: Repository, file: str | Path) -> PastChanges:
@@ -75,14 +81,18 @@ def listed_changes(repository: Repository, file: str | Path) -> PastChanges:
                 size = reviewed_size(repository, base, head)
             except HarnessError as error:
                 raise HarnessError(f"{display(file)}:{number}: {error}") from error
-            name = f"{base[:_ID]}-{head[:_ID]}" if head[:_ID] in ids else head[:_ID]
+            name = (
+                f"{base[:ID_CHARACTERS]}-{head[:ID_CHARACTERS]}"
+                if head[:ID_CHARACTERS] in ids
+                else head[:ID_CHARACTERS]
+            )
             ids.add(name)
             changes.setdefault((base, head), PastChange(name, base, head, size, listed))
     if not changes:
         raise HarnessError(
             f"{display(file)}: lists no change. Write a range on each line, such as main...topic."
         )
-    return PastChanges(list(changes.values()), _pace(repository))
+    return PastChanges(list(changes.values()), changes_per_month(repository))
 
 
 def reviewed_size(repository: Repository, base: str, head: str) -> int:
@@ -90,7 +100,7 @@ def reviewed_size(repository: Repository, base: str, head: str) -> int:
     return len(leave_out(read_git(f"{base} {head}", repository), (), defaults=True).text)
 
 
-def _pace(repository: Repository) -> float | None:
+def changes_per_month(repository: Repository) -> float | None:
     history = History(repository.path, Excludes([], defaults=True), 1, None, git_only=True)
     list(history)
     return history.pace().per_month

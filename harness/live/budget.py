@@ -9,9 +9,8 @@ from decimal import Decimal
 from harness.core.money import ZERO
 from harness.live.needs import Spent
 
-Reservation = Mapping[
-    str, Decimal
-]  # the worst case of some calls at list prices, by the model that they ask for
+# The worst case of some calls at list prices, by the model that they ask for.
+Reservation = Mapping[str, Decimal]
 
 
 class Budget:

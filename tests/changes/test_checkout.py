@@ -207,7 +207,7 @@ def test_a_diff_over_the_limit_is_left_out_or_refused(monkeypatch):
         commit({name: "x\n" * lines, "uv.lock": f"{day}\n" * 500}, at=day)
     repository = Repository(Path("repo"))
     found = last_changes(repository, 60)
-    assert ([change.head for change in found.changes], found.too_large) == (
+    assert ([change.head for change in found.changes], *found.skipped.values()) == (
         [sha("HEAD~")],
         [sha("HEAD")[:12]],
     )
