@@ -103,5 +103,9 @@ CODEX = KnownBot(
     },
     envelope=_envelope,
     own_list=_own_list,
+    failure_words=(
+        "Reviewer failed to output a response.",
+        "Review was interrupted. Please re-run /review and wait for it to complete.",
+    ),
     lists_all=lambda request: '"x-openai-subagent":"review"' in request.metadata,
 )

@@ -75,6 +75,7 @@ class KnownBot:
     envelope: Callable[[list[JsonEvent]], Printed | None] = lambda _: None  # None: these are not its events
     own_list: Callable[[str], list[JsonEvent] | None] = lambda _: None  # the findings in its own text form
     clean_words: tuple[str, ...] = ()  # all that it prints for a review with no finding
+    failure_words: tuple[str, ...] = ()  # and for one that it could not make
     lists_all: Callable[[ParsedRequest], bool] = lambda _: (
         False
     )  # after this request, it has only its own form

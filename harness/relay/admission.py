@@ -10,6 +10,9 @@ from harness.relay.exchange import BotRequest
 from harness.relay.model_request import ModelRequest, OpeningTexts, read_model_request
 from harness.relay.routes import ModelCall, route
 from harness.relay.upstream import Upstream, carries, is_forwarded
+from harness.support.text import shorten
+
+NOT_SERVED = 404
 
 
 class Refused(Exception):
@@ -27,13 +30,17 @@ class AdmittedCall(NamedTuple):
     reservation: Decimal
 
 
+def unserved(request: BotRequest) -> str:
+    return f"{request.method} {shorten(request.path, 100)}"
+
+
 def admit_request(request: BotRequest, secret: str, upstream: Upstream) -> tuple[str, AdmittedCall | None]:
     """Whom it is addressed to, and the call if it is not one of the free requests. Raises Refused."""
     asked = route(request)
     paid = isinstance(asked, ModelCall)
     if asked is None:
         why = f"Only model calls, token counts and model listings are forwarded, not {request.path}."
-        raise Refused(404, why, model_call=False)
+        raise Refused(NOT_SERVED, why, model_call=False)
     read = None
     try:
         provider = upstream.provider(asked.seller)
@@ -42,7 +49,9 @@ def admit_request(request: BotRequest, secret: str, upstream: Upstream) -> tuple
             why = f"The bot sent a key or login of its own. Have it take its key from {variable}."
             raise Refused(401, why, model_call=paid)
         if not is_forwarded(request):
-            raise Refused(404, f"{request.path} is no address of {provider.name}'s API.", model_call=paid)
+            raise Refused(
+                NOT_SERVED, f"{request.path} is no address of {provider.name}'s API.", model_call=paid
+            )
         if not isinstance(asked, ModelCall):
             return asked.seller, None
         read, body = read_model_request(asked, request)

@@ -19,7 +19,7 @@ from harness.live.account import StartedCall
 from harness.live.connection import FAULTS, failed_exchange
 from harness.live.exchange import Exchange
 from harness.live.outcome import Interpretation, interpret
-from harness.relay.admission import AdmittedCall, Refused, admit_request
+from harness.relay.admission import NOT_SERVED, AdmittedCall, Refused, admit_request, unserved
 from harness.relay.call_log import CallLog, ReviewKey
 from harness.relay.exchange import BotRequest, Response, refusal
 from harness.relay.model_request import ModelRequest, OpeningTexts
@@ -50,14 +50,14 @@ class Forwarder:
         self._changed = threading.Condition()
         self._open: dict[int, _OpenCall] = {}  # by number
         self._failures: list[FailedCall] = []
-        self._conversations: dict[
-            str, OpeningTexts
-        ] = {}  # by the id of a reply that a later call may continue
+        # By the id of a reply that a later call may continue.
+        self._conversations: dict[str, OpeningTexts] = {}
         self._waiting, self._waiting_since, self._waited = 0, 0.0, 0.0
         self._closed = False
         self.calls: list[SettledCall] = []  # in the order sent, once the review is closed
         self.stopped_at: float | None = None  # when the cap or the account first stopped a call of its
         self.capped = False
+        self.refused: dict[str, None] = {}  # requests other than model calls, such as for embeddings
 
     @property
     def waited(self) -> float:
@@ -91,6 +91,8 @@ class Forwarder:
             if refused.model_call:
                 failed = FailedCall("request", str(refused), refused.conversation, time.monotonic())
                 self._failures.append(failed)
+            elif refused.status == NOT_SERVED:
+                self.refused[unserved(request)] = None
             return refusal(refused.status, str(refused))
         except LedgerLost as lost:
             return refusal(400, str(lost))

@@ -13,6 +13,7 @@ from harness.billing.price import tariff
 from harness.billing.reserve import worst_case
 from harness.core.errors import HarnessError
 from harness.known_bots.claude_code import as_anthropic_reads
+from harness.known_bots.find import KNOWN_BOTS
 from harness.prices.offers import Offer
 from harness.relay.exchange import BotRequest
 from harness.relay.routes import ModelCall
@@ -25,9 +26,8 @@ _IMAGE_TOKENS = 5_000  # a small file can hold many pixels
 _ANSWERED_LATER = ("background", "deferred")  # at OpenAI and at xAI
 _MALFORMED = (ValueError, TypeError, AttributeError, LookupError, RecursionError)
 
-OpeningTexts = frozenset[
-    str
-]  # the texts before the model's first turn, which each turn of a conversation repeats
+# The texts before the model's first turn, which each turn of a conversation repeats.
+OpeningTexts = frozenset[str]
 
 
 class PromptShape(NamedTuple):
@@ -64,6 +64,7 @@ class ModelRequest(NamedTuple):
     tier: str | None
     region: str | None
     fallbacks: tuple[str, ...]  # models on which the server may run it again
+    lists_all: bool = False  # it is a known bot's, which then prints every finding in its own list
 
     @property
     def asks_long_lifetime(self) -> bool:
@@ -118,6 +119,7 @@ def read_model_request(call: ModelCall, request: BotRequest) -> tuple[ModelReque
         tier=sent.tier,
         region=sent.region,
         fallbacks=_fallbacks(body, model),
+        lists_all=any(bot.lists_all(sent) for bot in KNOWN_BOTS),
     ), body
 
 
