@@ -1,5 +1,5 @@
 """`python -m benchmarks [GROUP...]`, of commands, forecast, turns, audit, advise, check, live, compare,
-matching and verdicts."""
+matching, reading and verdicts."""
 
 import compileall
 import json
@@ -31,6 +31,7 @@ from benchmarks.measure import (
     table,
     verdict,
 )
+from benchmarks.reading import reading
 from benchmarks.verdicts import verdicts
 
 
@@ -191,7 +192,7 @@ def live(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    every = (commands, forecast, turns, audit, advise, check, live, compare, matching, verdicts)
+    every = (commands, forecast, turns, audit, advise, check, live, compare, matching, reading, verdicts)
     groups = {group.__name__: group for group in every}
     print(f"Python {platform.python_version()} on {os.cpu_count()} {platform.machine()} cores")
     compileall.compile_dir(ROOT / "harness", quiet=1)  # as an installer would

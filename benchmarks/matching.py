@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from benchmarks.measure import SHARED, row, table, verdict
 from harness.quality.findings import BotFinding, prepared
 from harness.quality.similarity import THRESHOLD, pair_up
+from harness.quality.words import WordWeights
 
 FINDINGS = SHARED / "findings"
 REPOSITORIES = ("keycloak", "sentry", "cal.com")
@@ -24,6 +25,7 @@ class Judged(NamedTuple):
     labels: list[BotFinding]
     findings: list[BotFinding]
     matches: set[tuple[int, int]]
+    weights: WordWeights = WordWeights()  # as in a run of this bot alone against the labels
 
 
 def _rows(name: str) -> Iterator[Any]:
@@ -35,7 +37,7 @@ def martian() -> list[Judged]:
         each["case"]: prepared(BotFinding(text=label["text"]) for label in each["labels"])
         for each in _rows("martian-labels.jsonl")
     }
-    return [
+    reviews = [
         Judged(
             case=each["case"],
             bot=each["bot"],
@@ -46,6 +48,11 @@ def martian() -> list[Judged]:
         )
         for each in _rows("martian-reviews.jsonl")
     ]
+    runs = defaultdict(list)
+    for review in reviews:
+        runs[review.bot, review.judge].append([each.words for each in (*review.labels, *review.findings)])
+    weights = {run: WordWeights(changes) for run, changes in runs.items()}
+    return [review._replace(weights=weights[review.bot, review.judge]) for review in reviews]
 
 
 class Agreement(NamedTuple):
@@ -59,7 +66,7 @@ def agreement(reviews: Sequence[tuple[Judged, float]]) -> Agreement:
     ours, theirs, labels = Counter[str](), Counter[str](), Counter[str]()
     same_label = same_pair = 0
     for review, threshold in reviews:
-        pairs = pair_up(review.labels, review.findings, threshold)
+        pairs = pair_up(review.labels, review.findings, review.weights, threshold)
         found = {label for label, _ in review.matches}
         ours[review.bot] += len(pairs)
         theirs[review.bot] += len(found)
@@ -90,7 +97,7 @@ def posthog() -> tuple[float, float]:
         runs[each["run"]].append((each["issue"], finding))
     right = made = possible = 0
     for one, other in combinations(runs.values(), 2):
-        pairs = pair_up([finding for _, finding in one], [finding for _, finding in other])
+        pairs = pair_up([finding for _, finding in one], [finding for _, finding in other], WordWeights())
         made += len(pairs)
         right += sum(one[a][0] == other[b][0] for a, b in pairs.items())
         possible += (Counter(issue for issue, _ in one) & Counter(issue for issue, _ in other)).total()
@@ -110,9 +117,13 @@ def matching(_: object) -> None:
     row(
         "Martian, F1 of labels found, held out",
         f"{held_out.by_label:.3f}",
-        verdict(held_out.by_label, least=0.86),
+        verdict(held_out.by_label, least=0.885),
     )
-    row("the same, at the shipped threshold", f"{shipped.by_label:.3f}", "")
+    row(
+        "the same, at the shipped threshold",
+        f"{shipped.by_label:.3f}",
+        verdict(shipped.by_label, least=0.885),
+    )
     row("F1 if the finding must be the judge's too", f"{held_out.by_pair:.3f}", "")
     row("a bot's recall is off by", f"{error:.1f} points", verdict(error, most=5))
     row(f"at worst ({worst})", f"{points:+.1f} points", "")

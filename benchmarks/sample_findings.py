@@ -12,46 +12,78 @@ _THINGS = (
     *("refund", "invoice", "coupon", "shipment", "basket", "payout", "voucher", "receipt", "address"),
     *("warehouse", "subscription", "wishlist", "supplier", "parcel", "tariff", "bundle", "catalog", "rating"),
 )
-# Each kind of defect, with its severity, in two wordings.
+# Each kind of defect, with its severity and role, in two wordings.
 _DEFECTS = (
     (
         "critical",
+        "security",
         "Any user can load the {} of another, with no owner check.",
         "No owner check when a user loads the {}.",
     ),
     (
         "critical",
+        "security",
         "The {} search builds SQL from raw input.",
         "Raw input reaches the SQL of the {} search: injection.",
     ),
-    ("high", "A retry charges for the {} twice.", "The {} is charged twice when the request is retried."),
     (
         "high",
+        "correctness",
+        "A retry charges for the {} twice.",
+        "The {} is charged twice when the request is retried.",
+    ),
+    (
+        "high",
+        "correctness",
         "Two workers race to update the {} without a lock.",
         "The {} update takes no lock, so workers race.",
     ),
-    ("high", "A missing {} raises KeyError and returns a 500.", "KeyError, and a 500, if the {} is missing."),
+    (
+        "high",
+        "correctness",
+        "A missing {} raises KeyError and returns a 500.",
+        "KeyError, and a 500, if the {} is missing.",
+    ),
     (
         "medium",
+        "correctness",
         "The {} total is rounded as a float, and loses cents.",
         "Float rounding loses cents in the {} total.",
     ),
-    ("medium", "The cached {} goes stale after an edit.", "An edit leaves the {} stale in the cache."),
-    ("medium", "The {} list runs one query for each row.", "One query for each row makes the {} list slow."),
     (
         "medium",
+        "performance",
+        "The cached {} goes stale after an edit.",
+        "An edit leaves the {} stale in the cache.",
+    ),
+    (
+        "medium",
+        "performance",
+        "The {} list runs one query for each row.",
+        "One query for each row makes the {} list slow.",
+    ),
+    (
+        "medium",
+        "correctness",
         "The {} expiry compares local time with UTC.",
         "Local time is compared with UTC for {} expiry.",
     ),
-    ("medium", "The last page of the {} export is skipped.", "Paging skips the last page of the {} export."),
+    (
+        "medium",
+        "correctness",
+        "The last page of the {} export is skipped.",
+        "Paging skips the last page of the {} export.",
+    ),
     (
         "low",
+        "reliability",
         "A timeout in the {} webhook is swallowed silently.",
         "The {} webhook silently swallows timeouts.",
     ),
-    ("low", "No test covers an empty {}.", "An empty {} is not covered by a test."),
+    ("low", "tests", "No test covers an empty {}.", "An empty {} is not covered by a test."),
 )
-_EFFORTS = {"high": (1.0, 1.5), "medium": (0.99, 0.78), "low": (0.42, 0.31)}  # the share found, and the cost
+# The share found, and the cost.
+_EFFORTS = {"high": (1.0, 1.5), "rerun": (1.0, 1.5), "medium": (0.99, 0.78), "low": (0.42, 0.31)}
 
 
 def made_up_findings(
@@ -71,7 +103,7 @@ def made_up_findings(
             rows.append(
                 {"case": case} | ({"cost": round(cost * size * draw.uniform(0.9, 1.1), 4)} if cost else {})
             )
-            for (severity, *wordings), thing, line, chance in defects:
+            for (severity, role, *wordings), thing, line, chance in defects:
                 if share is None or draw.random() < chance * share:
                     place = {"file": f"shop/{thing}.py", "line": line + draw.randint(0, 2)}
                     rows.append(
@@ -79,6 +111,7 @@ def made_up_findings(
                             "case": case,
                             **place,
                             "severity": severity,
+                            "role": role,
                             "issue": draw.choice(wordings).format(thing),
                         }
                     )
@@ -93,4 +126,5 @@ def write_findings(folder: Path, files: dict[str, list[Any]]) -> None:
 
 
 if __name__ == "__main__":
-    write_findings(SCENARIOS / "made-up-findings", made_up_findings(60, _EFFORTS))
+    sample = made_up_findings(60, _EFFORTS)
+    write_findings(SCENARIOS / "made-up-findings", {name: sample[name] for name in _EFFORTS})

@@ -24,16 +24,31 @@ _LIVE = ("approve_transmission", "approve_cost", "base_url")
     ),
     o.value("--name", "NAME", "Name the variants, in order. May be repeated.", dest="names", multiple=True),
     o.value("--repo", "DIR", "The repository, or a golden set. Default: this folder."),
-    o.value("--last", "N", "The last N changes. Default: 60.", int),
+    o.value("--last", "N", "Review at most the last N changes. Default: 100.", int),
     o.value("--changes", "FILE", "Review these revision ranges instead, one on each line."),
-    o.value("--reference", "COMMAND|FILE", "Labels, or a third bot. Default: a second run of today's bot."),
+    o.value(
+        "--reference",
+        "COMMAND|FILE",
+        "The bot's posted comments, labels, or a third bot. Default: a second run of today's bot.",
+    ),
+    o.value("--bot", "LOGIN", "Whose posted comments to take, if several bots commented."),
+    o.value(
+        "--bot-file",
+        "GLOB",
+        "Give the bot today's version of these files in each old commit. May be repeated.",
+        dest="bot_files",
+        multiple=True,
+    ),
+    o.value("--reader", "MODEL", "The model that reads reviews in free text. Default: today's main model."),
     o.value(
         "--max-loss",
         "SHARE",
         "The share of findings that a variant may lose. Default: 0.15. If it is given, the exit code is 2"
-        " when a variant loses, and 3 when one is undecided.",
+        " when a variant falls short, and 3 when one is undecided.",
         o.share,
     ),
+    o.value("--may-lose", "ROLE", "A role that is dropped on purpose. May be repeated.", multiple=True),
+    o.value("--cost-per-review", "USD", "What a review costs today, for the plan and a month's saving."),
     o.value(
         "--resume",
         "RUN",
@@ -61,6 +76,7 @@ _LIVE = ("approve_transmission", "approve_cost", "base_url")
     examples=[
         "compare sample",
         "compare -L effort high,low 'python {here}/bot.py {effort} {diff}'",
+        "compare 'bot {diff}' 'bot --cheap {diff}' --reference comments.json --cost-per-review 1.20",
         "compare today.jsonl cheaper.jsonl --reference labels.jsonl",
     ],
 )
@@ -79,6 +95,8 @@ def compare(variants: tuple[str, ...], lists: tuple[tuple[str, str], ...], **fla
         raise HarnessError(
             "-L is given twice with one name. List all its values once, such as -L effort high,low."
         )
+    if not flags["approve_transmission"] and flags["cost_per_review"]:  # the rehearsal plans for that cap
+        flags["planned_cap"] = flags.pop("approve_cost")
     live, output = o.live(flags), o.output(flags)
     shared = {option.name for option in (*o.LIVE, *o.OUTPUT)}
     own = {name: given for name, given in flags.items() if name not in shared}

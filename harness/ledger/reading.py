@@ -16,7 +16,7 @@ from harness.core.errors import HarnessError
 from harness.core.money import ZERO
 from harness.ledger.convert import call_of, loads_from, offer_of, role_of
 from harness.ledger.schema import (
-    COMPARISON_FORMAT,
+    COMPARISON_FORMATS,
     FORMAT,
     Close,
     Done,
@@ -150,7 +150,7 @@ def read_ledger(lines: Iterable[tuple[int, str]], name: str) -> Ledger:
 def _open(line: str, name: str) -> Ledger:
     try:
         version = msgspec.json.decode(line)["format"]
-        if version == COMPARISON_FORMAT:
+        if version in COMPARISON_FORMATS:
             raise HarnessError(
                 f"{name}: was written by `harness compare`. `harness compare --resume` on its folder shows it"
                 " again, and `harness audit` gives its spend."

@@ -15,7 +15,7 @@ from msgspec import Struct
 from harness.prices.facts import Model
 
 FORMAT = 2
-COMPARISON_FORMAT = 3  # only `compare` writes it; see comparison.py
+COMPARISON_FORMATS = (3, 4)  # only `compare` writes the last, which adds to the first; see comparison.py
 
 Stop = Literal["guard", "budget", "digest", "stage", "rejected", "cut_off"]
 

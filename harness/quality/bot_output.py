@@ -1,141 +1,136 @@
-"""What a bot printed for one change: findings, a clean review, or a sign that the review failed."""
+"""What a bot printed for one change: findings in an exact form, text for a model to read, or a failure.
 
-import json
+The rules are strict. A rule that guesses at free text takes praise for findings, and that passes worse bots.
+"""
+
 import re
-from collections.abc import Collection, Iterable
-from itertools import islice
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from harness.known_bots.find import KNOWN_BOTS
+from harness.known_bots.record import Printed
 from harness.quality.findings import BotFinding
-from harness.quality.json_findings import NotFindings, findings_in_json
-from harness.quality.text_findings import findings_in_text
+from harness.quality.json_findings import NotExact, findings_in_json
+from harness.quality.json_in_text import JsonInText, split_json, unfolded
+from harness.quality.place_lists import findings_in_list
 from harness.support.text import shorten
 from harness.wire.parts import first_present
 
 MOST_FINDINGS = 1_000  # in one review
+CITED_PLACE = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,9}(?::|#L)\d{1,9}")
 
-# `findings` may be an empty list of them. `prose` is text that cites no place: a clean review, or one in a
-# form that we cannot read. `error` is the bot's own word that it failed.
-OutputKind = Literal["findings", "prose", "unreadable", "error"]
+# `findings` may be none of them. `error` is the bot's own word that it failed.
+OutputKind = Literal["findings", "free_text", "unreadable", "error"]
 
-# Not `[P1]` or `[INFO]`, and not a link.
-_JSON_START = re.compile(r"^[ \t]*(?:```(?:json)?[ \t]*)?(\{\s*[\"}]|\[\s*[{\"\]]|[{\[]\s*\Z)", re.MULTILINE)
-_FENCED_WHOLE = re.compile(r"```(?:markdown|md|text)?\n(.*)\n```", re.DOTALL)
+_NAMED_FILE = re.compile(r"\w{2}\.[A-Za-z]\w{0,9}\b|\w/\w")
+_LEAD_IN = re.compile(r"[^\n]{0,200}(?::|\.\.\.|\u2026)")  # such as "Here are the findings:"
 _ESCAPE_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_BROKEN_TRIES, _MOST_LINES = 20, 100_000
+_MOST_LINES = 100_000
+_SIGN_OFF_CHARACTERS = 300
 
 
 class BotOutput(NamedTuple):
     kind: OutputKind
     findings: tuple[BotFinding, ...] = ()
     why: str = ""  # it is unreadable, or an error
+    free_text: str = ""  # out of any envelope
 
 
-def read_output(text: str, paths: Collection[str]) -> BotOutput:
-    """`paths` are the change's files."""
-    try:
-        return _read(_ESCAPE_CODE.sub("", text).strip(), paths, enveloped=False)
-    except NotFindings as error:
-        return BotOutput("unreadable", why=str(error))
+class OutputContext(NamedTuple):
+    is_file: Callable[[str], bool]  # of the repository under review
+    lists_all: bool = False  # a known bot's requests show that it prints every finding in its own list
 
 
-def _read(text: str, paths: Collection[str], *, enveloped: bool) -> BotOutput:
+def read_output(text: str, context: OutputContext) -> BotOutput:
+    text = _ESCAPE_CODE.sub("", text).strip()
     if not text:
-        return BotOutput("unreadable", why="its answer is empty" if enveloped else "it wrote nothing")
+        return BotOutput("unreadable", why="it wrote nothing")
     if text.count("\n") > _MOST_LINES:
         return BotOutput("unreadable", why=f"it has over the limit of {_MOST_LINES:,} lines")
-    values, prose, broken = _split(text)
-    if not enveloped and not broken and (opened := _open_envelope(values, paths)):
-        return opened
-    lists = _lists_of_findings(values, quoted=bool(prose.strip("`json \n")))
-    listed = [finding for findings in lists for finding in findings]
-    if listed and not broken and (any(f.file for f in listed) or not _in_text(prose, paths)):
-        return _found(listed)
-    if in_text := _in_text(prose, paths):  # any JSON is then a quotation in one of them
-        return _found(in_text)
-    if broken:
-        return BotOutput("unreadable", why=f"its JSON is broken ({broken})")
-    if errors := [value["error"] for value in values if isinstance(value, dict) and value.get("error")]:
-        return _error(errors[0])
-    return BotOutput("findings" if lists else "prose")
-
-
-def _split(text: str) -> tuple[list[Any], str, str | None]:
-    """The JSON values that start a line, the text around them, and why the first broken value is so."""
-    decode = json.JSONDecoder(strict=False).raw_decode
-    faults: list[str] = []
-    values, around, kept, at = [], [], 0, 0
-    while len(faults) < _BROKEN_TRIES and (match := _JSON_START.search(text, at)):
-        try:
-            value, at = decode(text, match.start(1))
-        except (ValueError, RecursionError) as error:
-            faults.append(getattr(error, "msg", "it is too deep or too long").removesuffix(" at").lower())
-            if not text[: match.start(1)].strip("`json \n"):  # it is all JSON, so none of it is a quotation
-                return [], "", faults[0]
-            at = match.end()
-        else:
-            values.append(value)
-            around.append(text[kept : match.start(1)])
-            kept = at
-    return values, "".join([*around, text[kept:]]), next(iter(faults), None)
-
-
-def _lists_of_findings(values: list[Any], *, quoted: bool) -> list[list[BotFinding]]:
-    lists = []
-    for value in values:
-        try:
-            found = findings_in_json(value)
-        except NotFindings:
-            if not quoted:
-                raise
-        else:
-            lists += [] if found is None else [found]
-    return lists
-
-
-def _in_text(text: str, paths: Collection[str]) -> list[BotFinding]:
-    if (whole := _FENCED_WHOLE.fullmatch(text)) and "```" not in whole[1]:
-        text = whole[1]
-    return list(islice(findings_in_text(text, paths), MOST_FINDINGS + 1))
-
-
-def _found(findings: list[BotFinding]) -> BotOutput:
-    if len(findings) > MOST_FINDINGS:
+    json = split_json(text)
+    printed = _in_envelope(json.values)
+    output = _from_envelope(printed, context) if printed else _read(text, json, context)
+    if len(output.findings) > MOST_FINDINGS:
         return BotOutput("unreadable", why=f"it has over the limit of {MOST_FINDINGS:,} findings")
+    return output
+
+
+def _read(text: str, json: JsonInText, context: OutputContext) -> BotOutput:
+    if json.broken:
+        return BotOutput("unreadable", why=f"its JSON is broken ({json.broken})")
+    if any(text in bot.failure_words for bot in KNOWN_BOTS):
+        return _error(text)
+    is_all_json = bool(json.values) and (not json.around or _is_lead_in(json.around))
+    findings = _in_json(json.values) if is_all_json else _in_text(text, context)
+    if is_all_json and not findings:
+        if errors := [
+            value["error"] for value in json.values if isinstance(value, dict) and value.get("error")
+        ]:
+            return _error(errors[0])
+        if any(CITED_PLACE.search(prose) for prose in _top_texts(json.values)):  # they may be in its `body`
+            findings = None
+    if findings is None:
+        return BotOutput("free_text", free_text=unfolded(text, json.spans))
     return BotOutput("findings", tuple(findings))
 
 
-def _open_envelope(values: list[Any], paths: Collection[str]) -> BotOutput | None:
-    """The answer inside what Claude Code, Codex, OpenCode or Gemini CLI print when asked for JSON."""
+def _is_lead_in(text: str) -> bool:
+    return bool(_LEAD_IN.fullmatch(text)) and not _NAMED_FILE.search(text)
+
+
+def _top_texts(values: Sequence[Any]) -> list[str]:
+    return [
+        each for value in values if isinstance(value, dict) for each in value.values() if type(each) is str
+    ]
+
+
+def _in_json(values: Sequence[Any]) -> list[BotFinding] | None:
+    try:
+        return [finding for value in values for finding in findings_in_json(value)]
+    except NotExact:
+        return None
+
+
+def _in_text(text: str, context: OutputContext) -> list[BotFinding] | None:
+    for bot in KNOWN_BOTS:
+        if text in bot.clean_words:
+            return []
+        if listed := bot.own_list(text):
+            return _in_json([{"findings": listed}])
+    if context.lists_all and "\n" not in text and not CITED_PLACE.search(text):  # only its verdict
+        return []
+    return findings_in_list(text, context.is_file)
+
+
+def _in_envelope(values: Sequence[Any]) -> Printed | None:
     flat = (each for value in values for each in (value if isinstance(value, list) else [value]))
     events = [event for event in flat if isinstance(event, dict)]
+    return next(filter(None, (bot.envelope(events) for bot in KNOWN_BOTS)), None) if events else None
 
-    def of_type(*types: str) -> list[dict[str, Any]]:
-        return [event for event in events if event.get("type") in types]
 
-    def answer(texts: Iterable[Any]) -> BotOutput:
-        last = next(reversed([text for text in texts if isinstance(text, str) and text.strip()]), "")
-        return _read(last.strip(), paths, enveloped=True)
+def _from_envelope(printed: Printed, context: OutputContext) -> BotOutput:
+    if printed.error:
+        return _error(printed.error)
+    if printed.structured is not None and (findings := _in_json([printed.structured])) is not None:
+        return BotOutput("findings", tuple(findings))
+    texts = [each.strip() for each in printed.messages if isinstance(each, str) and each.strip()]
+    if not texts:
+        return BotOutput("unreadable", why="its answer is empty")
+    return _from_messages(list(reversed(dict.fromkeys(reversed(texts)))), context)
 
-    if results := [event for event in of_type("result") if "subtype" in event or "result" in event]:
-        last = results[-1]
-        if last.get("is_error") or str(last.get("result")).startswith("API Error"):
-            return _error(last.get("result") or last.get("errors") or last.get("subtype"))
-        if (structured := findings_in_json(last.get("structured_output"))) is not None:
-            return _found(structured)
-        return answer([last.get("result")])
-    if of_type("thread.started", "item.completed"):
-        if failed := of_type("turn.failed"):
-            return _error(failed[-1].get("error"))
-        items = [event["item"] for event in of_type("item.completed") if isinstance(event.get("item"), dict)]
-        return answer(item.get("text") for item in items if item.get("type") == "agent_message")
-    if any("sessionID" in event for event in events):
-        if events[-1].get("type") == "error":
-            return _error(events[-1].get("error"))
-        return answer(e["part"].get("text") for e in of_type("text") if isinstance(e.get("part"), dict))
-    if len(events) == 1 and isinstance(events[0].get("response"), str):
-        return _error(events[0]["error"]) if events[0].get("error") else answer([events[0]["response"]])
-    return None
+
+def _from_messages(messages: list[str], context: OutputContext) -> BotOutput:
+    """The review is the last message that is one, or that names a file. A sign-off does not hide it."""
+    for place in reversed(range(len(messages))):
+        text, later = messages[place], messages[place + 1 :]
+        output = _read(text, split_json(text), context)
+        if output.kind == "free_text" and not _NAMED_FILE.search(text):
+            continue
+        if output.kind != "free_text" and all(len(each) <= _SIGN_OFF_CHARACTERS for each in later):
+            return output
+        return BotOutput("free_text", free_text="\n\n".join([output.free_text or text, *later]))
+    longest = messages.index(max(messages, key=len))
+    return BotOutput("free_text", free_text="\n\n".join(messages[longest:]))
 
 
 def _error(said: Any) -> BotOutput:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import msgspec
@@ -11,6 +11,7 @@ from harness.core.change import Side
 from harness.core.diff import Section, lines
 from harness.quality.findings import BotFinding
 from harness.quality.labels import Labels
+from harness.quality.words import WordWeights
 
 Place = tuple[str, Side, int]
 
@@ -22,6 +23,7 @@ class Case:
     text: str
     sections: list[Section]
     labels: Labels
+    weights: WordWeights = field(default_factory=WordWeights, compare=False)  # by its whole set's labels
 
     @property
     def by_bug(self) -> bool:

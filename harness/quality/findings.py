@@ -6,22 +6,10 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct, structs
 
 from harness.core.change import Side
+from harness.quality.severity import SeverityLevel, level_of
 from harness.quality.words import Words, words_of
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/|\.\./|~/")
-_SEVERITY_RANKS = {
-    word: rank
-    for rank, words in enumerate(
-        [
-            "p0 blocker critical",
-            "p1 high major important error",
-            "p2 medium warning",
-            "p3 p4 low minor nit info",
-        ]
-    )
-    for word in words.split()
-}
-_UNRATED = 2.5  # a finding with no severity is listed after the medium ones, and before the low
 
 
 class BotFinding(Struct, frozen=True, kw_only=True, gc=False):
@@ -31,6 +19,7 @@ class BotFinding(Struct, frozen=True, kw_only=True, gc=False):
     last_line: int | None = None  # None: it names one line
     side: Side = "new"
     severity: str = ""  # in the bot's own word
+    roles: tuple[str, ...] = ()  # of the reviewers that made it, in lower case
     words: Words = frozenset()  # filled in by `prepared`
 
     @property
@@ -38,23 +27,27 @@ class BotFinding(Struct, frozen=True, kw_only=True, gc=False):
         return f"{self.file}:{self.line}" if self.file and self.line else self.file or ""
 
     @property
-    def severity_rank(self) -> float:
-        """The most severe has the lowest."""
-        return _SEVERITY_RANKS.get(self.severity.lower().rstrip("."), _UNRATED)
+    def level(self) -> SeverityLevel | None:
+        return level_of(self.severity)
 
-
-def is_severity(word: str) -> bool:
-    return word.lower() in _SEVERITY_RANKS
+    @property
+    def is_serious(self) -> bool:
+        return self.level in ("critical", "high")
 
 
 def prepared(findings: Iterable[BotFinding], paths: Collection[str] = ()) -> list[BotFinding]:
     """Ready to be matched: with their words, and with their files named as the change names them."""
     return [
         structs.replace(
-            finding, words=words_of(finding.text), file=finding.file and resolve(finding.file, paths)
+            finding, words=_own_words(finding), file=finding.file and resolve(finding.file, paths)
         )
         for finding in findings
     ]
+
+
+def _own_words(finding: BotFinding) -> Words:
+    words = words_of(finding.text)
+    return words if finding.line is None else words - {str(finding.line), str(finding.last_line)}
 
 
 def resolve(file: str, paths: Collection[str]) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,6 +14,7 @@ from harness.core import limits
 from harness.core.errors import HarnessError, suggestion
 from harness.quality.cases import Case, integrity_problems
 from harness.quality.labels import Labels
+from harness.quality.words import WordWeights
 from harness.support.bundled import SCENARIOS
 from harness.support.files import read_text
 
@@ -62,7 +64,9 @@ def read_set(folder: Path, only: Sequence[str] = ()) -> GoldenSet:
     version = (
         read_text(folder / "VERSION", limits.CONFIG_BYTES).strip() if (folder / "VERSION").is_file() else None
     )
-    return GoldenSet(folder, version, [case for case in cases if not only or case.id in only])
+    weights = WordWeights((label.words for label in case.labels_as_findings) for case in cases)
+    chosen = [replace(case, weights=weights) for case in cases if not only or case.id in only]
+    return GoldenSet(folder, version, chosen)
 
 
 def sign(golden: GoldenSet, person: str) -> None:

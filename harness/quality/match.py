@@ -58,7 +58,9 @@ def candidates(case: Case, found: Sequence[BotFinding], tolerance: int | None) -
     """
     labels, matches = case.labels.findings, []
     lines = lines_within(tolerance)
-    for finding, overlaps in zip(found, word_overlaps(found, case.labels_as_findings), strict=True):
+    for finding, overlaps in zip(
+        found, word_overlaps(found, case.labels_as_findings, case.weights), strict=True
+    ):
         place = _place(finding)
         by_words = tolerance is None and (place is None or place in case.places)
         matched = [

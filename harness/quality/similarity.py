@@ -1,32 +1,39 @@
 """Whether two findings are the same one, by their words and their places. No model is asked.
 
-The measure is the cosine of the two sets of words. A word that several findings of either review hold is
-the change's topic, and tells little about which finding is which, so it weighs less. That is what keeps a
-wordy bot from matching everything: the more it writes about one function, the less that name counts.
-`python -m benchmarks matching` tests the threshold on data that it was not tuned to.
+The measure is the cosine of the two sets of words, each with its weight in the run. A word that several
+findings of either review hold is the change's topic, and tells little about which finding is which, so it
+weighs less. That is what keeps a wordy bot from matching everything: the more it writes about one function,
+the less that name counts. `python -m benchmarks matching` tests the threshold on data that it was not tuned
+to.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 from math import sqrt
 
+from msgspec import structs
+
 from harness.quality.findings import BotFinding, same_file
-from harness.quality.words import WHOLE
+from harness.quality.severity import rank_of
+from harness.quality.words import WordWeights
 
 THRESHOLD = 0.25
-_WHOLE_IDENTIFIER = 0.5  # its parts count as well
-_SAME_PLACE = 0.12
-_NEAR_LINES, _NEAR_LINES_ALONE, _FAR = 3, 1, 10**9  # with no words to agree, a place must be closer
-_NEAR_COPY = 0.5
+_SAME_PLACE = 0.12  # added to the overlap of two findings that are near each other
+_NEAR_LINES = 3
+_NEAR_LINES_ALONE = 1  # with no words to agree, a place must be closer
+_FAR = 10**9
+_NEAR_COPY = 0.5  # of all the weight of two findings' words, the share that they have in common
 
 Pairs = dict[int, int]  # from a finding's index in one review to its twin's in the other
 
 
-def word_overlaps(ones: Sequence[BotFinding], others: Sequence[BotFinding]) -> list[list[float]]:
+def word_overlaps(
+    ones: Sequence[BotFinding], others: Sequence[BotFinding], in_run: WordWeights
+) -> list[list[float]]:
     """From 0 to 1, with a row for each of `ones`."""
     here, there = (Counter([w for finding in review for w in finding.words]) for review in (ones, others))
     weights = {
-        word: (_WHOLE_IDENTIFIER if word[0] == WHOLE else 1) / sqrt(here.get(word, 1) * there.get(word, 1))
+        word: in_run[word] / sqrt(here.get(word, 1) * there.get(word, 1))
         for word in here.keys() | there.keys()
     }
     weight = weights.__getitem__
@@ -41,12 +48,17 @@ def word_overlaps(ones: Sequence[BotFinding], others: Sequence[BotFinding]) -> l
     ]
 
 
-def pair_up(ones: Sequence[BotFinding], others: Sequence[BotFinding], threshold: float = THRESHOLD) -> Pairs:
+def pair_up(
+    ones: Sequence[BotFinding],
+    others: Sequence[BotFinding],
+    weights: WordWeights,
+    threshold: float = THRESHOLD,
+) -> Pairs:
     """One to one, the most alike first."""
     if not ones or not others:
         return {}
     candidates = []
-    for row, (one, overlaps) in enumerate(zip(ones, word_overlaps(ones, others), strict=True)):
+    for row, (one, overlaps) in enumerate(zip(ones, word_overlaps(ones, others, weights), strict=True)):
         for column, (other, overlap) in enumerate(zip(others, overlaps, strict=True)):
             if not (one.words and other.words):
                 gap = _lines_apart(one, other) if one.file or other.file else _FAR * (one.text != other.text)
@@ -65,20 +77,34 @@ def pair_up(ones: Sequence[BotFinding], others: Sequence[BotFinding], threshold:
     return pairs
 
 
-def without_copies(review: Sequence[BotFinding]) -> list[BotFinding]:
+def without_copies(review: Sequence[BotFinding], weights: WordWeights) -> list[BotFinding]:
     """A bot's agents often report one thing in nearly the same words. The first of them stands for all."""
     kept: list[BotFinding] = []
     for finding in review:
-        if not any(_is_copy(finding, earlier) for earlier in kept):
+        for place, earlier in enumerate(kept):
+            if _is_copy(finding, earlier, weights):
+                kept[place] = merged(earlier, finding)
+                break
+        else:
             kept.append(finding)
     return kept
 
 
-def _is_copy(one: BotFinding, other: BotFinding) -> bool:
+def merged(first: BotFinding, copy: BotFinding) -> BotFinding:
+    """With the roles of both, and the graver severity."""
+    graver = min(first, copy, key=lambda finding: (finding.level is None, rank_of(finding.level)))
+    roles = tuple(dict.fromkeys(first.roles + copy.roles))
+    return structs.replace(first, severity=graver.severity, roles=roles)
+
+
+def _is_copy(one: BotFinding, other: BotFinding, weights: WordWeights) -> bool:
+    """The same words at another place are another instance of the defect."""
+    if (one.file or other.file) and _lines_apart(one, other) > _NEAR_LINES:
+        return False
     if not (one.words and other.words):
-        return (one.place, one.side, one.text) == (other.place, other.side, other.text)
-    shared = len(one.words & other.words)
-    return shared >= _NEAR_COPY * (len(one.words) + len(other.words) - shared)
+        return (one.place, one.text) == (other.place, other.text)
+    shared = sum(map(weights.__getitem__, one.words & other.words))
+    return round(shared / sum(map(weights.__getitem__, one.words | other.words)), 9) >= _NEAR_COPY
 
 
 def _lines_apart(one: BotFinding, other: BotFinding) -> int:

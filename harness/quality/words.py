@@ -1,4 +1,4 @@
-"""The words that say what a finding is about, without those that any finding of that bot would have."""
+"""The words of a finding, and how much each says about which finding it is."""
 
 import re
 from collections import Counter
@@ -13,52 +13,53 @@ Words = frozenset[str]
 WHOLE = "#"  # in front of an identifier that is also counted by its parts
 
 _CHARACTERS = 4_000  # a finding makes its point well within these
-_TEMPLATE_SHARE, _TEMPLATE_FINDINGS = 0.6, 10
-
-_GRAMMAR = """
-    a all also an and any are as at be because been being both but by can could did do does e each eg else etc
-    even for from g had has have how i ie if in instead into is it its may might must no not of on only or our
-    s should since so such t than that the their then there these they this those to via was we were what when
-    where which while who why will with without would you your
+_WHOLE_IDENTIFIER = 0.5  # the weight of one, since its parts count as well
+# A bot that says the very same thing on every change must still match itself.
+_LEAST_WEIGHT = 0.05
+_TEMPLATE_SHARE = 0.6  # of a bot's different findings
+_TEMPLATE_FINDINGS = 10  # the fewest that can show a template
+# A run of one or two changes cannot show which words are common, so these are taken to be.
+_ALWAYS_COMMON = """
+    a an and are as at be but by can for from has have if in is it no not of on or so that the this to when
+    which will with critical high medium low major minor nit
 """
-_IN_ANY_REVIEW = """
-    allow allowing allows behavior behaviour cause caused causes causing code consider currently ensure
-    function issue issues lead leading leads likely make makes making method new now possible potential
-    potentially rather result resulting results risk still use used uses using
-"""
-_SEVERITIES = "blocker critical high important low major medium minor nit nitpick severity p0 p1 p2 p3 p4"
-_IGNORED = frozenset(f"{_GRAMMAR} {_IN_ANY_REVIEW} {_SEVERITIES}".split())
-
-_HEADINGS = (
-    r"bug|category|confidence|correctness|description|details?|error|evidence|example|explanation"
-    r"|failure scenario|file|finding|(?:how to |suggested |proposed )?fix|impact|info|issue|location|logic"
-    r"|maintainability|note|performance|priority|problem|recommendation|refactor suggestion|security|style"
-    r"|suggestion|summary|syntax|warning|why(?: (?:it|this) matters)?"
-)
-# These words are left out only where they stand alone as a heading or a tag.
-_HEADING = re.compile(
-    rf"(?:^|[\[(*_.|\u2014])[^\w\n]{{0,8}}(?:(?:possible|potential) )?(?:{_HEADINGS}) ?(?=[:\])*|]|_\B|$)",
-    re.IGNORECASE | re.MULTILINE,
-)
 _LINE_NUMBERS = re.compile(r"\b(?:[Ll]ines? ?|L)\d+(?: ?[-\u2013] ?L?\d+)?\b")
 _SUFFIXES = "c|cc|cpp|cs|css|go|h|hpp|html|java|js|jsx|kt|md|php|py|rb|rs|scala|sh|sql|swift|ts|tsx|vue|ya?ml"
 _PATH = re.compile(
     rf"://|\w[/\\][\w.-]{{1,80}}\.[A-Za-z]\w{{0,9}}(?![\w(])|\.\w+:\d|\w\.(?:{_SUFFIXES})(?![\w(])"
 )
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts that put no space between words
-_TOKEN = re.compile(rf"[{_UNSPACED}]+|[^\s{_UNSPACED}]+")
-_UNSPACED_RUN = re.compile(rf"[{_UNSPACED}]{{2,}}")
+# Thai, Japanese and Chinese put no space between words, and Korean joins its endings to them.
+_BY_PAIRS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+_TOKEN = re.compile(rf"[{_BY_PAIRS}]+|[^\s{_BY_PAIRS}]+")
+_RUN_OF_PAIRS = re.compile(rf"[{_BY_PAIRS}]{{2,}}")
 _PART = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
 
 def words_of(text: str) -> Words:
-    """Stemmed, with identifiers both split and whole, and with no path, line number, tag or heading."""
-    text = _LINE_NUMBERS.sub(" ", _HEADING.sub(" ", normalize("NFKC", text[:_CHARACTERS])))
+    """Stemmed, with identifiers both split and whole, and with no path or line number."""
+    text = _LINE_NUMBERS.sub(" ", normalize("NFKC", text[:_CHARACTERS]))
     return frozenset().union(*map(_token_words, text.split() if text.isascii() else _TOKEN.findall(text)))
 
 
+class WordWeights(dict[str, float]):
+    """A word that the run's other changes hold too says little: it is the language's, or the bot's habit."""
+
+    def __init__(self, changes: Iterable[Iterable[Words]] = ()) -> None:
+        """Each change comes as the words of all its findings, by whichever bot."""
+        held = [words for findings in changes if (words := frozenset().union(*findings))]
+        self._holders = Counter(word for words in held for word in words)
+        self._others = max(len(held) - 1, 1)
+        self.update(dict.fromkeys(words_of(_ALWAYS_COMMON), _LEAST_WEIGHT))
+
+    def __missing__(self, word: str) -> float:
+        share = max(self._holders[word] - 1, 0) / self._others
+        weight = self[word] = max(1 - share, _LEAST_WEIGHT) * (_WHOLE_IDENTIFIER if word[0] == WHOLE else 1)
+        return weight
+
+
 def template_words(findings: Iterable[Words]) -> Words:
-    """What one bot puts in most of its findings, whatever they are about: its own headings and footer."""
+    """What one bot puts in most of its findings. A long footer would outweigh a short finding at any
+    weight."""
     distinct = set(findings) - {frozenset()}
     if len(distinct) < _TEMPLATE_FINDINGS:
         return frozenset()
@@ -70,13 +71,13 @@ def template_words(findings: Iterable[Words]) -> Words:
 def _token_words(token: str) -> tuple[str, ...]:
     if _PATH.search(token):
         return ()
-    if _UNSPACED_RUN.fullmatch(token):
+    if _RUN_OF_PAIRS.fullmatch(token):
         return tuple(token[at : at + 2] for at in range(len(token) - 1))
     stem = Stemmer.Stemmer("english", 0).stemWord  # one for each use, since threads cannot share one
-    words = []
+    words: list[str] = []
     for name in re.findall(r"\w+", token):
-        if name.lower() not in _IGNORED:
-            parts = [part.lower() for part in _PART.findall(name)]
-            words += [stem(part) for part in parts if part not in _IGNORED]
-            words += [WHOLE + "".join(parts)] if len(parts) > 1 else []
+        parts = [part.lower() for part in _PART.findall(name)]
+        words += map(stem, parts)
+        if len(parts) > 1:
+            words.append(WHOLE + "".join(parts))
     return tuple(words)

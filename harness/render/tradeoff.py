@@ -11,7 +11,7 @@ _LETTER, _LINE, _OVERHANG = 8.6, 19, 25  # pixels
 _HIGHEST = 2.0  # a wider bound is cut off, so that it does not flatten the rest
 
 
-class Contender(NamedTuple):
+class TradeoffPoint(NamedTuple):
     name: str
     cost: float
     share: float
@@ -32,7 +32,7 @@ class _Box(NamedTuple):
         return max(across, 0) * max(down, 0)
 
 
-def tradeoff(title: str, choices: Sequence[Contender], margin: float) -> str:
+def tradeoff(title: str, choices: Sequence[TradeoffPoint], margin: float) -> str:
     chart = new_chart("XY", title, 360, [])
     costs = round_ticks(0, max(choice.cost for choice in choices) * 1.1)
     highest = max(max(choice.share, min(choice.high or 0, _HIGHEST)) for choice in choices) * 1.05

@@ -65,9 +65,16 @@ def test_a_scenario_costs_what_it_did(cli, release, name):
     assert cli("run", "--scenario", f"scenarios/{name}", *flags, "--json").json["today"] == printed["today"]
 
 
-def test_a_comparison_is_scored_as_it_was(cli):
+def test_a_comparison_has_the_findings_and_costs_that_it_had(cli):
     printed = stored("compare", "0.3.0")["compare"]
-    assert differences(printed, cli("compare", "--resume", "compare", "--json").json) == []
+    of_the_old_rule = "kept_high", "changes_needed", "clean_in_prose", "unreadable", "finds_different_things"
+    for variant in printed["variants"]:
+        for key in of_the_old_rule:
+            del variant[key]
+    now = cli("compare", "--resume", "compare", "--json").json
+    for data in (printed, now):
+        data["variants"][1]["missed"].sort(key=lambda finding: finding["case"])
+    assert differences(printed, now) == []
 
 
 @needs_ctok

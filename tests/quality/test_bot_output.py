@@ -4,15 +4,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.quality.bot_output import read_output
+from harness.quality.bot_output import OutputContext, read_output
 from harness.quality.findings import prepared
 
 PATHS = {"app/cache.py", "app/api/index.ts", "web/index.ts", "app/(shop)/[id]/my page.tsx", "Makefile"}
 ONE = {"file": "app/cache.py", "line": 12, "issue": "The key has no tenant."}
 
 
+def read(text, paths=PATHS, **more):
+    return read_output(text, OutputContext(paths.__contains__, **more))
+
+
 def places(text, paths=PATHS):
-    output = read_output(text, paths)
+    output = read(text, paths)
     assert output.kind == "findings", output
     return [finding.place for finding in prepared(output.findings, paths)]
 
@@ -24,18 +28,17 @@ def places(text, paths=PATHS):
         ("claude-code.json-schema.json", "IndexError"),
         ("codex.exec-review.jsonl", "IndexError"),
         ("codex.review.txt", "IndexError"),
-        ("gemini.json", "may be empty"),
         ("pr-agent.json-output.json", "IndexError"),
     ],
 )
 def test_what_real_bots_printed(shared, name, words):
     text, path = (shared / "findings/outputs" / name).read_text(), "src/itsdangerous/signer.py"
     assert places(text, {path}) == [f"{path}:42"]
-    assert words in read_output(text, {path}).findings[0].text
+    assert words in read(text, {path}).findings[0].text
 
 
 def test_a_real_bot_that_ran_out_of_budget_failed(shared):
-    output = read_output((shared / "findings/outputs/claude-code.budget-stop.json").read_text(), PATHS)
+    output = read((shared / "findings/outputs/claude-code.budget-stop.json").read_text())
     assert (output.kind, output.why) == ("error", "it reported an error: Reached maximum budget ($0.05)")
 
 
@@ -83,87 +86,120 @@ def test_a_real_bot_that_ran_out_of_budget_failed(shared):
         },
     ],
 )
-@pytest.mark.parametrize("form", ["{}", "Reviewing...\n{}\nDone.", "Here it is:\n```json\n{}\n```"])
+@pytest.mark.parametrize("form", ["{}", "Reviewing...\n{}", "Here it is:\n```json\n{}\n```"])
 def test_json_under_the_usual_names(value, form):
     text = form.format(json.dumps(value, indent=1))
     assert places(text) == ["app/cache.py:12"]
-    assert "tenant" in read_output(text, PATHS).findings[0].text
+    assert "tenant" in read(text).findings[0].text
 
 
 BOTH = ["app/cache.py:12", "web/index.ts:40"]
+OTHER = {"file": "web/index.ts", "line": 40, "issue": "It goes stale."}
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        pytest.param({"issues": [ONE], "suggestions": [OTHER]}, BOTH, id="second-list"),
+        pytest.param([ONE | {"suggestions": [OTHER], "related": [OTHER]}], BOTH[:1], id="its-own-lists"),
+        pytest.param({"findings": [ONE], "passed": [OTHER], "skills": [OTHER]}, BOTH[:1], id="other-lists"),
+        pytest.param([ONE, OTHER | {"suppressions": [{"kind": "inSource"}]}], BOTH[:1], id="suppressed"),
+        pytest.param([ONE, OTHER | {"suppressions": [{"status": "rejected"}]}], BOTH, id="not-suppressed"),
+        pytest.param([ONE, OTHER | {"status": "pass"}], BOTH[:1], id="passed"),
+        pytest.param(
+            {"findings": [ONE], "files": [{"path": "web/index.ts", "summary": "Adds a key."}]},
+            BOTH[:1],
+            id="summary-of-a-file",
+        ),
+        pytest.param([ONE | {"file": "lib/elsewhere.py"}], ["lib/elsewhere.py:12"], id="outside-the-diff"),
+    ],
+)
+def test_every_list_of_findings_is_read_and_no_other(value, expected):
+    assert places(json.dumps(value)) == expected
+
+
+def test_a_key_gives_its_list_a_severity_and_an_object_gives_it_a_role():
+    value = [{"reviewer": "Security", "critical": [ONE], "nits": [OTHER]}]
+    found = read(json.dumps(value)).findings
+    assert [(each.level, each.roles) for each in found] == [
+        ("critical", ("security",)),
+        ("low", ("security",)),
+    ]
+
+
+@pytest.mark.parametrize(("said", "serious"), [("No", []), ("SQL injection in the search.", [True])])
+def test_pr_agents_security_concerns_are_a_serious_finding(said, serious):
+    review = {"review": {"key_issues_to_review": [], "security_concerns": said}}
+    output = read(json.dumps(review))
+    assert (output.kind, [each.is_serious for each in output.findings]) == ("findings", serious)
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (json.dumps(ONE) + "\n" + json.dumps(ONE | {"file": "web/index.ts", "line": 40}), BOTH),
+        (json.dumps(ONE) + "\n" + json.dumps(OTHER), BOTH),
         ("app/cache.py:12 — important — No tenant\nweb/index.ts:40 — nit — Stale", BOTH),
-        ("[P1] app/cache.py:12 No tenant\n\x1b[31mweb/index.ts\x1b[0m:40 Stale", BOTH),
-        (
-            "- [P1] No tenant — /w/app/cache.py:12-13\n  As web/index.ts:9 shows.\n- Stale, web/index.ts:40",
-            BOTH,
-        ),
-        ("1. **No tenant**\n   In `cache.py` line 12, ...\n2. **Stale**\n   - Where: web/index.ts#L40", BOTH),
-        ("- High\n  - app/cache.py:12 No tenant\n  - web/index.ts:40 Stale", BOTH),
-        (
-            "## Bugs\n### No tenant\n**File:** `app/cache.py:12`\n\nIt leaks.\n### Stale\nweb/index.ts:40",
-            BOTH,
-        ),
-        (
-            "### No tenant\n- File: app/cache.py\n- Line: 12\n### Stale\n- File: web/index.ts\n- Line: 40",
-            BOTH,
-        ),
-        ("### app/cache.py\n- Line 12: no tenant\n### web/index.ts\nL40: stale", BOTH),
-        ("| place | issue |\n|---|---|\n| app/cache.py:12 | No tenant |\n| web/index.ts:40 | Stale |", BOTH),
+        ("1. `app/cache.py:12-13` No tenant\n\n2. \x1b[31mweb/index.ts\x1b[0m:40:7: Stale", BOTH),
         ("```\napp/cache.py:12: No tenant\nweb/index.ts:40: Stale\n```", BOTH),
-        ('- app/cache.py:12 No tenant in\n```json\n{"key": ...\nweb/index.ts:3\n```', BOTH[:1]),
-        ('- app/cache.py:12 It returns\n```json\n["a", "b"]\n```', BOTH[:1]),
-        ("- `Makefile`: the target is not phony", ["Makefile"]),
-        ("Slow, in app/(shop)/[id]/my page.tsx:7.", ["app/(shop)/[id]/my page.tsx:7"]),
+        ("- app/(shop)/[id]/my page.tsx:7 Slow.", ["app/(shop)/[id]/my page.tsx:7"]),
         ("[]", []),
         ('```json\n{"findings": []}\n```', []),
     ],
 )
-def test_text_as_bots_lay_it_out(text, expected):
+def test_text_in_an_exact_form(text, expected):
     assert places(text) == expected
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "### [P1] No tenant\n**File:** `app/cache.py:12`\n\nIt leaks.\n### Stale\nweb/index.ts:40",
-        "**1. [P1] No tenant** (`app/cache.py:12`)\n\nIt leaks.\n\n**2. Stale** - web/index.ts:40",
-    ],
-)
-def test_a_finding_has_its_title_its_body_and_its_severity(text):
-    first, second = read_output(text, PATHS).findings
-    assert ("No tenant" in first.text, "It leaks" in first.text, "Stale" in first.text) == (True, True, False)
-    assert (first.severity, second.severity) == ("P1", "")
+def test_a_listed_finding_has_its_severity_and_role():
+    first, second = read(
+        "app/cache.py:12 [security] [P0] No tenant\nweb/index.ts:40 Error handling: none"
+    ).findings
+    assert (first.level, first.roles, first.text) == ("critical", ("security",), "No tenant")
+    assert (second.level, second.text) == (None, "Error handling: none")
 
 
 @pytest.mark.parametrize(
     ("text", "kind"),
     [
-        ("The change to app/cache.py adds a key, and looks right.", "prose"),
-        ("app/cache.py adds a key, and looks right.", "prose"),
-        ("## Files reviewed\n- app/cache.py\n\nNo issues.", "prose"),
-        ("index.ts:3 is ambiguous, and lib/other.py:3 and vendor/app/cache.py:3 are outside.", "prose"),
-        ("(none)", "prose"),
-        ('{"verdict": "approve"}', "prose"),
+        ("The change to app/cache.py adds a key, and looks right.", "free_text"),
+        ("Checked and fine:\n- app/cache.py:12 has a tenant", "free_text"),
+        ("app/cache.py:12 No tenant\nand it leaks too", "free_text"),
+        ("### No tenant\n**File:** `app/cache.py:12`", "free_text"),
+        ("| place | issue |\n|---|---|\n| app/cache.py:12 | No tenant |", "free_text"),
+        ("/usr/lib/python3/json.py:12: DeprecationWarning: soon", "free_text"),
+        (json.dumps([ONE]) + "\nAlso, web/index.ts goes stale.", "free_text"),
+        ('{"verdict": "approve"}', "free_text"),
+        ('{"findings": [], "summary": "But see app/cache.py:12."}', "free_text"),
+        ('[{"wo": "app/cache.py", "was": "x"}]', "free_text"),
         (" \n", "unreadable"),
         ('[{"file": "app/cache.py:12", "issue": "cut of', "unreadable"),
-        ('Here:\n```json\n{"findings": [\n{"file": "app/cache.py", "issue": "x"},\n{"fi', "unreadable"),
-        ('[{"wo": "app/cache.py", "was": "x"}]', "unreadable"),
         pytest.param('[{"a":' * 100_000, "unreadable", id="deep"),
-        pytest.param("app/cache.py:1 x\n" * 1001, "unreadable", id="many"),
+        pytest.param("app/cache.py:1 leaks\n" * 1001, "unreadable", id="many"),
         ('{"type": "result", "subtype": "success", "result": ""}', "unreadable"),
         ('{"type": "result", "subtype": "success", "result": "API Error: 400 no"}', "error"),
         ('{"type": "thread.started"}\n{"type": "turn.failed", "error": {"message": "no"}}', "error"),
         ('{"error": {"message": "quota"}}', "error"),
     ],
 )
-def test_clean_and_failed_reviews_are_told_apart(text, kind):
-    assert read_output(text, PATHS)[:2] == (kind, ())
+def test_what_is_in_doubt_is_no_clean_review(text, kind):
+    assert read(text)[:2] == (kind, ())
+
+
+def test_a_sign_off_does_not_hide_the_review_before_it():
+    def message(text):
+        return json.dumps({"type": "item.completed", "item": {"type": "agent_message", "text": text}})
+
+    events = ['{"type": "thread.started"}', message(json.dumps([ONE])), message("Done, thanks.")]
+    assert places("\n".join([*events, '{"type": "turn.completed"}'])) == BOTH[:1]
+
+
+def test_only_the_real_reviews_in_json_are_read_by_rule(shared):
+    labels = json.loads((shared / "review-texts/labels.json").read_text())
+    for review in labels:
+        text = (shared / "review-texts" / review["name"]).read_text()
+        output = read_output(text, OutputContext(lambda _: True))
+        expected = ("findings", len(review["findings"])) if ".json" in review["name"] else ("free_text", 0)
+        assert (output.kind, len(output.findings)) == expected, review["name"]
 
 
 KEYS = st.sampled_from(["findings", "file", "line", "issue", "type", "result", "item", "part", "sessionID"])
@@ -176,5 +212,5 @@ PIECES = ["- ", "  ", "### ", "\n", "```", "app/cache.py", ":12", "Line 3", "**"
 
 @given(VALUES.map(json.dumps) | st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
 def test_any_output_is_read_or_explained(text):
-    output = read_output(text, PATHS)
+    output = read(text)
     assert bool(output.why) == (output.kind in ("unreadable", "error"))

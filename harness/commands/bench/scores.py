@@ -26,6 +26,9 @@ from harness.summary.notes import price_notes
 from harness.summary.today import TodayCost, today_cost
 from harness.wire.answer import read_review
 
+_NO_FINDING = "A case with no row counts as reviewed with no finding, at an unknown cost."
+_NOT_REVIEWED = "A case with no row was not reviewed, since the file has rows for its clean cases."
+
 
 class Entrant(Struct, frozen=True):
     """One mode on one model, or one mode of another bot."""
@@ -140,16 +143,19 @@ def _result(
 
 
 def score_file(golden: GoldenSet, modes: dict[str | None, SavedReviews], tolerance: int | None) -> Bench:
-    entrants = []
-    for mode, by_case in (modes or {None: {}}).items():
-        reviews = [(case, by_case.get(case.id, SavedReview())) for case in golden.cases]
-        results = [
-            _result(case, review.findings, tolerance, None, cost=review.cost, verdict=review.verdict)
-            for case, review in reviews
-        ]
+    entrants, notes = [], ["All labels count as visible."]
+    for mode, saved in (modes or {None: SavedReviews()}).items():
+        lacking = None if saved.lists_clean_cases else SavedReview()
+        results = [_saved_result(case, saved.get(case.id, lacking), tolerance) for case in golden.cases]
         entrants.append(Entrant(mode or "findings", None, results))
-    note = (
-        "A case with no row counts as reviewed with no finding, at an unknown cost. All labels count as"
-        " visible."
-    )
-    return Bench("recorded", golden, tolerance, entrants, notes=[note])
+        if any(case.id not in saved for case in golden.cases):
+            notes.append(_NO_FINDING if lacking else _NOT_REVIEWED)
+    return Bench("recorded", golden, tolerance, entrants, notes=list(dict.fromkeys(notes)))
+
+
+def _saved_result(case: Case, review: SavedReview | None, tolerance: int | None) -> CaseResult:
+    if review is None:
+        return CaseResult(case, None, None, attempted=False)
+    if review.error:
+        return _result(case, [], tolerance, None, cost=review.cost, failures=[review.error])
+    return _result(case, review.findings, tolerance, None, cost=review.cost, verdict=review.verdict)

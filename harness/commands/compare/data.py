@@ -5,19 +5,18 @@ from typing import Any
 from harness.commands.compare.matches import Located
 from harness.commands.compare.result import Compared
 from harness.commands.compare.scores import VariantScore
-from harness.commands.compare.words import floor_of
+from harness.core.money import sum_if_known
 from harness.render.words import opening
 
 _AS_THEY_ARE = (
     *("name", "per_review", "saving", "per_month", "findings_per_change", "failures", "models"),
-    *("kept", "kept_low", "kept_high", "verdict", "changes_needed"),
-    *("changes", "saving_share", "surely_saves", "clean_in_prose", "unreadable", "stopped", "wordy"),
-    *("finds_different_things", "why_failed", "fell_back_from"),
+    *("kept", "kept_low", "kept_high", "verdict", "stopped", "changes_needed", "passing_loss"),
+    *("changes", "saving_share", "surely_saves", "wordy", "why_failed", "fell_back_from"),
 )
 
 
 def compare_data(result: Compared, decision: str) -> dict[str, Any]:
-    rehearsal = {"floor": floor_of(result.rehearsed, result.planned), "commands": result.rehearsed}
+    plan = result.plan
     return {
         **opening(result.basis),
         "coverage": result.coverage,
@@ -25,6 +24,7 @@ def compare_data(result: Compared, decision: str) -> dict[str, Any]:
         "source": result.source,
         "changes": result.changes,
         "planned": result.planned,
+        "left_out": result.left_out,
         "spent": result.spent,
         "unknown_calls": result.unknown_calls,
         "currency": "USD",
@@ -35,15 +35,25 @@ def compare_data(result: Compared, decision: str) -> dict[str, Any]:
         "recommended": result.recommended,
         "decision": decision,
         "halted": result.halted,
+        "refused": result.refused,
+        "reader": result.reader,
         "made_up": result.made_up,
         "variants": [_variant(variant) for variant in result.variants],
-        "rehearsal": rehearsal if result.rehearsed else None,
-        "notes": [*result.substitutions, *result.warnings, *result.notes],
+        "plan": plan and {"changes": plan.changes, "cost": plan.cost, "chance": plan.chance},
+        "rehearsal": _rehearsal(result) if result.rehearsed else None,
+        "next_steps": [each._asdict() for each in result.suggestions],
+        "notes": [*result.caveats, *result.warnings, *result.notes],
     }
+
+
+def _rehearsal(result: Compared) -> dict[str, Any]:
+    one_change = sum_if_known([command.floor for command in result.rehearsed])
+    return {"floor": one_change and one_change * result.planned, "commands": result.rehearsed}
 
 
 def _variant(variant: VariantScore) -> dict[str, Any]:
     return {name: getattr(variant, name) for name in _AS_THEY_ARE} | {
+        "groups": [group._asdict() for group in variant.groups],
         "asked": [{**asked._asdict(), "calls": calls} for asked, calls in variant.asked.items()],
         "missed": list(map(_finding, variant.missed)),
         "new": list(map(_finding, variant.new)),
@@ -52,11 +62,11 @@ def _variant(variant: VariantScore) -> dict[str, Any]:
 
 def _finding(located: Located) -> dict[str, Any]:
     finding = located.finding
-    severity = finding.severity or None
     return {
         "case": located.change,
         "file": finding.file,
         "line": finding.line,
-        "severity": severity,
+        "severity": finding.severity or None,
+        "roles": finding.roles,
         "issue": finding.text,
     }

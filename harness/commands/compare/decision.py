@@ -1,16 +1,18 @@
 """The first lines of the report: what to do, and why."""
 
-from collections.abc import Sequence
-from decimal import Decimal
 from math import ceil, floor
 
 from harness.commands.compare.result import Compared
-from harness.commands.compare.scores import WORDY, VariantScore
+from harness.commands.compare.rule import SERIOUS_TO_TELL, GroupScore
+from harness.commands.compare.scores import VariantScore
+from harness.commands.compare.standings import WORDY
+from harness.commands.compare.words import about, asked_text, named
 from harness.core.money import ZERO, dollars
 from harness.render.words import percent
 from harness.support.text import plural
 
-_FEW_CHANGES = 20
+_VERDICTS = ("keeps", "undecided", "differs", "loses")  # the most promising first
+_OTHER_CALLS = 0.05  # of today's, before a count of calls is worth saying
 
 
 def lower_bound(share: float | None) -> str:
@@ -26,97 +28,187 @@ def margin(result: Compared) -> str:
     return f"{100 - 100 * result.max_loss:.4g}%"
 
 
-def about(amount: Decimal) -> str:
-    return dollars(amount, places=0 if abs(amount) >= 10 else None)
+def group_name(group: GroupScore) -> str:
+    names = {"role": f"findings of the role {group.name}", "large": "findings in large changes"}
+    return names.get(group.kind, f"{group.kind} findings")
 
 
-def decision(result: Compared) -> str:
-    today, *others = result.variants
-    if not result.changes:
-        return "No change was reviewed by every variant, so there is no verdict."
-    if chosen := next((each for each in others if each.name == result.recommended), None):
-        return f"Switch to {chosen.name}: it {_saves(chosen)}. It {_finds(chosen, result, 'at least')}."
-    if today.unreadable or all(each.unreadable for each in others):
-        name = today.name if today.unreadable else others[0].name
-        return f"There is no verdict: no finding could be read in what {name} wrote."
-    closest = min((each for each in others if each.verdict), key=_promise)
-    if result.recommended is None and closest.verdict == "keeps" and not closest.wordy:
-        return (
-            f"{closest.name} {_finds(closest, result, 'at least')}. The cost of a review is unknown, so"
-            " none is recommended."
-        )
-    for_now = " for now" if closest.verdict == "undecided" or closest.finds_different_things else ""
-    return f"Stay with {today.name}{for_now}. {_why_not(closest, result)}"
+def count_of(matches: float) -> str:
+    """A mean over today's two runs may end in a half."""
+    return f"{matches:,.1f}".removesuffix(".0")
 
 
-def other_findings(variants: Sequence[VariantScore]) -> list[str]:
-    """A cheaper variant that may be as good, though a second run of today's bot cannot show it."""
-    today = variants[0].name
-    return [
-        f"{each.name} makes as many findings as {today}, but it finds different things: {len(each.new):,}"
-        f" of its findings are in neither of {today}'s two runs. An equally good model often does that."
-        for each in variants
-        if each.finds_different_things
-    ]
+def featured(result: Compared) -> VariantScore | None:
+    """The recommended variant, or else the one that the reader would most like to switch to."""
+    judged = [each for each in result.variants[1:] if each.verdict]
+    recommended = next((each for each in judged if each.name == result.recommended), None)
+    return recommended or min(judged, key=_promise, default=None)
 
 
 def _promise(variant: VariantScore) -> tuple[bool, bool, int, float]:
-    """The variant that the reader would most like to switch to sorts first."""
     costs_more = variant.saving is not None and variant.saving <= 0
-    rank = ("keeps", "undecided", "loses").index(variant.verdict or "loses")
-    return costs_more, variant.verdict == "loses", rank, -(variant.kept or 0)
+    return costs_more, variant.stopped, _VERDICTS.index(variant.verdict), -(variant.kept or 0)
 
 
-def _saves(variant: VariantScore, verb: str = "saves") -> str:
+def decision(result: Compared) -> str:
+    variant, today = featured(result), result.variants[0].name
+    if variant is None:
+        return "No change was reviewed by both today's bot and a variant, so there is no verdict."
+    if result.withheld:
+        return f"Nothing is recommended, since {result.withheld}."
+    keeps = f"keeps at least {lower_bound(variant.kept_low)} of what {today} catches"
+    if variant.name == result.recommended:
+        return f"Switch to {variant.name}: it saves {_saving(variant)}. It {keeps}."
+    if result.recommended is None and variant.verdict == "keeps" and not variant.wordy:
+        return f"{variant.name} {keeps}. The cost of a review is unknown, so none is recommended."
+    for_now = " for now" if variant.verdict in ("undecided", "differs") else ""
+    return f"Stay with {today}{for_now}. {_why_not(variant, result)}"
+
+
+def supporting_lines(result: Compared) -> list[str]:
+    """About the featured variant."""
+    variant = featured(result)
+    if variant is None or variant.kept is None or result.withheld:
+        return []
+    lines = [
+        _what_it_changes(variant, result.variants[0]),
+        _serious(variant, result),
+        _roles(variant, result),
+    ]
+    if variant.verdict in ("undecided", "differs"):
+        lines.append(_trade(variant, result))
+    return [line for line in lines if line]
+
+
+def _saving(variant: VariantScore) -> str:
     month = f", about {about(variant.per_month)} a month" if variant.per_month else ""
-    return f"{verb} {dollars(variant.saving)} a review ({percent(variant.saving_share)}){month}"
-
-
-def _finds(variant: VariantScore, result: Compared, bound: str) -> str:
-    today, share = result.variants[0].name, percent(variant.kept)
-    if result.reference == "rerun":
-        said = f"catches {share} as much as a second run of {today} does"
-    else:
-        said = f"finds {share} as many of {result.reference_description} as {today} does"
-    low, high = lower_bound(variant.kept_low), upper_bound(variant.kept_high)
-    ends = {"at least": f", and at least {low}", "at most": f", and at most {high}"}
-    return said + (ends.get(bound, f", but that could be anywhere from {low} to {high}") if low else "")
-
-
-def _what_would_decide(variant: VariantScore, changes: int) -> str:
-    if variant.changes_needed:
-        return f"About {variant.changes_needed:,} changes in all should decide it."
-    if changes < _FEW_CHANGES:
-        return f"{changes:,} changes are too few to tell."
-    return "It is so near that line that more changes may not decide it."
+    return f"{dollars(variant.saving)} a review ({percent(variant.saving_share)}){month}"
 
 
 def _why_not(variant: VariantScore, result: Compared) -> str:
-    name, today, needed = variant.name, result.variants[0].name, margin(result)
-    saves = (variant.saving or ZERO) > 0
-    subject = f"{name} {_saves(variant, 'would save')}. It" if saves else name
     if variant.kept is None:
-        against = (
-            "its two runs share no finding"
-            if result.reference == "rerun"
-            else f"it found none of {result.reference_description}"
-        )
-        return f"On {plural(result.changes, 'change')} {against}, so there is nothing to hold a variant to."
-    if variant.verdict == "loses":
-        return f"{subject} {_finds(variant, result, 'at most')}, where {needed} is needed."
+        return _nothing_to_hold_to(variant, result)
+    if variant.verdict == "keeps":
+        return _keeps_but(variant, result)
+    subject = (
+        f"{variant.name} would save {_saving(variant)}. But it"
+        if (variant.saving or ZERO) > 0
+        else variant.name
+    )
     if variant.kept_low is None:
-        return f"{subject} {_finds(variant, result, 'both')}, but one change decides nothing."
-    if variant.verdict == "undecided":
-        more = _what_would_decide(variant, result.changes)
-        return f"{subject} {_finds(variant, result, 'both')}. It must be sure of {needed}. {more}"
+        return f"{subject} has reviewed one change, which decides nothing."
+    return f"{subject} {_shortfall(variant, result)}{_outlook(variant)}"
+
+
+def _nothing_to_hold_to(variant: VariantScore, result: Compared) -> str:
+    against = "its two runs share no finding"
+    if result.reference != "rerun":
+        against = f"it matches none of {result.reference_description}"
+    return f"On {plural(variant.changes, 'change')} {against}, so there is nothing to hold a variant to."
+
+
+def _keeps_but(variant: VariantScore, result: Compared) -> str:
     if variant.wordy:
         return (
-            f"{name} keeps enough, but it makes {variant.findings_per_change:.1f} findings a change, over"
-            f" {WORDY:g} times as many as {today}. So many match by chance, and they tire their readers."
+            f"{variant.name} keeps enough, but it makes {variant.findings_per_change:.1f} findings a change,"
+            f" over {WORDY:g} times as many as {result.variants[0].name}. So many match by chance, and they"
+            " tire their readers."
         )
-    if saves:
+    if (variant.saving or ZERO) > 0:
         return (
-            f"{name} keeps enough, but its saving of {dollars(variant.saving)} a review is too small to be"
-            " sure of."
+            f"{variant.name} keeps enough, but its saving of {dollars(variant.saving)} a review is too small"
+            " to be sure of."
         )
-    return f"{name} keeps enough, but it costs no less."
+    return f"{variant.name} keeps enough, but it costs no less."
+
+
+def _shortfall(variant: VariantScore, result: Compared) -> str:
+    today, needed = result.variants[0].name, margin(result)
+    low, high = lower_bound(variant.kept_low), upper_bound(variant.kept_high)
+    is_short_in_all = (variant.kept_high or 0) < 1 - result.max_loss
+    is_enough_in_all = (variant.kept_low or 0) >= 1 - result.max_loss
+    weak = [group for group in variant.groups if group.is_lost or (is_enough_in_all and not group.holds)]
+    if is_short_in_all:
+        return f"keeps at most {high} of what {today} catches, where {needed} is needed."
+    if weak:
+        group = weak[0]
+        return (
+            f"catches {count_of(group.variant)} {group_name(group)}, where {today} catches"
+            f" {count_of(group.today)}."
+        )
+    if is_enough_in_all:
+        return (
+            f"has met too few serious findings to pass before the run's end, though it keeps at least {low}"
+            " in all."
+        )
+    return f"keeps anywhere from {low} to {high} of what {today} catches, and must be sure of {needed}."
+
+
+def _outlook(variant: VariantScore) -> str:
+    if variant.verdict == "differs":
+        return (
+            " It makes about as many findings, but other ones, and today's own runs cannot say which are"
+            " better."
+        )
+    if variant.verdict == "loses":
+        return ""
+    if variant.stopped:
+        return " More changes are unlikely to pass it, though it is not proven to lose."
+    return (
+        f" About {variant.changes_needed:,} changes in all should decide it."
+        if variant.changes_needed
+        else ""
+    )
+
+
+def _what_it_changes(variant: VariantScore, today: VariantScore) -> str:
+    """As far as its requests show."""
+    if not (variant.asked and today.asked):
+        return ""
+    differences = []
+    if variant.asked.keys() != today.asked.keys():
+        differences.append(
+            f"asks for {asked_text(variant.asked)}, where {today.name} asks for {asked_text(today.asked)}"
+        )
+    own, todays = (sum(each.asked.values()) / each.changes for each in (variant, today))
+    if abs(own - todays) > _OTHER_CALLS * todays:
+        differences.append(f"makes {count_of(own)} calls a review in place of {count_of(todays)}")
+    if not differences:
+        return f"{variant.name} makes as many calls as {today.name}, to the same models at the same effort."
+    return f"{variant.name} {', and '.join(differences)}."
+
+
+def _serious(variant: VariantScore, result: Compared) -> str:
+    group, today = variant.group("serious"), result.variants[0].name
+    if group is None:
+        return "No finding is rated critical or high, so the loss of serious findings was not tested."
+    own, todays = count_of(group.variant), count_of(group.today)
+    if result.reference == "given":
+        said = f"Of the reference's serious findings, it made {own} and {today} made {todays}."
+    elif group.variant > group.today:
+        said = f"It repeated {own} serious findings, where {today} repeats {todays} of its own."
+    else:
+        said = f"It repeated {own} of the {todays} serious findings that {today} repeats."
+    return f"{said} That is too few to tell." if group.today < SERIOUS_TO_TELL else said
+
+
+def _roles(variant: VariantScore, result: Compared) -> str:
+    if result.may_lose:
+        return (
+            f"It was allowed to lose the role {named(result.may_lose)}, whose findings still count in the"
+            " total."
+        )
+    return "" if variant.group("role") else "No finding names a role, so the loss of one role was not tested."
+
+
+def _trade(variant: VariantScore, result: Compared) -> str:
+    said = (
+        f"It missed {plural(len(variant.missed), 'finding')} of {result.variants[0].name}'s, and made"
+        f" {len(variant.new):,} of its own."
+    )
+    if variant.passing_loss is None:
+        return said
+    return (
+        f"{said} It would pass if a loss of {percent(variant.passing_loss)} were acceptable (--max-loss"
+        f" {variant.passing_loss})."
+    )

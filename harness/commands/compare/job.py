@@ -2,22 +2,23 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
 from math import isfinite
 from pathlib import Path
 
 from msgspec import structs
 
-from harness.commands.compare.bounds import DEFAULT_MAX_LOSS, allowed_error
-from harness.commands.compare.inputs import Entered, Inputs, read_inputs
+from harness.commands.compare.inputs import Inputs, read_inputs
 from harness.commands.compare.result import Compared
-from harness.commands.compare.scores import Standard, score
+from harness.commands.compare.saved_result import saved_result
+from harness.commands.compare.tasks import Rehearse, ResumeRun, ScoreFiles, ScoreRun, StartRun, choose_task
 from harness.commands.compare.variants import Parameters
-from harness.commands.compare.words import scores_notes, scores_warnings
 from harness.core.errors import HarnessError
-from harness.live.gate import Live
+from harness.live.gate import Live, typed_amount
 from harness.support.bundled import SCENARIOS
 from harness.support.progress import Progress, quiet
-from harness.support.text import one_or_many, plural
+from harness.support.text import one_or_many
 
 _SAMPLE = SCENARIOS / "made-up-findings"
 _SAMPLE_CHANGES_PER_MONTH = 200
@@ -33,7 +34,13 @@ def compare(
     last: int | None = None,
     changes: str | Path | None = None,
     reference: str | Path | None = None,
+    bot: str | None = None,
+    bot_files: Sequence[str] = (),
+    reader: str | None = None,
     max_loss: float | None = None,
+    may_lose: Sequence[str] = (),
+    cost_per_review: Decimal | str | None = None,
+    planned_cap: Decimal | str | None = None,
     resume: str | Path | None = None,
     provider: str | None = None,
     prices: str | Path | None = None,
@@ -46,14 +53,11 @@ def compare(
     """Run a bot's variants on past changes, or read their saved findings, and say what each would lose.
 
     Each of `variants` is a shell command or a .jsonl file, and the first is today's. `parameters` are those
-    of -L, such as `{"effort": ["high", "low"]}`. Without approval, commands are only rehearsed.
+    of -L, such as `{"effort": ["high", "low"]}`. Without approval, commands are only rehearsed, and the plan
+    is made for `planned_cap`.
     """
     _check_numbers(last, max_loss, changes_per_month)
     arguments = [os.fspath(each) for each in ([variants] if isinstance(variants, str | Path) else variants)]
-    if made_up := arguments == ["sample"]:
-        arguments = [str(_SAMPLE / f"{name}.jsonl.gz") for name in ("high", "medium", "low")]
-        reference = reference or _SAMPLE / "labels.jsonl.gz"
-        changes_per_month = changes_per_month or _SAMPLE_CHANGES_PER_MONTH
     inputs = Inputs(
         arguments=arguments,
         parameters=parameters or {},
@@ -62,27 +66,58 @@ def compare(
         last=last,
         changes=changes,
         reference=None if reference is None else os.fspath(reference),
-        max_loss=DEFAULT_MAX_LOSS if max_loss is None else max_loss,
+        bot=bot,
+        bot_files=one_or_many(bot_files),
+        reader=reader,
+        max_loss=max_loss,
+        may_lose=[role.strip().lower() for roles in one_or_many(may_lose) for role in roles.split(",")],
         changes_per_month=changes_per_month,
+        cost_per_review=_amount("--cost-per-review", cost_per_review),
+        planned_cap=_amount("--approve-cost", planned_cap),
         prices=prices,
         resume=resume,
         out=Path(out),
     )
-    entered = None if resume is not None else read_inputs(inputs)
-    if entered and not entered.lineup.commands:
-        result = _from_files(inputs, entered)
-    else:
-        from harness.commands.compare.commands_job import with_commands
-        from harness.relay.upstream import Routing
+    if arguments == ["sample"]:
+        return _sample(inputs)
+    task = choose_task(inputs, approved=live.approve_transmission)
+    if isinstance(task, ScoreFiles):
+        return saved_result(inputs, task.bots, task.workload)
 
-        result = with_commands(
-            inputs, entered, live, Routing(provider, price_as, one_or_many(allow_hosts)), progress
-        )
-    if made_up:
-        result = structs.replace(
-            result, made_up=True, basis="simulated", reference_description="the known defects"
-        )
-    return structs.replace(result, gated=max_loss is not None)
+    # These load the relay, which saved findings do not need.
+    from harness.commands.compare.approved_run import ApprovedRun
+    from harness.commands.compare.preparation import prepare, rehearsal_result
+    from harness.commands.compare.run_result import run_result
+    from harness.relay.upstream import Routing, Upstream
+
+    routing = Routing(provider, price_as, one_or_many(allow_hosts))
+    match task:
+        case Rehearse(run):
+            return rehearsal_result(run, prepare(run, Upstream(run.book, live, routing), live, progress))
+        case StartRun(run):
+            return ApprovedRun(run, Upstream(run.book, live, routing), live, progress).result()
+        case ResumeRun(run, folder):
+            return ApprovedRun(run, Upstream(run.book, live, routing), live, progress).result(folder)
+        case ScoreRun():
+            return run_result(task)
+
+
+def _sample(inputs: Inputs) -> Compared:
+    inputs = structs.replace(
+        inputs,
+        arguments=[str(_SAMPLE / f"{name}.jsonl.gz") for name in ("high", "medium", "low")],
+        reference=str(_SAMPLE / "rerun.jsonl.gz"),
+        changes_per_month=inputs.changes_per_month or _SAMPLE_CHANGES_PER_MONTH,
+    )
+    bots, workload = read_inputs(inputs)
+    assert bots.given
+    rerun = bots.given._replace(kind="rerun", description=f"a second run of {bots.names[0]}")
+    result = saved_result(inputs, replace(bots, given=rerun), workload)
+    return structs.replace(result, made_up=True, basis="simulated")
+
+
+def _amount(flag: str, typed: Decimal | str | None) -> Decimal | None:
+    return None if typed is None else typed_amount(flag, typed)
 
 
 def _check_numbers(last: int | None, max_loss: float | None, changes_per_month: float | None) -> None:
@@ -94,47 +129,3 @@ def _check_numbers(last: int | None, max_loss: float | None, changes_per_month: 
         )
     if changes_per_month is not None and not (isfinite(changes_per_month) and 0 < changes_per_month <= 1e9):
         raise HarnessError("--changes-per-month must be above 0 and at most 1,000,000,000.")
-
-
-def _from_files(inputs: Inputs, entered: Entered) -> Compared:
-    lineup, workload = entered
-    assert lineup.given
-    if inputs.changes:
-        raise HarnessError(
-            "--changes lists changes to run commands on. Saved findings name their own, so drop it."
-        )
-    reviewers = [structs.replace(lineup.saved[each], name=lineup.name(each)) for each in lineup.variants]
-    cases = list(dict.fromkeys(case for reviewer in reviewers for case in reviewer.reviews))
-    cases = cases[-inputs.last :] if inputs.last else cases
-    monthly = inputs.changes_per_month or (workload.changes(None, None)[1] if workload else None)
-    error = allowed_error(len(reviewers) - 1)
-    scores = score(reviewers, lineup.given, cases, Standard(inputs.max_loss, error, error, monthly))
-    if not scores.changes:
-        firsts = (
-            f"{each.name} has {next(iter(each.reviews))!r}" for each in (*reviewers, lineup.given.reviewer)
-        )
-        raise HarnessError(
-            f"No case is in every file: {', '.join(firsts)}. Name each change alike, and give a change with"
-            " no finding a row with only its `case`."
-        )
-    notes = scores_notes(scores)
-    if left_out := len(cases) - len(scores.changes):
-        notes.append(
-            f"Left out {plural(left_out, 'case')} that some file has no row for. For a review with no"
-            " finding, write a row with only its `case`."
-        )
-    return Compared(
-        basis="recorded",
-        coverage="incomplete" if any(each.per_review is None for each in scores.variants) else "complete",
-        source=workload.name if workload else None,
-        variants=scores.variants,
-        changes=len(scores.changes),
-        planned=len(cases),
-        reference="given",
-        reference_description=lineup.given.description,
-        max_loss=inputs.max_loss,
-        recommended=scores.recommended,
-        changes_per_month=monthly,
-        warnings=scores_warnings(scores),
-        notes=notes,
-    )

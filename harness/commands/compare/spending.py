@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from harness.core.money import ZERO
-from harness.ledger.comparison import ComparisonLedger, RelayedCall
+from harness.ledger.comparison import READER, ComparisonLedger, RelayedCall
 from harness.ledger.convert import restored_call
 from harness.relay.cold_cache import billed
 
@@ -29,6 +29,10 @@ def spending(ledger: ComparisonLedger, calls: Iterable[RelayedCall] | None = Non
         unknown += paid is None
         assumed += call.assumed_unbilled
     return Spending(spent if priced or not seen else None, unknown, assumed)
+
+
+def reader_spending(ledger: ComparisonLedger) -> Spending:
+    return spending(ledger, [each for each in ledger.calls.values() if each.began.reviewer == READER])
 
 
 def unpriced_warning(ledger: ComparisonLedger) -> str | None:

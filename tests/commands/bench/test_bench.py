@@ -57,7 +57,7 @@ def test_the_public_labels_score_1_nothing_scores_0_and_repeats_add_nothing(cli,
     modes = (
         [row | {"mode": "once"} for row in rows]
         + [row | {"mode": "twice"} for row in rows * 2]
-        + [{"case": "d4j-time-1", "mode": "none"}]
+        + [{"case": path.parent.name, "mode": "none"} for path in (shared / "reviews").glob("*/labels.json")]
     )
     once, twice, none = cli(
         "bench", shared / "reviews", "--findings", jsonl("found.jsonl", modes), "--json"

@@ -74,7 +74,8 @@ def test_a_run_from_the_bill_to_the_page_and_the_audit(cli, server, approved, sc
     longer = ran.json
     assert (longer["changes_per_month"], "only 3 changes" in ran.err) == (100, True)
     assert (longer["changes"], len(server.billed), Decimal(longer["spent"])) == (3, 9, server.bill)
-    assert ledger_rows(folder)[-1]["unplanned_look"] == 1
+    looks = [row["looks"]["1"] for row in ledger_rows(folder) if row["record"] == "close"]
+    assert looks == [{"changes": 2, "error": 0.01}, {"changes": 3, "error": 0}]
     assert "other commands" in cli("compare", bot(BIG), bot(BIG), "--resume", folder).err
 
 
@@ -170,9 +171,9 @@ def test_a_bot_that_crashes_hangs_or_floods_fails_and_leaves_nothing(cli, server
 def test_a_providers_error_is_retried_once_and_a_rejection_is_a_failure(cli, server, approved):
     """The bot reports every error as a clean review. One change at a time, today's goes first."""
     server.faults = [None, None, "529", None, None, "500", "500", None, "echo-key"]
-    ran = cli("compare", *both_models(), *golden(4), *approved(), "--concurrency", 1)
+    ran = cli("compare", *both_models(), *golden(10), *approved(), "--concurrency", 1)
     endings = [row["ending"] for row in reviews(ran.json["run_dir"])]
-    assert endings == [
+    assert endings[:9] == [
         *["findings"] * 2,
         "provider",
         *["findings"] * 2,
@@ -180,7 +181,8 @@ def test_a_providers_error_is_retried_once_and_a_rejection_is_a_failure(cli, ser
         "findings",
         "failed",
     ]
-    assert (ran.json["changes"], [each["failures"] for each in ran.json["variants"]]) == (3, [0, 1])
+    assert (ran.json["changes"], [each["failures"] for each in ran.json["variants"]]) == (9, [0, 1])
+    assert ran.json["left_out"] == {"the provider's errors spoilt a review twice": 1}
     assert Decimal(ran.json["spent"]) == server.bill
     assert server.key not in ran.out + ran.err + Path(ran.json["run_dir"], "ledger.jsonl").read_text()
 
@@ -189,9 +191,9 @@ def test_a_providers_error_is_retried_once_and_a_rejection_is_a_failure(cli, ser
     ("commands", "faults", "calls", "cause"),
     [
         ([bot(BIG), f"{bot(SMALL)} >/dev/null"], (), 2, "cannot be read: it wrote nothing"),
-        ([f"{bot(BIG)}; exit 1", bot(SMALL)], (), 6, "Every review by today failed"),
+        ([f"{bot(BIG)} >/dev/null; exit 1", bot(SMALL)], (), 1, "review failed (it exited with status 1)"),
         ([bot(BIG), bot(SMALL)], ["quota"], 1, "No call can get through"),
-        ([bot(BIG), bot(SMALL)], ["529"] * 99, 6, "errors spoilt 3 changes in a row"),
+        ([bot(BIG), bot(SMALL)], ["529"] * 99, 2, "errors spoilt a review twice"),
     ],
 )
 def test_a_run_that_starts_badly_stops(cli, server, approved, commands, faults, calls, cause):
@@ -218,7 +220,7 @@ def test_the_cap_holds_with_eight_at_once_and_across_a_resume(cli, server, appro
 
 
 def test_the_cap_stops_a_bot_that_loops_for_ever(cli, server, approved, monkeypatch):
-    monkeypatch.setattr("harness.commands.compare.referee._AFTER_CAP_SECONDS", 0.05)
+    monkeypatch.setattr("harness.commands.compare.paid_review._AFTER_CAP_SECONDS", 0.05)
     monkeypatch.setattr("harness.commands.compare.rehearsal._MOST_REQUESTS", 3)
     ran = cli("compare", *both_models(bot("{model}", "loop")), *golden(2), *approved("0.08"))
     assert (ran.code, ran.json["changes"]) == (3, 0)
@@ -258,36 +260,26 @@ def lines_of(folder):
     return [line for line in (folder / "ledger.jsonl").read_text().splitlines() if line.endswith("}")]
 
 
-def test_a_variant_that_is_sure_to_lose_is_stopped(cli, server, approved, monkeypatch):
-    monkeypatch.setattr("harness.commands.compare.bounds._STOP_CHANGES", 7)
+def test_the_run_ends_when_its_only_variant_is_stopped(cli, server, approved):
     server.script = lambda call: json.dumps([LEAK, RACE] if call.model == BIG else [])
-    ran = cli("compare", *both_models(), *golden(8), *approved(), "--concurrency", 1, "--max-loss", 0.15)
-    today, small = ran.json["variants"]
-    assert (ran.code, ran.json["changes"], small["verdict"], small["stopped"]) == (2, 8, "loses", True)
-    assert (today["changes"], small["changes"], len(server.billed)) == (8, 7, 15)
-    assert "should cost about" in ran.err
-
-
-def test_only_prose_gets_no_verdict(cli, server, approved):
-    server.script = lambda call: json.dumps([LEAK]) if call.model == BIG else "There is a leak somewhere."
-    small = cli("compare", *both_models(), *golden(1), *approved()).json["variants"][1]
-    assert (small["verdict"], small["unreadable"], small["clean_in_prose"], small["failures"]) == (
-        None,
-        True,
-        1,
-        0,
-    )
+    flags = "compare", *both_models(), *golden(14), *approved(), "--concurrency", 1, "--max-loss", 0.15
+    ran = cli(*flags)
+    small = ran.json["variants"][1]
+    assert (ran.code, ran.json["halted"], small["verdict"], small["stopped"]) == (2, None, "loses", True)
+    assert (ran.json["changes"], len(server.billed)) == (10, 20)
+    assert "After 5 changes: the run should cost about" in ran.err
+    assert (cli(*flags, "--resume", ran.json["run_dir"]).code, len(server.billed)) == (2, 20)
 
 
 def test_a_file_stands_beside_commands_and_a_third_bot_can_be_added_later(cli, server, approved):
     history(3)
-    commits = git("rev-list", "-2", "HEAD").decode().split()
+    commits = git("rev-list", "-2", "HEAD").decode().split()  # so it found nothing in the third
     saved = jsonl("other.jsonl", [{"case": sha, "cost": 0.001, **RACE} for sha in commits])
     flags = "compare", bot(BIG), saved, "--repo", "repo", *approved()
     first = cli(*flags).json
-    assert (first["changes"], first["variants"][1]["kept"], len(server.billed)) == (2, 0.5, 4)
+    assert (first["changes"], first["variants"][1]["kept"], len(server.billed)) == (3, 2 / 6, 6)
     third = cli(*flags, "--resume", first["run_dir"], "--reference", bot(SMALL)).json
-    assert (third["reference"], third["variants"][1]["kept"], len(server.billed)) == ("given", 0, 6)
+    assert (third["reference"], third["variants"][1]["kept"], len(server.billed)) == ("given", 0, 9)
 
 
 def test_a_bots_own_log_keeps_no_trace_of_a_rehearsal(cli, monkeypatch):
@@ -336,10 +328,11 @@ def test_a_reply_with_no_cache_counts_is_named_as_the_cause_of_an_unknown_cost(c
 
 
 def test_a_live_runs_bounds_allow_for_its_variants_and_looks(cli, server, approved):
-    """Equal reviews have the least spread, the root of 0.15 * 0.85. Two variants share each look's error."""
-    flags = "compare", *(f"{bot(BIG)} # {number}" for number in range(3)), *golden(4), *approved(), "--last"
-    first = cli(*flags, 3).json
-    extended = cli(*flags, 4, "--resume", first["run_dir"]).json
-    # t is 4.849 for 2% and three changes, and 7.453 for 0.25% and four.
-    highs = [data["variants"][1]["kept_high"] for data in (first, extended)]
-    assert highs == pytest.approx([1 + 4.849 * 0.3571 / 3**0.5, 1 + 7.453 * 0.3571 / 2], abs=0.002)
+    """Equal reviews have the least spread, the root of 0.01 * 0.99. Two variants share an end's error."""
+    commands = (f"{bot(BIG)} # {number}" for number in range(3))
+    flags = "compare", *commands, *golden(5), *approved(), "--max-loss", 0.01, "--last"
+    first = cli(*flags, 4).json
+    extended = cli(*flags, 5, "--resume", first["run_dir"]).json
+    # t is 5.841 for 0.5% and four changes. A later end has only the boundary, where z is 5 and t is 57.
+    lows = [data["variants"][1]["kept_low"] for data in (first, extended)]
+    assert lows == pytest.approx([1 - 5.841 * 0.0995 / 2, 0], abs=0.001)

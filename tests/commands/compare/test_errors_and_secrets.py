@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands.compare.matches import Reference
+from harness.commands.compare.costs import variant_cost
 from harness.commands.compare.reviewers import Reviewer, VariantReview
-from harness.commands.compare.scores import Standard, score
 from tests.commands.compare.conftest import BIG, LEAK, SMALL, bot, both_models, golden, history
 from tests.standins.errors import Response, error
 from tests.support import git
@@ -52,9 +51,8 @@ def test_a_cap_that_a_gateways_charge_passes_is_reported(cli, server, approved):
 @pytest.mark.parametrize(("changes", "has_a_cost"), [(9, False), (10, True)])
 def test_a_review_of_unknown_cost_is_left_out_only_if_that_is_a_tenth_at_most(changes, has_a_cost):
     reviews = {str(n): VariantReview([], Decimal(2) if n else None) for n in range(changes)}
-    today, cheaper = (Reviewer(name, reviews, ran=True) for name in ("today", "cheaper"))
-    scores = score([today, cheaper], Reference("rerun", today, ""), list(reviews), Standard(0.15, 0.04, 0.01))
-    assert scores.variants[1].per_review == (2 if has_a_cost else None)
+    today, cheaper = (Reviewer(name, reviews, runs=True) for name in ("today", "cheaper"))
+    assert variant_cost(cheaper, today, list(reviews)).per_review == (2 if has_a_cost else None)
 
 
 def test_a_gateway_in_the_environment_must_be_named(cli, server, monkeypatch):
@@ -91,6 +89,7 @@ def test_no_secret_that_a_bot_prints_is_saved_or_shown(cli, server, approved, mo
     everything = ran.out + ran.err + written()
     assert [each for each in ("R8YH3KCV", server.key, "harness-") if each in everything] == []
     assert 'It said: "[secret] [secret]"' in ran.err
+    assert not any(each in json.dumps(server.requests[-1].body) for each in ("R8YH3KCV", server.key))
     outputs = sorted(Path(ran.json["run_dir"]).glob("outputs/*/*"))
     assert json.loads(outputs[0].read_text())[0]["issue"] == "It logs [secret]."
     assert "[key]" in [path.read_text() for path in outputs]

@@ -5,16 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.verdicts import MARGIN, SimulatedBot, pass_rates, real_bots
 from harness.api import compare
-from harness.commands.compare.bounds import allowed_error, kept
-from harness.commands.compare.decision import other_findings
-from harness.commands.compare.matches import Reference
-from harness.commands.compare.reviewers import Asked, Reviewer, VariantReview
-from harness.commands.compare.scores import Standard, score
 from harness.commands.compare.variants import expand
-from harness.quality.findings import BotFinding, prepared
-from harness.support.stats import t_quantile
 from tests.commands.compare.conftest import golden
 from tests.support import jsonl
 
@@ -27,52 +19,6 @@ def saved(name, issues=ISSUES, cost=None, changes=40, **more):
     rows = [{"case": n} | ({} if cost is None else {"cost": cost}) for n in range(changes)]
     rows += [{"case": n, "issue": issue, **more} for n in range(changes) for issue in issues]
     return jsonl(f"{name}.jsonl", rows)
-
-
-@pytest.mark.parametrize(
-    ("tail", "freedom", "value"),
-    [(0.025, 1, 12.706), (0.05, 4, 2.132), (0.001, 19, 3.579), (0.005, 120, 2.617)],
-)
-def test_t_agrees_with_the_published_table(tail, freedom, value):
-    assert t_quantile(tail, freedom) == pytest.approx(value, abs=0.0005)
-
-
-def test_the_bounds_worked_by_hand():
-    # Residuals from a ratio of 0.75 are 1, -2, 1.5 and -0.5, so the variance is 2.5; t for 5% and 3 is 2.353.
-    # Their skew is -0.237, which adds 0.239 to t on the low side.
-    low, high = kept([4, 1, 3, 1], [4, 4, 2, 2], 0.15).bounds(0.05)
-    assert (low, high) == pytest.approx((0.75 - 0.683, 0.75 + 0.620), abs=0.001)
-    # With no spread the floor holds: the root of 0.15 * 0.85 / 10, times 1.973.
-    ten = kept([1] * 10, [1] * 10, 0.15)
-    assert (ten.bounds(0.04)[0], ten.verdict(0.04)) == (pytest.approx(0.777, abs=0.001), "undecided")
-    needed = ten.changes_needed(0.04)
-    assert kept([1] * needed, [1] * needed, 0.15).verdict(0.04) == "keeps"
-    assert kept([1] * (needed - 1), [1] * (needed - 1), 0.15).verdict(0.04) == "undecided"
-
-
-def test_a_low_estimate_alone_does_not_lose():
-    # It keeps 75%, but by the bounds above that could be as much as 137%.
-    assert kept([4, 1, 3, 1], [4, 4, 2, 2], 0.15).verdict(0.05) == "undecided"
-
-
-def test_all_the_looks_and_variants_share_five_percent():
-    assert 4 * sum(allowed_error(4, look) for look in range(40)) == pytest.approx(0.05)
-
-
-@pytest.mark.parametrize("temper", ["noisy", "deterministic", "failing"])
-def test_a_variant_at_the_margin_seldom_passes(temper):
-    """A quick version of `python -m benchmarks verdicts`, on the hardest case: whole reviews are lost."""
-    bot = SimulatedBot(temper, keeps=MARGIN, loses="reviews")
-    assert pass_rates(bot, (12, 24, 36), 1, trials=300)[0] <= 0.07
-
-
-def test_an_equal_variant_mostly_passes():
-    assert pass_rates(SimulatedBot(), [60], 1, trials=300)[0] >= 0.68
-
-
-def test_a_real_bot_under_the_margin_seldom_passes(shared):
-    verdicts = real_bots(most=8)["under"]
-    assert len(verdicts) > 100 and verdicts.count("keeps") <= 0.05 * len(verdicts)
 
 
 def test_the_cheapest_variant_that_keeps_and_is_not_wordy_is_recommended(cli):
@@ -105,14 +51,14 @@ def test_the_cheapest_variant_that_keeps_and_is_not_wordy_is_recommended(cli):
         (ISSUES, 30, 0.5, 0, "other", "Switch to other"),
         (ISSUES, 30, 2, 0, "today", "it costs no less"),
         (ISSUES, 30, None, 0, None, "cost of a review is unknown"),
-        (ISSUES, 10, 0.5, 3, "today", "About 20 changes in all"),
+        (ISSUES, 10, 0.5, 3, "today", "About 80 changes in all"),
         (ISSUES, 1, 0.5, 3, "today", "Stay with today for now"),
         (ISSUES[:1], 10, 0.5, 2, "today", "where 85% is needed"),
     ],
 )
 def test_with_a_max_loss_the_verdict_is_the_exit_code(cli, issues, changes, cost, code, recommended, said):
-    saved("labels")
-    flags = "compare", saved("today", cost=1), saved("other", issues, cost, changes), *LABELS
+    saved("labels", changes=changes)
+    flags = "compare", saved("today", cost=1, changes=changes), saved("other", issues, cost, changes), *LABELS
     gated = cli(*flags, "--max-loss", 0.15, "--json")
     assert (gated.code, gated.json["recommended"], gated.json["changes"]) == (code, recommended, changes)
     assert (cli(*flags).code, said in gated.json["decision"]) == (0, True)
@@ -138,22 +84,6 @@ def test_a_footer_on_every_finding_matches_nothing():
 
     files = [with_footer("today.jsonl", 0), with_footer("other.jsonl", 100)]
     assert compare(files, reference=with_footer("labels.jsonl", 0)).variants[1].kept == 0
-
-
-def test_another_model_may_find_different_things():
-    def reviewer(name, issues):
-        review = VariantReview(
-            prepared(BotFinding(text=i) for i in issues), Decimal(1), asked=(Asked(name, None),)
-        )
-        return Reviewer(name, dict.fromkeys("abcdefghijkl", review), ran=True)
-
-    reviewers = [reviewer("a", ISSUES), reviewer("b", ISSUES[:2] + OTHERS[:2]), reviewer("c", ISSUES[:2])]
-    rerun = Reference("rerun", reviewer("a", [*ISSUES[:3], OTHERS[0]]), "")
-    scores = score(reviewers, rerun, list("abcdefghijkl"), Standard(0.1, 0.02, 0.02))
-    # Today's runs share three findings. b has two of the first run's and three of the second's.
-    assert [each.kept for each in scores.variants] == [None, pytest.approx(2.5 / 3), pytest.approx(2 / 3)]
-    (said,) = other_findings(scores.variants)
-    assert said.startswith("b makes as many findings as a, but it finds different things: 12 of")
 
 
 def test_a_golden_sets_labels_are_the_reference(cli):
@@ -214,18 +144,6 @@ def test_the_sample_says_that_it_is_made_up(cli):
     assert "are made up" in Path("runs/compare.html").read_text()
 
 
-def test_what_a_variant_misses_of_the_first_run_is_counted():
-    def reviewer(name, issues):
-        return Reviewer(
-            name, {"1": VariantReview(prepared([BotFinding(text=text) for text in issues]), None)}
-        )
-
-    today, second = reviewer("today", ISSUES), reviewer("second", [*ISSUES[:3], *OTHERS[:2]])
-    cheap = reviewer("cheap", [*ISSUES[:2], *OTHERS[:2]])  # its other two agree only with the second run
-    scores = score([today, cheap], Reference("rerun", second, ""), ["1"], Standard(0.15, 0.04, 0.005))
-    assert scores.variants[1].misses == (2 / 4, 1 / 4)
-
-
 def test_a_listed_finding_has_its_severity_and_place_once(cli):
     text = "3. Error is discarded (High)\n**Location:** a.py:7\nIt is dropped."
     today = saved("today", [text], changes=2, file="a.py", line=7, severity="high")
@@ -233,3 +151,80 @@ def test_a_listed_finding_has_its_severity_and_place_once(cli):
     assert (
         "High: Error is discarded. It is dropped. (a.py:7, change 0)" in Path("runs/compare.md").read_text()
     )
+
+
+def rated(name, skipped=(), cost=1, changes=40):
+    """Each change has one critical finding of the security role, and eleven nits. Wording differs by file."""
+    rows = [{"case": n, "cost": cost} for n in range(changes)]
+    for n in range(changes):
+        for k in set(range(12)) - set(skipped):
+            label = (
+                {"severity": "nit", "role": "style"} if k else {"severity": "critical", "role": "security"}
+            )
+            rows.append({"case": n, "issue": f"alpha{n}x{k} {name}", "file": f"f{k}.py", "line": 1, **label})
+    return jsonl(f"{name}.jsonl", rows)
+
+
+def test_a_variant_that_loses_only_the_critical_findings_loses(cli):
+    files = rated("today"), rated("cheap", skipped=[0], cost=0.5), "--reference", rated("second")
+    ran = cli("compare", *files, "--json")
+    cheap = ran.json["variants"][1]
+    assert (ran.json["recommended"], cheap["verdict"], cheap["kept"]) == ("today", "loses", 11 / 12)
+    groups = [(each["name"], each["variant"], each["today"]) for each in cheap["groups"]]
+    assert groups == [("serious", 0, 40), ("critical", 0, 40), ("style", 440, 440), ("security", 0, 40)]
+    assert "catches 0 serious findings, where today catches 40" in ran.json["decision"]
+    assert "today itself misses 0, and cheap misses 40" in Path("runs/compare.md").read_text()
+
+
+def test_what_was_not_tested_is_said_in_the_first_lines(cli):
+    said = cli(
+        "compare", saved("today", cost=1), saved("cheap", cost=0.5), "--reference", saved("labels")
+    ).said
+    first = said.partition("variant verdict")[0]
+    assert "serious findings was not tested" in first and "one role was not tested" in first
+    assert "The reference is a copy of today" in first
+
+
+def test_a_variants_empty_reviews_count_though_they_have_no_row(cli):
+    half = jsonl(
+        "half.jsonl", [{"case": n, "issue": i, "cost": 0.1} for n in range(0, 40, 2) for i in ISSUES]
+    )
+    data = cli("compare", saved("today", cost=1), half, "--reference", saved("labels"), "--json").json
+    assert (data["changes"], data["variants"][1]["kept"], data["variants"][1]["per_review"]) == (
+        40,
+        0.5,
+        "0.4",
+    )
+    assert any("no row for 20 cases" in note for note in data["notes"])
+
+
+@pytest.mark.parametrize(("changes", "recommended"), [(36, "cheap"), (35, None)])
+def test_with_over_a_tenth_left_out_nothing_is_recommended(cli, changes, recommended):
+    rows = [{"case": n, "issue": issue, "cost": 0.1} for n in range(1, changes) for issue in ISSUES]
+    cheap = jsonl("cheap.jsonl", [{"case": 0, "cost": 0.4}, *rows])  # it marks a case as clean
+    files = saved("today", cost=1), cheap, "--reference", saved("labels"), "--max-loss", 0.25
+    data = cli("compare", *files, "--json").json
+    assert (data["recommended"], data["left_out"]) == (
+        recommended,
+        {"a file has no row for it": 40 - changes},
+    )
+
+
+def test_a_reference_that_is_a_part_of_todays_rows_is_refused(cli):
+    ran = cli("compare", saved("today"), saved("other", OTHERS), "--reference", saved("resolved", ISSUES[:2]))
+    assert (ran.code, "score 100%" in ran.said) == (1, True)
+
+
+def test_a_months_saving_is_the_share_saved_of_the_real_cost(cli):
+    files = saved("today", cost=1), saved("cheap", cost=0.25), "--reference", saved("labels")
+    data = cli("compare", *files, "--changes-per-month", 100, "--cost-per-review", "$2", "--json").json
+    assert data["variants"][1]["per_month"] == "150"
+
+
+def test_the_margin_that_an_undecided_variant_would_pass_at_does_pass_it(cli):
+    flags = "compare", saved("today", cost=1, changes=10), saved("cheap", cost=0.5, changes=10)
+    flags += "--reference", saved("labels", changes=10), "--json"
+    loss = cli(*flags).json["variants"][1]["passing_loss"]
+    # With no spread, the bound is 1 - 1.973 * root(L * (1 - L) / 10), which reaches 1 - L just over 0.28.
+    assert loss == 0.29
+    assert [cli(*flags, "--max-loss", each).code for each in (0.28, 0.29)] == [3, 0]

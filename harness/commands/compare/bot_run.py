@@ -4,22 +4,25 @@ import os
 import re
 import secrets
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import structs
-
+from harness.commands.compare.outputs import REVIEW_FOLDER, without_checkout
 from harness.commands.compare.variants import BotVariant, filled
 from harness.commands.compare.workload import Workload
 from harness.core import limits
 from harness.core.errors import HarnessError
+from harness.known_bots.find import bots_in
+from harness.known_bots.record import KnownBot
 from harness.ledger.comparison import PlannedChange
-from harness.quality.bot_output import BotOutput, read_output
+from harness.quality.bot_output import BotOutput, OutputContext, read_output
 from harness.quality.findings import resolve
 from harness.relay.environment import environment, mask_of
 from harness.relay.exchange import Responder
+from harness.relay.model_request import ModelRequest
 from harness.relay.server import serving
+from harness.relay.setup_advice import needed_hosts
 from harness.relay.supervised import STDERR, STDOUT, run_supervised
 from harness.relay.upstream import Upstream
 from harness.support.secrets import Mask
@@ -43,15 +46,22 @@ class BotRun(NamedTuple):
     output: BotOutput
     last_words: list[str]  # the end of its standard error, which may hold the prompt higher up
     refused_hosts: list[str]
+    known_bots: list[KnownBot]
+    missing_submodules: list[str]
 
     @property
     def fault(self) -> str | None:
-        """Why it is a failed review, as far as the process and its output show."""
+        """Why it is a failed review, as far as the process and the exact forms show."""
         if isinstance(self.ending, str):
             return self.ending
-        if self.ending and self.output.kind != "error":
+        if self.ending and self.output.kind != "error" and not self.output.findings:
             return f"it exited with status {self.ending}"
         return self.output.why or None
+
+    @property
+    def refused(self) -> list[str]:
+        hosts = needed_hosts(self.refused_hosts, self.known_bots)
+        return [*hosts, *(f"the submodule {path}" for path in self.missing_submodules)]
 
 
 def new_secret() -> str:
@@ -67,18 +77,19 @@ def run_review(
     respond: Responder,
     watch: Callable[[], str | None],
     upstream: Upstream,
+    requests: Callable[[], Sequence[ModelRequest]],
 ) -> BotRun:
-    """`watch` gives a reason to end it."""
+    """`watch` gives a reason to end it, and `requests` those that it has sent."""
     usual = tempfile.gettempdir()
     parent = usual if _NEEDS_NO_QUOTES.fullmatch(os.path.realpath(usual)) else "/tmp"
-    with tempfile.TemporaryDirectory(
-        prefix="harness-review-", dir=parent, ignore_cleanup_errors=True
-    ) as name:
+    with tempfile.TemporaryDirectory(prefix=REVIEW_FOLDER, dir=parent, ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
-        checkout, findings = workload.check_out(change, folder), folder / "findings.json"
+        checkout, findings = workload.checkout_folder(folder), folder / "findings.json"
+        made = workload.check_out(change, checkout)
         written = findings if variant.uses("findings") else folder / STDOUT
+        values = _placeholders(variant, change, workload, folder)
         command = filled(
-            variant.text, _placeholders(variant, change, workload, folder) | {"findings": str(findings)}
+            variant.text, values | {"findings": str(findings), "base": made.base, "head": made.head}
         )
 
         def too_much() -> str | None:
@@ -100,8 +111,16 @@ def run_review(
         last_words = _last_words(folder / STDERR, mask)
         if ending and any(map(_NO_SPACE.search, last_words)):
             raise _full(folder)
+        paths = workload.paths(change)
+        context = OutputContext(
+            is_file=lambda name: resolve(name, paths) in paths or os.path.isfile(f"{checkout}/{name}"),
+            lists_all=any(request.lists_all for request in requests()),
+        )
+        text = without_checkout(text)
+        output = read_output(text, context)
+    hosts = list(relay.refused_hosts)
     return BotRun(
-        ending, text, _output(text, change, workload, checkout), last_words, list(relay.refused_hosts)
+        ending, text, output, last_words, hosts, bots_in(variant.text, hosts), made.missing_submodules
     )
 
 
@@ -114,17 +133,7 @@ def _placeholders(
         here = folder / "here"
     if variant.uses("diff"):
         workload.write_diff(change, diff)
-    return {"diff": str(diff), "here": str(here), "base": change.base or "", "head": change.head or ""}
-
-
-def _output(text: str, change: PlannedChange, workload: Workload, checkout: Path) -> BotOutput:
-    """With its files named from the top of the repository."""
-    paths = workload.paths(change)
-    output = read_output(text.replace(f"{checkout}/", ""), paths)
-    findings = (
-        structs.replace(each, file=each.file and resolve(each.file, paths)) for each in output.findings
-    )
-    return output._replace(findings=tuple(findings))
+    return {"diff": str(diff), "here": str(here)}
 
 
 def _read(file: Path, start: int, size: int) -> str:

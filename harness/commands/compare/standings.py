@@ -1,0 +1,73 @@
+"""How each variant stands: its verdict, its cost, and whether it is the one to switch to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.commands.compare.costs import VariantCost, variant_cost
+from harness.commands.compare.reviewers import Reviewer
+from harness.commands.compare.rule import SAVED_ERROR, Judgement, LookAt, Standard, end_error, judge
+from harness.commands.compare.so_far import ReviewsSoFar
+from harness.commands.compare.tally import ChangeTally
+from harness.ledger.comparison import LastLook
+
+WORDY = 1.5  # times today's findings. So many match by chance
+LEFT_OUT_SHARE = 0.1  # with more of the changes left out, nothing is recommended
+
+
+class VariantStanding(NamedTuple):
+    reviewer: Reviewer
+    tallies: Sequence[ChangeTally]
+    look: LookAt
+    judgement: Judgement
+    cost: VariantCost
+    is_wordy: bool
+
+    @property
+    def can_be_recommended(self) -> bool:
+        return self.judgement.verdict == "keeps" and self.cost.surely_saves and not self.is_wordy
+
+
+def standings(so_far: ReviewsSoFar, standard: Standard) -> list[VariantStanding]:
+    """In the order of the variants."""
+    found = []
+    for variant, tallies in zip(so_far.variants, so_far.tallies, strict=True):
+        look = LookAt(
+            len(so_far.variants), _end_error(so_far, variant, len(tallies)), so_far.reference.kind != "given"
+        )
+        cost = variant_cost(variant, so_far.today, [each.change for each in tallies])
+        is_wordy = sum(each.findings for each in tallies) > WORDY * sum(
+            each.todays_findings for each in tallies
+        )
+        found.append(VariantStanding(variant, tallies, look, judge(tallies, standard, look), cost, is_wordy))
+    return found
+
+
+def cheapest_first(variants: Sequence[VariantStanding]) -> list[VariantStanding]:
+    """By the share saved, since they have not all reviewed the same changes."""
+    return sorted(variants, key=lambda each: -(each.cost.saving_share or 0))
+
+
+def too_many_left_out(so_far: ReviewsSoFar) -> bool:
+    return len(so_far.left_out) > LEFT_OUT_SHARE * (len(so_far.left_out) + len(so_far.ready))
+
+
+def last_looks(so_far: ReviewsSoFar, standard: Standard, *, capped: bool) -> dict[str, LastLook]:
+    """For the ledger, as a run ends: by variant, where its changes or the cap have run out."""
+    looks = {}
+    for variant in standings(so_far, standard):
+        earlier, changes = so_far.looks.get(variant.reviewer.id, ()), variant.judgement.changes
+        is_cut_off = capped and not variant.judgement.falls_short
+        is_new = changes > 1 and all(look.changes != changes for look in earlier)
+        if is_new and (is_cut_off or changes == len(so_far.remaining)):
+            looks[variant.reviewer.id] = LastLook(changes=changes, error=end_error(earlier, changes))
+    return looks
+
+
+def _end_error(so_far: ReviewsSoFar, variant: Reviewer, changes: int) -> float | None:
+    """None unless the changes or the cap have run out for it."""
+    if not so_far.commands:
+        return SAVED_ERROR
+    earlier = so_far.looks.get(variant.id, ())
+    if same := [look for look in earlier if look.changes == changes]:
+        return same[0].error
+    return end_error(earlier, changes) if changes == len(so_far.remaining) else None
