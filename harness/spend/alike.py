@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from msgspec import structs
 
-from harness.core.usage import Usage
+from harness.core.usage import NOTHING, Usage
 from harness.logs.call import LoggedCall
 from harness.spend.pricing import Pricer
 from harness.support.times import DAY
@@ -73,7 +73,7 @@ def _by_size(group: list[LoggedCall], pricer: Pricer) -> Iterator[list[LoggedCal
 def as_one(group: Sequence[LoggedCall]) -> LoggedCall:
     """A call that costs what they do together. Its `prompt`, which chooses the rates, is that of one."""
     first = group[0]
-    if len(group) == 1 or first.usage is None:
+    if len(group) == 1 or first.usage is None or first.usage == NOTHING:
         return first
     usages: list[Usage] = list(map(_usage, group))
     sums = {
