@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from math import inf
 from typing import Any, NamedTuple
 
 import msgspec
@@ -69,6 +70,7 @@ class Collected(Struct):
     models: set[tuple[str | None, str | None]] = set()  # each with its provider
     renamed: set[tuple[str | None, str | None, str]] = set()  # and with another name, which was requested
     unidentified: set[tuple[str, bool]] = set()  # formats with calls that have no reply id; True: nor any id
+    earliest: float = inf  # of the calls' times
     review_ends: dict[str | None, float] = {}
     pull_requests: dict[str, str] = {}  # by review, its value of `--field pr`
     fields: set[str] = set()  # of the user's paths, those that some row has
@@ -96,8 +98,11 @@ class Collected(Struct):
         self.pull_requests |= {call.review: call.pr for call in calls if call.pr and call.review}
         ends = self.review_ends
         for call in calls:
-            if (time := call.at or call.near) and time > ends.get(call.review, 0):
-                ends[call.review] = time
+            if time := call.at or call.near:
+                if time > ends.get(call.review, 0):
+                    ends[call.review] = time
+                if time < self.earliest:
+                    self.earliest = time
 
     def add_task(self, agent: str, task: Task) -> None:
         self.tasks[agent] = task.completed_by(self.tasks.get(agent))
@@ -114,6 +119,7 @@ class Collected(Struct):
             review: max(ends[review], other.review_ends[review])
             for review in other.review_ends.keys() & ends.keys()
         }
+        self.earliest = min(self.earliest, other.earliest)
         self.exclusive |= other.exclusive
         self.units |= other.units
         self.models |= other.models

@@ -23,6 +23,7 @@ class Gap(NamedTuple):
     why: str
     calls: int | None = None  # about how many it stands for; None: nothing says
     add: str | None = None  # the file that would close it
+    at: float | None = None  # when its calls were made, where some row tells
 
     @property
     def told(self) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date, datetime
-from math import inf
+from math import inf, isfinite
 from typing import NamedTuple
 
 from harness.core.errors import HarnessError
@@ -17,13 +17,22 @@ class Period(NamedTuple):
 
     start: float = -inf
     end: float = inf
+    # Whether the log goes on outside it.
+    has_earlier_calls: bool = False
+    has_later_calls: bool = False
 
     @property
     def is_bounded(self) -> bool:
-        return self != Period()
+        return isfinite(self.start) or isfinite(self.end)
 
     def may_hold(self, time: float | None) -> bool:
         return time is None or self.start <= time < self.end
+
+
+def period_of_log(since: When | None, until: When | None, earliest: float, latest: float) -> Period:
+    """For a log whose calls run from `earliest` to `latest`."""
+    period = read_period(since, until, latest)
+    return period._replace(has_earlier_calls=earliest < period.start, has_later_calls=latest >= period.end)
 
 
 def read_period(since: When | None, until: When | None, latest: float) -> Period:

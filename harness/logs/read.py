@@ -22,7 +22,7 @@ from harness.logs.files import MEMBERS, find_sources
 from harness.logs.gaps import Gap, Page, PartContents, find_gaps, is_log, lines_before, missing_pages
 from harness.logs.merge import Merger, best_units
 from harness.logs.models import Listings
-from harness.logs.period import Period, When, read_period
+from harness.logs.period import Period, When, period_of_log, read_period
 from harness.logs.pull_requests import PullRequests
 from harness.logs.running import Increments
 from harness.logs.sums import WITH_SUB_AGENTS, Reconciled, Scopes, largest, scopes_of
@@ -180,8 +180,8 @@ class Log:
         merger.merge()
         sums = self._sums()
         recorded = [call for _, run in self.runs for call in run.calls]
-        times = [*collected.review_ends.values(), *(call.time or 0 for call in (*sums, *recorded))]
-        self.period = read_period(since, until, max(times, default=0))
+        times = [*collected.review_ends.values(), *filter(None, (call.time for call in (*sums, *recorded)))]
+        self.period = period_of_log(since, until, min([collected.earliest, *times]), max(times, default=0))
         roots = {child: _root(child, collected.parents) for child in collected.parents}
         scopes = scopes_of(sums, merger.kin, roots)
         many = collected.size > _WORTH_WORKERS * start_cost()
@@ -259,7 +259,9 @@ class Log:
         for agent, told in sorted(collected.sub_agents.items()):
             if agent not in collected.agents_seen and is_absent(told):
                 why = "it starts a sub-agent whose calls are in none of the files"
-                self.gaps.append(Gap(*self.place(told), why, told.calls or _SUB_AGENT_CALLS, told.source))
+                self.gaps.append(
+                    Gap(*self.place(told), why, told.calls or _SUB_AGENT_CALLS, told.source, told.at)
+                )
         self.unlogged = list(filter(is_absent, collected.unlogged.values()))
 
     def _find_pull_requests(self, sums: Sequence[LoggedCall], roots: Mapping[str, str]) -> None:

@@ -211,6 +211,7 @@ class _Adder:
                 line.low += cost
                 if unended:
                     line.unresolved += tokens.calls
+                    line.unresolved_prompt += tokens.prompt
                 else:
                     line.known += cost
                 if has_read:
@@ -229,4 +230,6 @@ def _subtotal(group: Sequence[LoggedCall], cost: Cost, usage: Usage | None) -> S
     line = Subtotal.of(cost, calls)
     if usage and usage.read is not None:
         line.read, line.prompt_with_read = usage.read, usage.prompt or 0
+    if usage and cost.usd is None:
+        line.unresolved_prompt = usage.prompt or 0
     return line

@@ -22,9 +22,10 @@ from harness.logs.read import Log
 from harness.spend.adding import add_stated, add_up
 from harness.spend.change import Comparison
 from harness.spend.notes import bill_notes
-from harness.spend.periods import comparison_of, last_week_of
+from harness.spend.periods import Compared, comparison_of, last_week_of
 from harness.spend.pricing import Pricer
 from harness.spend.producer import ProducerCost
+from harness.spend.review_costs import ReviewCosts
 from harness.spend.rounds import RoundSpend, spend_by_round
 from harness.spend.shortfall import Shortfall
 from harness.spend.subtotals import Reason, ReportedTokens, Subtotal, Unresolved, in_order
@@ -81,6 +82,7 @@ class Audit(Struct, frozen=True, kw_only=True):
     latest: datetime | None = None
     last_week: Subtotal = field(default_factory=Subtotal)
     comparison: Comparison | None = None
+    review_costs: ReviewCosts | None = None  # on each side of that comparison
     min_hit_rate: float | None = None
     assume_no_writes: bool = False
     notes: list[str] = []
@@ -129,7 +131,8 @@ def audit_log(
 ) -> Audit:
     spend = _spend(log, by, assume_no_writes)
     days = sorted(day for day in spend.days if day is not None)
-    comparison, caveats = comparison_of(spend, days, compare_from) if compared else (None, [])
+    reviews = _reviews(spend, log)
+    moved = comparison_of(spend, log, compare_from, names_reviews=bool(reviews)) if compared else Compared()
     by_day = {day_name(day): spend.days[day] for day in (*reversed(days), None) if day in spend.days}
     totals, producer_cost = spend.tally.totals(), spend.stated.total()
     producer_cost.add(spend.charged)
@@ -152,7 +155,7 @@ def audit_log(
         | {"model": _costliest_first(spend.models), "day": by_day},
         agents=_costliest_first(spend.agents) if set(spend.agents) - {None} else {},
         unit=log.unit,
-        reviews=_reviews(spend, log),
+        reviews=reviews,
         rounds=_rounds(spend, log),
         unresolved=sorted(spend.unresolved, key=in_order)[:LISTED],
         reasons=dict(sorted(spend.reasons.items(), key=lambda pair: in_order(pair[1].places[0]))),
@@ -165,10 +168,11 @@ def audit_log(
         period=log.period,
         latest=datetime.fromtimestamp(spend.latest, UTC) if spend.latest else None,
         last_week=last_week_of(spend, days),
-        comparison=comparison,
+        comparison=moved.spend,
+        review_costs=moved.per_review,
         min_hit_rate=min_hit_rate,
         assume_no_writes=assume_no_writes,
-        notes=bill_notes(spend, log, caveats, assume_no_writes=assume_no_writes),
+        notes=bill_notes(spend, log, moved.caveats, assume_no_writes=assume_no_writes),
     )
 
 

@@ -3,7 +3,8 @@
 A period's bill is a product of six factors: calls, prompt tokens a call, output tokens a call, each model's
 share of those tokens, the share of each model's prompt that is fresh, read or written, and the rates. A
 factor's part of the change is its effect averaged over every order of changing them (its Shapley value),
-so the parts add up, and no order is favoured.
+so the parts add up, and no order is favoured. The calls are in turn the reviews times the calls in one,
+and are split between those two in the same way.
 """
 
 from collections import defaultdict
@@ -11,18 +12,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import product
-from math import comb, exp, sqrt
+from math import comb
 from typing import NamedTuple
 
 from msgspec import field
 
 from harness.billing.price import Tariff
-from harness.core.money import ZERO, decimal
+from harness.core.money import ZERO
 from harness.core.usage import TokenSum
 from harness.spend.subtotals import Subtotal
-from harness.support.stats import mean_interval
 
 CAUSES = ("calls", "prompt_size", "output_size", "cache", "model", "rates")
+# Calls of unknown cost, as a share of all, that are too few to account for a change worth reporting.
+NEGLIGIBLE = 0.01
+# The part of a change in spend that a shift in such calls may account for, while its causes are still named.
+_MOST_UNEXPLAINED = 0.25
 _OUTPUT = 4  # its place among the buckets of a TokenSum
 _PLACES = 12
 
@@ -81,71 +85,82 @@ class Mix(TokenSum, kw_only=True):
         return self.write_long / self.written if self.written else 0
 
 
+class Day(NamedTuple):
+    """A UTC day of a log."""
+
+    spend: Subtotal  # of all its calls, priced or not
+    reviews: Sequence[str | None]  # the pull request of each review that began on it
+
+
+class Days(NamedTuple):
+    """A log's days, each under its number since 1970."""
+
+    mixes: Mapping[tuple[int, str], Mix]  # by day and model
+    days: Mapping[int, Day]
+
+
 class DaySpan(NamedTuple):
     days: range  # since 1970
     models: dict[str, Mix]
     whole: Mix
-
-
-class ReviewCosts(NamedTuple):
-    """The mean cost of a review on each side of a change."""
-
-    before: Decimal
-    after: Decimal
-    reviews: tuple[int, int]
-    complete: bool  # False: some costs are unknown, so these are the least that the means can be
-    saved: tuple[float, float] | None  # the 95% interval of the share saved. None: too few reviews
-    reviews_per_month: float | None = None  # None: the log has no whole week
+    spend: Subtotal  # of all its calls, priced or not
+    reviews: list[str | None]  # the pull request of each
 
     @property
-    def saving_per_month(self) -> Decimal | None:
-        pace = self.reviews_per_month
-        return None if pace is None else round((self.before - self.after) * decimal(pace), _PLACES)
+    def unpriced_share(self) -> float:
+        """Of its calls, those of unknown cost that are in no mix."""
+        return min(self.spend.calls - self.whole.calls, self.spend.unresolved) / self.spend.calls
 
     @property
-    def beyond_chance(self) -> bool | None:
-        return self.saved and not self.saved[0] <= 0 <= self.saved[1]
+    def unresolved_share(self) -> float:
+        """Those, and the calls whose output is only a placeholder."""
+        return self.spend.unresolved / self.spend.calls
 
+    @property
+    def calls_per_review(self) -> Fraction:
+        return _ratio(self.whole.calls, len(self.reviews))
 
-def review_costs(before: Sequence[Subtotal], after: Sequence[Subtotal]) -> ReviewCosts | None:
-    """None unless both sides have a review.
-
-    Costs have a long tail, so the first few reviews after a change mostly look cheaper and more alike than
-    they are. The interval is therefore for the ratio of the means, with a relative spread from both sides.
-    """
-    if not before or not after:
-        return None
-    sides, count, saved = (before, after), len(before) + len(after), None
-    old, new = means = [round(sum((line.low for line in side), ZERO) / len(side), _PLACES) for side in sides]
-    if old and new and count > 3:
-        shares = [float(line.low / mean) for side, mean in zip(sides, means, strict=True) for line in side]
-        pooled = mean_interval(shares)
-        of_one = ((pooled.high or 1) - pooled.mean) * sqrt(count * (count - 1) / (count - 2))
-        error, ratio = exp(of_one * sqrt(1 / len(before) + 1 / len(after))), float(new / old)
-        saved = round(1 - ratio * error, 6), round(1 - ratio / error, 6)
-    complete = not any(line.unresolved for side in sides for line in side)
-    return ReviewCosts(old, new, (len(before), len(after)), complete, saved)
+    @property
+    def pull_requests(self) -> int:
+        return len(set(self.reviews) - {None})
 
 
 class Comparison(NamedTuple):
     before: DaySpan
     after: DaySpan  # as many days
-    causes: dict[str, Decimal]
-    began: int | None  # the day on which the main cause set in
+    causes: dict[str, Decimal] | None  # None: calls of unknown cost could account for the change
+    of_calls: dict[str, Decimal] | None = None  # that cause in its two parts, where the log names reviews
+    began: int | None = None  # the day on which the main cause set in
     day: int | None = None  # of the change that the user asked about
-    per_review: ReviewCosts | None = None
 
     @property
     def has_same_weekdays(self) -> bool:
         return (self.after.days.start - self.before.days.start) % 7 == 0
 
     @property
+    def is_complete(self) -> bool:
+        return not (self.before.spend.unresolved or self.after.spend.unresolved)
+
+    @property
     def change(self) -> Decimal:
         return self.after.whole.cost - self.before.whole.cost
 
     @property
+    def parts(self) -> dict[str, Decimal]:
+        """The causes, with the calls in their two parts where those are known."""
+        causes = self.causes or {}
+        if self.of_calls is None:
+            return causes
+        return self.of_calls | {name: part for name, part in causes.items() if name != "calls"}
+
+    @property
+    def main_part(self) -> str | None:
+        return _main_cause(self.parts)
+
+    @property
     def main_cause(self) -> str | None:
-        return _main_cause(self.causes)
+        """The one of CAUSES that holds the main part."""
+        return "calls" if self.main_part in (self.of_calls or ()) else self.main_part
 
 
 class _Factors(NamedTuple):
@@ -168,21 +183,51 @@ class _Factors(NamedTuple):
         return self.calls * each
 
 
-def compare(mixes: Mapping[tuple[int, str], Mix], earlier: range, later: range) -> Comparison | None:
-    """Two periods of as many days. None if either has no priced call."""
-    before, after = _day_span(mixes, earlier), _day_span(mixes, later)
-    if not before.whole.calls or not after.whole.calls:
+def compare(log: Days, earlier: range, later: range) -> Comparison | None:
+    """Two periods of as many days. None if either has no call, or neither a priced one."""
+    before, after = _day_span(log, earlier), _day_span(log, later)
+    is_told = (span.whole.calls or span.spend.unresolved for span in (before, after))
+    if not all(is_told) or not (before.whole.calls or after.whole.calls):
         return None
+    if not _can_be_compared(before, after):
+        return Comparison(before, after, None)
     known = [before.models, after.models]
     old, new = _factors(before, known[::-1]), _factors(after, known)
-    causes = {
-        name: round(Decimal(part.numerator) / part.denominator, _PLACES) for name, part in _shapley(old, new)
-    }
-    main = _main_cause(causes)
-    if main is None:
-        return Comparison(before, after, causes, None)
-    causes[main] += after.whole.cost - before.whole.cost - sum(causes.values())  # what rounding lost
-    return Comparison(before, after, causes, _onset(mixes, before, after, main, causes[main] > 0))
+    causes = {name: _rounded(part) for name, part in _shapley(old, new)}
+    if main := _main_cause(causes):
+        causes[main] += after.whole.cost - before.whole.cost - sum(causes.values())  # what rounding lost
+    comparison = Comparison(before, after, causes)
+    if before.reviews and after.reviews:
+        of_reviews = _rounded(_effect_of_reviews(before, after, old, new))
+        of_calls = {"reviews": of_reviews, "calls_per_review": causes["calls"] - of_reviews}
+        comparison = comparison._replace(of_calls=of_calls)
+    if part := comparison.main_part:
+        return comparison._replace(began=_onset(log, before, after, part, comparison.parts[part] > 0))
+    return comparison
+
+
+def _can_be_compared(before: DaySpan, after: DaySpan) -> bool:
+    """More calls with no price would read as fewer calls, and more placeholders as less output."""
+    if not before.whole.calls or not after.whole.calls:
+        return False
+    shift = max(
+        abs(after.unpriced_share - before.unpriced_share),
+        abs(after.unresolved_share - before.unresolved_share),
+    )
+    lower, higher = sorted([before.whole.cost, after.whole.cost])
+    change = float(1 - lower / higher) if higher else 0
+    return shift <= max(NEGLIGIBLE, _MOST_UNEXPLAINED * change)
+
+
+def _effect_of_reviews(before: DaySpan, after: DaySpan, old: _Factors, new: _Factors) -> Fraction:
+    """The calls that the change in the number of reviews accounts for, at what one more call costs."""
+    one_call = dict(_shapley(old._replace(calls=Fraction(0)), new._replace(calls=Fraction(1))))["calls"]
+    calls_per_review = (before.calls_per_review + after.calls_per_review) / 2
+    return (len(after.reviews) - len(before.reviews)) * calls_per_review * one_call
+
+
+def _rounded(part: Fraction) -> Decimal:
+    return round(Decimal(part.numerator) / part.denominator, _PLACES)
 
 
 def _main_cause(causes: Mapping[str, Decimal]) -> str | None:
@@ -191,12 +236,16 @@ def _main_cause(causes: Mapping[str, Decimal]) -> str | None:
     return max(causes, key=lambda name: way * causes[name]) if any(causes.values()) else None
 
 
-def _day_span(mixes: Mapping[tuple[int, str], Mix], days: range) -> DaySpan:
-    span = DaySpan(days, defaultdict(Mix), Mix())
-    for (day, name), mix in mixes.items():
+def _day_span(log: Days, days: range) -> DaySpan:
+    span = DaySpan(days, defaultdict(Mix), Mix(), Subtotal(), [])
+    for (day, name), mix in log.mixes.items():
         if day in days:
             span.models[name].add(mix)
             span.whole.add(mix)
+    for day in days:
+        if day in log.days:
+            span.spend.add(log.days[day].spend)
+            span.reviews.extend(log.days[day].reviews)
     return span
 
 
@@ -239,35 +288,40 @@ def _shapley(old: _Factors, new: _Factors) -> Iterable[tuple[str, Fraction]]:
         yield name, sum(steps, Fraction())
 
 
-def _onset(
-    mixes: Mapping[tuple[int, str], Mix], before: DaySpan, after: DaySpan, cause: str, rose: bool
-) -> int:
+def _onset(log: Days, before: DaySpan, after: DaySpan, cause: str, rose: bool) -> int:
     """The day from which one step, up or down, best fits the cause's daily course."""
     by_day: dict[int, dict[tuple[int, str], Mix]] = defaultdict(dict)
-    for key, mix in mixes.items():
+    for key, mix in log.mixes.items():
         by_day[key[0]][key] = mix
-    compared, shift = [*before.days, *after.days], after.days.start - before.days.start
-    days = {day: _day_span(by_day[day], range(day, day + 1)) for day in compared if day in by_day}
-    calls = {day: days[day].whole.calls if day in days else 0 for day in compared}
-    if cause == "calls" and shift % 7 == 0:
-        fits = _steps_by_weekday(calls, after.days, shift)
-    elif cause == "calls":
-        fits = _steps_in_level(calls, dict.fromkeys(calls, 1))
+    compared = [*before.days, *after.days]
+    days = {day: _day_span(Days(by_day[day], log.days), range(day, day + 1)) for day in compared}
+    calls = {day: span.whole.calls for day, span in days.items()}
+    reviews = {day: len(span.reviews) for day, span in days.items()}
+    if cause == "calls":
+        fits = _steps_in_traffic(calls, before.days, after.days)
+    elif cause == "reviews":
+        fits = _steps_in_traffic(reviews, before.days, after.days)
+    elif cause == "calls_per_review":
+        levels = {day: float(span.calls_per_review) for day, span in days.items() if span.reviews}
+        fits = _steps_in_level(levels, reviews)
     else:
         # What the earlier period would have cost with this one factor as it was on each day.
         known = [before.models, after.models]
         base = _factors(before, known[::-1])
-        factors = {day: getattr(_factors(span, known), cause) for day, span in days.items()}
-        levels = {day: float(base._replace(**{cause: factors[day]}).cost()) for day in days}
+        factors = {day: getattr(_factors(span, known), cause) for day, span in days.items() if calls[day]}
+        levels = {day: float(base._replace(**{cause: factor}).cost()) for day, factor in factors.items()}
         fits = _steps_in_level(levels, calls)
     return (max if rose else min)(fits, key=lambda day: fits[day])
 
 
-def _steps_by_weekday(calls: Mapping[int, int], later: range, shift: int) -> dict[int, float]:
-    """Each day is set against its like in the earlier period, so that a weekend is no step."""
+def _steps_in_traffic(counts: Mapping[int, int], earlier: range, later: range) -> dict[int, float]:
+    """Each day is set against its like in the earlier period, if it has one, so that a weekend is no step."""
+    shift = later.start - earlier.start
+    if shift % 7:
+        return _steps_in_level(counts, dict.fromkeys(counts, 1))
     excess, fits = 0, {}
     for day in reversed(later):
-        excess += calls[day] - calls[day - shift]
+        excess += counts[day] - counts[day - shift]
         fits[day] = excess * abs(excess) / (later.stop - day)
     return fits
 

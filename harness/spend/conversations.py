@@ -1,6 +1,7 @@
 """A log's calls as its agents' conversations."""
 
 from collections import defaultdict
+from collections.abc import Set
 from decimal import Decimal
 from sys import intern
 
@@ -9,12 +10,13 @@ from harness.spend.chains import Conversation, Stream, Turn, chain
 from harness.spend.pricing import Pricer, scale_to_charges
 
 
-def conversations(log: Log) -> list[Conversation]:
-    """Every call that reports a prompt is a turn of exactly one."""
+def conversations(log: Log, only: Set[str] | None = None) -> list[Conversation]:
+    """Every call that reports a prompt is a turn of exactly one. `only` names the reviews that are wanted."""
     pricer, places = Pricer(dated=log.period.is_bounded), log.places
     streams: dict[Stream, list[Turn]] = defaultdict(list)
     charged: list[tuple[object, Turn, Decimal]] = []
-    for call in log:
+    calls = log if only is None else (call for call in log if call.review in only)
+    for call in calls:
         usage = call.usage
         if usage is None or usage.prompt is None or not (usage.prompt or (usage.summed and usage.output)):
             continue

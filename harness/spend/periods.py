@@ -1,14 +1,18 @@
 """Which days of a log make its month, its last week and the two periods that are compared."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from datetime import UTC, datetime
-from math import inf, isfinite, log
+from math import ceil, inf, isfinite
 from typing import NamedTuple
 
 from harness.core.errors import HarnessError
+from harness.logs.gaps import Gap
 from harness.logs.period import Period
-from harness.spend.change import Comparison, ReviewCosts, compare, review_costs
-from harness.spend.steps import clearest_step
+from harness.logs.read import Log
+from harness.spend.change import NEGLIGIBLE, Comparison, Day, Days, compare
+from harness.spend.review_costs import Review, ReviewCosts, costs_around, costs_in_periods, dated_reviews
 from harness.spend.subtotals import Subtotal
 from harness.spend.sums import Spend, day_name
 from harness.support.months import after_last_gap, last_whole_weeks
@@ -17,7 +21,6 @@ from harness.support.times import DAY, MONTH, WEEK
 _WEEK_DAYS = WEEK // DAY
 _MONTH_WEEKS, _LONGEST_GAP_WEEKS = 4, 2
 _IDLE_WEEKENDS = 0.05  # of all calls
-_FREE = 1e-6  # dollars, in place of a review's cost of nothing, which has no logarithm
 
 
 class LogDays(NamedTuple):
@@ -76,17 +79,38 @@ class MonthSpan(NamedTuple):
 
 
 def month_span(days: LogDays, period: Period, *, not_before: float = -inf) -> MonthSpan | None:
-    """The last four whole weeks after the last long gap, or all that `period` asks for. None under a week."""
-    if isfinite(period.start) and isfinite(period.end):
-        start, end = max(period.start, not_before), min(period.end, (max(_today(), days.last) + 1) * DAY)
-        return MonthSpan(start, end, given=True) if end - start >= WEEK else None
+    """All that `period` asks for, if the log covers it. Otherwise whole weeks. None under a week.
+
+    Days outside the log are not days with no spend, so they never count, however wide the period is.
+    """
+    first, last = _covered_days(days, period)
+    before, after = _idle_days_beside(days, first, last)
+    is_covered = (first - before - 1) * DAY < period.start and period.end < (last + after + 2) * DAY
+    if is_covered:
+        start = max(period.start, not_before)
+        return MonthSpan(start, period.end, given=True) if period.end - start >= WEEK else None
     starts = [day * DAY for day in sorted(days.calls)]
-    first, last = int(starts[after_last_gap(starts, _LONGEST_GAP_WEEKS)] // DAY), days.last - days.ends_midday
-    first += first == days.first and days.starts_midday
-    if days.earliest - period.start <= _LONGEST_GAP_WEEKS * WEEK:
-        first = -int(-period.start // DAY)
-    if period.end - days.latest <= _LONGEST_GAP_WEEKS * WEEK and period.end < _today() * DAY:
+    if place := after_last_gap(starts, _LONGEST_GAP_WEEKS):
+        first = starts[place] // DAY
+    return _whole_weeks(days, first, last, period, not_before)
+
+
+def _covered_days(days: LogDays, period: Period) -> tuple[int, int]:
+    """The first and last whole day of the period on which the log was being kept.
+
+    A quiet day at the period's edge is one of them only if the log has calls beyond that edge.
+    """
+    first, last = days.first + days.starts_midday, days.last - days.ends_midday
+    longest_gap = _LONGEST_GAP_WEEKS * WEEK
+    if period.has_earlier_calls and days.earliest - period.start <= longest_gap:
+        first = ceil(period.start / DAY)
+    if period.has_later_calls and period.end - days.latest <= longest_gap:
         last = int(period.end // DAY) - 1
+    return first, last
+
+
+def _whole_weeks(days: LogDays, first: int, last: int, period: Period, not_before: float) -> MonthSpan | None:
+    """The last four of these days' whole weeks, or under `--since` all of them."""
     before, after = _idle_days_beside(days, first, last)
     opening = max((first - before) * DAY, not_before)
     most = last - first + _WEEK_DAYS if isfinite(period.start) else _MONTH_WEEKS
@@ -123,37 +147,68 @@ def last_week_of(spend: Spend, days: list[int]) -> Subtotal:
     return week
 
 
-def comparison_of(spend: Spend, days: list[int], start: float | None) -> tuple[Comparison | None, list[str]]:
-    """Before and after `start`, or else the log's last two weeks. With what must be said of it."""
-    if not days:
+class Compared(NamedTuple):
+    """How a log's spend moved, and what must be said of that."""
+
+    spend: Comparison | None = None
+    per_review: ReviewCosts | None = None
+    caveats: Sequence[str] = ()
+
+
+def comparison_of(spend: Spend, log: Log, start: float | None, *, names_reviews: bool) -> Compared:
+    """Before and after `start`, or else the log's last two weeks."""
+    calls = {day: line.calls for day, line in spend.days.items() if day is not None}
+    if not calls:
         if start is None:
-            return None, []
+            return Compared()
         raise HarnessError("--compare needs the time of each call, and none has one. Add --field time=KEY.")
-    logged = LogDays({day: spend.days[day].calls for day in days}, spend.earliest, spend.latest)
+    logged = LogDays(calls, spend.earliest, spend.latest)
+    reviews = dated_reviews(spend, log)
+    days = _days(spend, reviews if names_reviews else [], log.gaps)
+    comparison = next(filter(None, (compare(days, *pair) for pair in _choices(logged, start))), None)
+    if comparison is None:
+        if start is None:
+            return Compared()
+        raise HarnessError(
+            f"--compare {day_name(int(start // DAY))}: the log needs priced calls on both sides of that day."
+            f" Its calls run from {day_name(logged.first)} to {day_name(logged.last)}."
+        )
+    if start is None:
+        per_review = costs_in_periods(reviews, comparison, log)
+    else:
+        end, first = _sides(start)
+        per_review = costs_around(reviews, end * DAY, first * DAY, log)
+        comparison = comparison._replace(day=end)
+    if per_review and (span := month_span(logged, log.period)):
+        per_review = per_review._replace(reviews_per_month=span.per_month(one.start for one in reviews))
+    return Compared(comparison, per_review, list(_caveats(logged, comparison)))
+
+
+def _days(spend: Spend, reviews: Sequence[Review], gaps: Sequence[Gap]) -> Days:
+    """Where many calls are of no review, the reviews do not account for the calls, and are left out."""
+    pull_requests: dict[int, list[str | None]] = defaultdict(list)
+    in_reviews = sum(review.spend.calls for review in reviews)
+    if spend.reviews.get(None, Subtotal()).calls <= NEGLIGIBLE * in_reviews:
+        for review in reviews:
+            pull_requests[int(review.start // DAY)].append(review.pull_request)
+    days = {day: Day(copy(line), pull_requests[day]) for day, line in spend.days.items() if day is not None}
+    for gap in gaps:
+        if gap.at and gap.calls and (day := days.get(int(gap.at // DAY))):
+            day.spend.add(Subtotal(calls=gap.calls, unresolved=gap.calls))
+    return Days(spend.mixes, days)
+
+
+def _choices(logged: LogDays, start: float | None) -> list[tuple[range, range]]:
+    """The pairs of periods that could be compared, the best first."""
     # A day that is cut short would read as a fall or a rise in calls, so it is used only as a last resort.
     whole = range(logged.first + logged.starts_midday, logged.last + 1 - logged.ends_midday)
     if start is not None:
         spans = whole, range(whole.start, logged.last + 1), range(logged.first, logged.last + 1)
-        choices = [pair for span in dict.fromkeys(spans) for pair in _periods_around(start, span)]
-    elif logged.last + 1 - logged.first >= 2 * _WEEK_DAYS:
-        week = whole[_WEEK_DAYS:][-_WEEK_DAYS:]
-        choices = [(_earlier(week, _WEEK_DAYS), week)]
-    else:
-        return None, []
-    comparison = next(filter(None, (compare(spend.mixes, *pair) for pair in choices)), None)
-    if comparison is None:
-        if start is None:
-            return None, []
-        raise HarnessError(
-            f"--compare {day_name(int(start // DAY))}: the log needs priced calls on both sides of that day."
-            f" Its calls run from {day_name(days[0])} to {day_name(days[-1])}."
-        )
-    per_review = _per_review(spend, comparison, start)
-    if per_review and (span := month_span(logged, Period())):
-        starts = (time for name, time in spend.review_starts.items() if name is not None)
-        per_review = per_review._replace(reviews_per_month=span.per_month(starts))
-    day = None if start is None else int(start // DAY)
-    return comparison._replace(day=day, per_review=per_review), list(_caveats(logged, comparison))
+        return [pair for span in dict.fromkeys(spans) for pair in _periods_around(start, span)]
+    if logged.last + 1 - logged.first < 2 * _WEEK_DAYS:
+        return []
+    week = whole[_WEEK_DAYS:][-_WEEK_DAYS:]
+    return [(_earlier(week, _WEEK_DAYS), week)]
 
 
 def _sides(start: float) -> tuple[int, int]:
@@ -176,36 +231,6 @@ def _periods_around(start: float, span: range) -> list[tuple[range, range]]:
 
 def _earlier(days: range, shift: int) -> range:
     return range(days.start - shift, days.stop - shift)
-
-
-def _per_review(spend: Spend, comparison: Comparison, start: float | None) -> ReviewCosts | None:
-    """A review belongs to the day on which it began. Around a given day, it takes more than the periods."""
-    reviews = [
-        (int(time // DAY), spend.reviews[name])
-        for name, time in spend.review_starts.items()
-        if name is not None
-    ]
-    reviews.sort(key=lambda review: review[0])
-    if start is None:
-        before, after = (
-            [line for day, line in reviews if day in span.days]
-            for span in (comparison.before, comparison.after)
-        )
-        return review_costs(before, after)
-    end, first = _sides(start)
-    return review_costs(
-        _as_it_last_was([review for review in reviews if review[0] < end]),
-        [line for day, line in reviews if day >= first],
-    )
-
-
-def _as_it_last_was(reviews: list[tuple[int, Subtotal]]) -> list[Subtotal]:
-    """Those of the last four weeks, or since an earlier change that plainly moved their cost."""
-    reviews = [review for review in reviews if review[0] > reviews[-1][0] - _MONTH_WEEKS * _WEEK_DAYS]
-    costs = [(day * DAY, log(line.low or _FREE)) for day, line in reviews]
-    while (step := clearest_step(costs, least=log(1.1), fewest=8)) and step.time > costs[0][0]:
-        costs = [cost for cost in costs if cost[0] >= step.time]
-    return [line for _, line in reviews[len(reviews) - len(costs) :]]
 
 
 def _caveats(logged: LogDays, comparison: Comparison) -> Iterator[str]:

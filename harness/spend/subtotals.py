@@ -20,6 +20,7 @@ class Subtotal(Struct, gc=False):
     low: Decimal = ZERO  # the known spend, and the least that the rest can have cost
     read: int = 0
     prompt_with_read: int = 0  # of the calls that report a read count
+    unresolved_prompt: int = 0
 
     @staticmethod
     def of(cost: Cost, calls: int = 1) -> "Subtotal":
@@ -37,6 +38,7 @@ class Subtotal(Struct, gc=False):
         self.low += other.low
         self.read += other.read
         self.prompt_with_read += other.prompt_with_read
+        self.unresolved_prompt += other.unresolved_prompt
 
     @property
     def total(self) -> Decimal | None:

@@ -31,6 +31,10 @@ def working(days):
     return [day for day in days if day % 7 < 5]
 
 
+def period(since, until):
+    return {"since": since, "until": until}
+
+
 def advise(rows, **flags):
     return api.advise(jsonl("log.jsonl", rows), prices=write("book.yaml", BOOK), **flags)
 
@@ -47,11 +51,26 @@ def advise(rows, **flags):
         (reviews(range(7), (8, 12, 20)) + review(7, 8), {}, "week from 2026-09-28 to 2026-10-04", 21),
         (reviews(range(42)), {"since": "2026-10-05"}, "5 weeks from 2026-10-05 to 2026-11-08", 14),
         (reviews(range(14)), {"since": "2020-01-01"}, "2 weeks from 2026-09-28 to 2026-10-11", 14),
-        (reviews(range(7)), {"until": "2026-10-11"}, "2 weeks from 2026-09-28 to 2026-10-11", 7),
+        # Days outside the log are not days with no spend.
+        (reviews(range(7)), {"until": "2026-10-11"}, "week from 2026-09-28 to 2026-10-04", 14),
+        (reviews(range(7)), {"since": "21d"}, "week from 2026-09-28 to 2026-10-04", 14),
+        (reviews(range(14)), period("2026-01-01", "2026-12-31"), "2 weeks from 2026-09-28 to 2026-10-11", 14),
+        (reviews(range(14)), period("2026-10-05", "2026-10-12"), "week from 2026-10-05 to 2026-10-11", 14),
+        (reviews(range(5)), period("2026-09-01", "2026-10-05"), "week from 2026-09-28 to 2026-10-04", 10),
         (
-            reviews(range(5)),
-            {"since": "2026-09-01", "until": "2026-10-05"},
-            "35 days from 2026-09-01 to 2026-10-05",
+            reviews([-99, *range(7)]),
+            period("2026-08-01", "2026-10-04"),
+            "week from 2026-09-28 to 2026-10-04",
+            14,
+        ),
+        # Quiet days inside it are.
+        (reviews([*range(7), 14]), {"until": "2026-10-11"}, "2 weeks from 2026-09-28 to 2026-10-11", 7),
+        (reviews([-1, *range(7, 14)]), {"since": "2026-09-28"}, "2 weeks from 2026-09-28 to 2026-10-11", 7),
+        (reviews(range(10)), period("2026-09-28", "2026-10-07"), "10 days from 2026-09-28 to 2026-10-07", 14),
+        (
+            reviews([-1, 3, 4, 20]),
+            period("2026-09-28", "2026-10-11"),
+            "14 days from 2026-09-28 to 2026-10-11",
             2,
         ),
     ],
@@ -136,3 +155,60 @@ def test_a_rare_kind_of_review_three_times_in_a_row_is_no_change():
     assert advise(reviews(range(40)) + rare).bot.change is None
     first_ever = review(38, 20, model="half") + review(39, 20, model="half")
     assert advise(reviews(range(40)) + first_ever).bot.change is None
+
+
+def pull_request(name, day, rounds, first=0, **settings):
+    return [
+        row | {"review": f"{name}@{number}"}
+        for number in range(first, rounds)
+        for row in review(day, 9 + number / 2, **settings)
+    ]
+
+
+def pull_requests(days, **settings):
+    return [row for day in days for name in "ab" for row in pull_request(f"{name}{day}", day, 3, **settings)]
+
+
+def earlier_change(rows):
+    """The change that `audit --compare` finds before one more day of reviews."""
+    log = jsonl("log.jsonl", rows + reviews([21]))
+    return api.audit(log, prices=write("book.yaml", BOOK), compare="2026-10-19").review_costs.earlier_change
+
+
+@pytest.mark.parametrize("unusual", [{"agents": "abc"}, {"tokens": 9000}, {"model": "half"}])
+def test_many_rounds_of_one_unusual_pull_request_are_no_change(unusual):
+    rows = pull_requests(range(20)) + pull_request("large", 20, 12, **unusual)
+    assert advise(rows).bot.change is None
+    assert earlier_change(rows) is None
+
+
+def test_a_month_of_a_bot_that_never_changes(shared):
+    assert api.advise(shared / "roles/calls.jsonl.gz").bot.change is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"model": "half"}, "the share of input on"),
+        ({"agents": "aabb"}, "the calls in a review went from 2 to 4"),
+        ({"tokens": 850}, "the cost of a typical review went from $0.0100 to $0.0085"),
+    ],
+)
+def test_audit_and_advise_see_the_same_change(settings, said):
+    rows = pull_requests(range(14)) + pull_requests(range(14, 21), **settings)
+    change = advise(rows).bot.change
+    assert (change.day, said in str(change)) == ("2026-10-12", True)
+    assert earlier_change(rows) == change
+
+
+def test_a_change_to_re_reviews_alone_is_seen():
+    rows = pull_requests(range(14))
+    for day in range(14, 21):
+        rows += pull_request(day, day, 1) + pull_request(day, day, 3, first=1, model="half")
+    assert advise(rows).bot.change.day == "2026-10-12"
+
+
+def test_a_change_begins_with_the_first_review_that_shows_it_though_that_is_a_re_review():
+    rows = pull_requests(range(14)) + pull_request("a13", 14, 3, first=1, model="half")
+    rows = [row | {"review": row["review"] + "x" * (row["model"] == "half")} for row in rows]
+    assert advise(rows + pull_requests(range(15, 19), model="half")).bot.change.day == "2026-10-12"

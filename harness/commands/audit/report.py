@@ -133,7 +133,7 @@ def _unresolved(reasons: Mapping[str, Reason]) -> list[str]:
     lines = []
     for why, reason in sorted(reasons.items(), key=lambda pair: -pair[1].count):
         span = f" ({bounds(reason.low, reason.high)})" if reason.low else ""
-        lines.append(f"{_places(reason)}: {why}{span}.")
+        lines.append(f"{_places(reason)}: {why}{span}.".replace("?.", "?"))
         if "no cache-write count" in why:
             lines[-1] += " If they wrote nothing, add --assume-no-writes."
     return lines
@@ -165,8 +165,8 @@ def _what_was_read(result: Audit) -> str:
 
 def _detail(result: Audit) -> list[Block]:
     blocks: list[Block] = []
-    if result.comparison:
-        blocks += section("Why the bill moved", causes_table(result.comparison))
+    if result.comparison and result.comparison.causes:
+        blocks += section("Why the bill moved", causes_table(result.comparison, result.unit))
     blocks += rounds_sections(result)
     if len(result.reviews) > 1:
         blocks += section(

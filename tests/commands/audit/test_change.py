@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.spend.change import review_costs
+from harness.spend.review_costs import Review, review_costs
 from harness.spend.subtotals import Subtotal
 
 MONDAY = 1_795_392_000  # 2026-11-23
@@ -89,25 +89,125 @@ def test_noise_is_not_a_saving(audit):
     assert "cannot tell a change from chance" in audit(rows[:4], "--compare", "2026-11-24").said
 
 
+def costing(dollars, pull_request=None):
+    return Review("", 0, pull_request, Subtotal(1, low=Decimal(dollars)))
+
+
 @pytest.mark.parametrize(("before", "after"), [(80, 1), (80, 4), (40, 40)])
 def test_the_interval_holds_the_true_saving_when_costs_have_a_long_tail(before, after):
     draw = random.Random(before + after)
 
     def costs(count, scale):
-        return [Subtotal(1, low=Decimal(scale * draw.lognormvariate(0, 1))) for _ in range(count)]
+        return [costing(scale * draw.lognormvariate(0, 1)) for _ in range(count)]
 
     intervals = [review_costs(costs(before, 1), costs(after, 0.6)).saved for _ in range(300)]
     assert 0.91 < sum(low <= 0.4 <= high for low, high in intervals) / 300 < 0.99
 
 
-def test_unknown_costs_are_compared_as_floors_and_say_so(audit):
-    rows = weekdays(range(7), 100) + weekdays([7], 50) + review(7, 9, 9, model="unheard-of")
-    ran = audit(rows, "--compare", "2026-11-30")
-    assert "at least $1.00 before 2026-11-30 and at least $0.500 since" in ran.said
-    assert "only the known part" in ran.said
-    assert (
-        audit(rows, "--compare", "2026-11-30", "--json").json["comparison"]["per_review"]["complete"] is False
-    )
+def pushes(draw, count, scale):
+    """The rounds of a pull request cost nearly the same."""
+    sizes = [scale * draw.lognormvariate(0, 0.7) for _ in range(count)]
+    return [
+        costing(size * draw.uniform(0.9, 1.1), str(size))
+        for size in sizes
+        for _ in range(draw.choice([1, 1, 2, 3, 9]))
+    ]
+
+
+def test_the_rounds_of_a_pull_request_are_not_separate_evidence():
+    draw = random.Random(0)
+    alarms = sum(review_costs(pushes(draw, 40, 1), pushes(draw, 10, 1)).beyond_chance for _ in range(200))
+    seen = sum(review_costs(pushes(draw, 40, 1), pushes(draw, 20, 0.4)).beyond_chance for _ in range(100))
+    assert (alarms < 18, seen > 80) == (True, True)
+
+
+UNKNOWN = {
+    "no price": {"model": "unheard-of"},
+    "no usage": {"usage": None, "type": "message"},
+    "a placeholder": {"stop_reason": None},
+}
+
+
+@pytest.mark.parametrize("cause", UNKNOWN)
+@pytest.mark.parametrize("days", [range(7), range(7, 14)])
+def test_calls_of_unknown_cost_on_either_side_are_no_saving_and_no_cause(audit, cause, days):
+    rows = weekdays(range(14), 100, hours=(9, 14, 20)) + review(13, 1, 20)
+    for row in rows[1::2]:
+        row |= UNKNOWN[cause] if (row["timestamp"] - MONDAY) // 86_400 in days else {}
+    for flags in [], ["--compare", "2026-11-30"]:
+        comparison = audit(rows, *flags, "--json").json["comparison"]
+        costs = comparison["per_review"]
+        assert (comparison["causes"], comparison["main_cause"], comparison["complete"]) == (None, None, False)
+        assert (costs["saving"], costs["saving_per_month"], costs["beyond_chance"]) == (None, None, None)
+    said = audit(rows, "--compare", "2026-11-30").said
+    assert "so the saving is unknown" in said
+    assert not any(claim in said for claim in ("% less", "% more", "fell", "rose"))
+
+
+def test_a_move_of_every_call_to_a_model_with_no_price_is_not_a_bill_of_nothing(audit):
+    rows = weekdays(range(7), 100) + [row | {"model": "unheard-of"} for row in weekdays(range(7, 14), 100)]
+    said = audit(rows, "--compare", "2026-11-30").said
+    assert "$1.00 before 2026-11-30 and an unknown amount since, so the saving is unknown" in said
+
+
+def test_sub_agents_whose_files_are_missing_are_no_saving(audit):
+    rows = []
+    for row in weekdays(range(14), 100):
+        rows.append(
+            {"type": "assistant", "sessionId": row["review"], "timestamp": row["timestamp"], "message": row}
+        )
+    for row in rows[21::2]:
+        row |= {"type": "user", "toolUseResult": {"agentId": row["sessionId"], "totalToolUseCount": 0}}
+    comparison = audit(rows, "--compare", "2026-11-30", "--json").json["comparison"]
+    assert comparison["per_review"]["unknown_calls"] == {"before": 0, "after": 10}
+    assert (comparison["per_review"]["saving"], comparison["causes"]) == (None, None)
+
+
+@pytest.mark.parametrize(("cents", "tokens", "is_saving"), [(50, 1, True), (100, 1, False), (50, 900, None)])
+def test_one_call_of_unknown_cost_among_hundreds_only_widens_the_interval(audit, cents, tokens, is_saving):
+    hours = range(8, 20)
+    rows = weekdays(range(7), 100, hours) + weekdays(range(7, 14), cents, hours)
+    rows[-1] = review(11, tokens, 19, model="unheard-of")[1]
+    costs = audit(rows, "--compare", "2026-11-30", "--json").json["comparison"]["per_review"]
+    assert (costs["beyond_chance"], costs["complete"]) == (is_saving, False)
+
+
+def test_calls_that_were_turned_away_for_nothing_do_not_hide_the_causes(audit):
+    error = {"type": "error", "error": {"type": "rate_limit_error"}, "timestamp": MONDAY + 8 * 86_400}
+    rows = weekdays(range(7), 100) + weekdays(range(7, 14), 90) + [error | {"review": "8-9"}] * 9
+    comparison = audit(rows, "--compare", "2026-11-30", "--json").json["comparison"]
+    assert (comparison["main_cause"], comparison["per_review"]["saving"]) == ("prompt_size", "0.1")
+
+
+def test_fewer_calls_in_each_review_are_told_from_fewer_reviews(audit):
+    def week_two(rows):
+        rows = weekdays(range(7), 100, (8, 10, 12, 14)) + rows
+        comparison = audit(rows, "--compare", "2026-11-30", "--json").json["comparison"]
+        assert comparison["main_cause"] == "calls"
+        return comparison["causes_of_calls"], audit(rows, "--compare", "2026-11-30").said
+
+    parts, said = week_two(weekdays(range(7, 12), 100, (8, 10, 12, 14))[::2])
+    assert parts == {"reviews": "0", "calls_per_review": "-10"}
+    assert "on 2026-11-30: the calls in a review went from 2 to 1, which accounts for -$10.00." in said
+    assert "not traffic: the number of reviews stayed at 20." in said
+    parts, said = week_two(weekdays(range(7, 12), 100, (8, 14)))
+    assert parts == {"reviews": "-10", "calls_per_review": "0"}
+    assert "the number of reviews went from 20 to 10, which" in said
+    # Ten reviews fewer, of 1.5 calls on average, and one call fewer in 15, at 50 cents a call.
+    assert week_two(weekdays(range(7, 12), 100, (8, 14))[::2])[0] == {
+        "reviews": "-7.5",
+        "calls_per_review": "-7.5",
+    }
+
+
+def test_fewer_rounds_of_as_many_pull_requests_are_said_to_be_that(audit):
+    rows = [
+        row
+        for day in range(14)
+        for hour in ((9, 14) if day < 7 else (14,))
+        for row in review(day, 100, hour, f"{day}@{hour}")
+    ]
+    assert "reviews went from 14 to 7 (pull requests stayed at 7)" in audit(rows).said
 
 
 def test_a_log_that_names_no_review_is_told_how_to(audit):

@@ -1,0 +1,175 @@
+"""What a review cost on each side of a change, and whether the difference is beyond chance."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from math import ceil, exp, sqrt
+from statistics import fmean
+from typing import NamedTuple
+
+from harness.core.money import decimal
+from harness.logs.gaps import Gap
+from harness.logs.read import Log
+from harness.spend.bot_changes import BotChange, last_change, logged_reviews
+from harness.spend.change import NEGLIGIBLE, Comparison
+from harness.spend.conversations import conversations
+from harness.spend.subtotals import Subtotal
+from harness.spend.sums import Spend
+from harness.support.stats import mean_interval
+from harness.support.times import DAY, WEEK
+
+_PLACES = 12
+# How far back the reviews before a change are taken from.
+_BEFORE_SECONDS = 4 * WEEK
+# The most reviews whose calls are unpacked to look for an earlier change. The search itself takes fewer.
+_UNPACKED_REVIEWS = 2_000
+# With fewer pull requests or reviews than this, their spread is not known.
+_FEWEST_FOR_A_SPREAD = 4
+
+
+class Review(NamedTuple):
+    name: str
+    start: float
+    pull_request: str | None
+    spend: Subtotal
+
+
+class Side(NamedTuple):
+    """The reviews before a change, or those since."""
+
+    reviews: Sequence[Review]
+    mean: Decimal  # where some costs are unknown, the least that it can be
+    unknown_calls: int  # with about as many as the log's gaps stand for
+    unknown_share: float  # of its calls or of their input, whichever is greater
+
+
+class ReviewCosts(NamedTuple):
+    before: Side
+    after: Side
+    saved: (
+        tuple[float, float] | None
+    )  # the 95% interval of the share saved. None: too few reviews, or unknown
+    reviews_per_month: float | None = None  # None: the log has no whole week
+    earlier_change: BotChange | None = None  # to the bot, from which the reviews before are taken
+
+    @property
+    def complete(self) -> bool:
+        return not (self.before.unknown_calls or self.after.unknown_calls)
+
+    @property
+    def saving(self) -> Decimal | None:
+        """None where calls of unknown cost could account for it."""
+        if max(self.before.unknown_share, self.after.unknown_share) > NEGLIGIBLE:
+            return None
+        return self.before.mean - self.after.mean
+
+    @property
+    def saving_per_month(self) -> Decimal | None:
+        if self.saving is None or self.reviews_per_month is None:
+            return None
+        return round(self.saving * decimal(self.reviews_per_month), _PLACES)
+
+    @property
+    def beyond_chance(self) -> bool | None:
+        return self.saved and not self.saved[0] <= 0 <= self.saved[1]
+
+
+def dated_reviews(spend: Spend, log: Log) -> list[Review]:
+    """In order of their start."""
+    reviews = [
+        Review(name, start, log.pull_requests.of(name), spend.reviews[name])
+        for name, start in spend.review_starts.items()
+        if name is not None
+    ]
+    return sorted(reviews, key=lambda review: (review.start, review.name))
+
+
+def costs_in_periods(reviews: Sequence[Review], comparison: Comparison, log: Log) -> ReviewCosts | None:
+    """A review belongs to the day on which it began."""
+    before, after = (
+        [review for review in reviews if int(review.start // DAY) in span.days]
+        for span in (comparison.before, comparison.after)
+    )
+    return review_costs(before, after, log.gaps)
+
+
+def costs_around(reviews: Sequence[Review], end: float, start: float, log: Log) -> ReviewCosts | None:
+    """Those since `start`, against those of the four weeks to `end`, or since an earlier change in them."""
+    before = [review for review in reviews if review.start < end]
+    if not before:
+        return None
+    opening = (before[-1].start // DAY + 1) * DAY - _BEFORE_SECONDS
+    before = [review for review in before if review.start >= opening]
+    if change := _earlier_change(before, log):
+        before = [review for review in before if review.start >= change.step.time]
+    costs = review_costs(before, [review for review in reviews if review.start >= start], log.gaps)
+    return costs and costs._replace(earlier_change=change)
+
+
+def _earlier_change(reviews: Sequence[Review], log: Log) -> BotChange | None:
+    """Of a long log, it takes whole pull requests that are evenly spread."""
+    groups = list(_by_pull_request(reviews))
+    stride = ceil(len(reviews) / _UNPACKED_REVIEWS)
+    names = {review.name for group in groups[::-stride] for review in group}
+    return last_change(logged_reviews(conversations(log, only=names)))
+
+
+def review_costs(
+    before: Sequence[Review], after: Sequence[Review], gaps: Sequence[Gap] = ()
+) -> ReviewCosts | None:
+    """None unless both sides have a review. A gap with no time may be on either side."""
+    if not before or not after:
+        return None
+    old = _side(before, [gap for gap in gaps if gap.at is None or before[0].start <= gap.at < after[0].start])
+    new = _side(after, [gap for gap in gaps if gap.at is None or gap.at >= after[0].start])
+    costs = ReviewCosts(old, new, None)
+    if costs.saving is None:
+        return costs
+    return costs._replace(saved=_interval(old, new))
+
+
+def _side(reviews: Sequence[Review], gaps: Sequence[Gap]) -> Side:
+    whole = Subtotal()
+    for review in reviews:
+        whole.add(review.spend)
+    unread = sum(gap.calls or 1 for gap in gaps)
+    of_calls = (whole.unresolved + unread) / (whole.calls + unread)
+    of_input = whole.unresolved_prompt / max(whole.prompt_with_read, whole.unresolved_prompt, 1)
+    mean = round(whole.low / len(reviews), _PLACES)
+    return Side(reviews, mean, whole.unresolved + unread, max(of_calls, of_input))
+
+
+def _by_pull_request(reviews: Sequence[Review]) -> list[list[Review]]:
+    """A review of no pull request stands alone."""
+    groups: dict[object, list[Review]] = defaultdict(list)
+    for review in reviews:
+        groups[review.pull_request or id(review)].append(review)
+    return list(groups.values())
+
+
+def _interval(old: Side, new: Side) -> tuple[float, float] | None:
+    """The 95% interval of the share saved.
+
+    Costs have a long tail, so the first few reviews after a change mostly look cheaper and more alike than
+    they are. The interval is therefore for the ratio of the means, with a relative spread from both sides.
+    The rounds of a pull request cost much the same, so together they are one observation, with their weight.
+    """
+    if not old.mean or not new.mean:
+        return None
+    shares: list[float] = []  # what a review of each pull request cost, over its side's mean
+    squared_weights = 0.0
+    for side in (old, new):
+        for group in _by_pull_request(side.reviews):
+            shares.append(fmean(float(review.spend.low / side.mean) for review in group))
+            squared_weights += (len(group) / len(side.reviews)) ** 2
+    count = len(shares)
+    if count < _FEWEST_FOR_A_SPREAD:
+        return None
+    pooled = mean_interval(shares)
+    error_of_one = ((pooled.high or 1) - pooled.mean) * sqrt(count * (count - 1) / (count - 2))
+    error = exp(error_of_one * sqrt(squared_weights))
+    ratio = float(new.mean / old.mean)
+    # The few calls of unknown cost may have cost nothing, or as much as the others.
+    highest = ratio * error / (1 - new.unknown_share)
+    lowest = ratio / error * (1 - old.unknown_share)
+    return round(1 - highest, 6), round(1 - lowest, 6)
