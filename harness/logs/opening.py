@@ -19,6 +19,11 @@ from harness.support.table import any_header, find_header
 from harness.support.text import decode, printable
 
 _HEAD = 4096
+# The bytes that it takes to tell each kind of file.
+_TAR_HEADER = 512
+_COMPRESSION_MARK = 6
+_ARCHIVE_NAME = re.compile(r"\.(?:zip|tar|tgz|tar\.\w+)$", re.IGNORECASE)
+_COMPRESSED_NAME = re.compile(r"\.(?:gz|xz|bz2|zst)$", re.IGNORECASE)
 _OBJECT = re.compile(r'\{\s*"')
 # Binary files that may hold calls: how each begins, what gives its counts away, and what to do.
 _TABLES = {
@@ -61,6 +66,10 @@ def _read_stream(
             contents.unreadable = "it is an archive inside an archive. Unpack it"
         elif is_archive(head):
             _read_archive(contents, chunks, collector, members)
+        elif _is_a_stump(source.name, head):
+            contents.unreadable = (
+                "it is too short to be what its name says, and may be cut off. Copy it again"
+            )
         elif table := next((row for magic, row in _TABLES.items() if head.startswith(magic)), None):
             contents.unreadable = table[1] if source.named or any(map(table[0].search, chunks)) else None
         elif source.named or has_log_name(source.name) or "\0" not in decode(head[:_HEAD]):
@@ -71,6 +80,15 @@ def _read_stream(
         contents.unreadable = f"it cannot be read to its end: {error.cause}"
     yield contents
     yield from members
+
+
+def _is_a_stump(name: str, head: bytes) -> bool:
+    """Whether it was cut before the bytes that would show it to be an archive, or compressed."""
+    if head.startswith((b"{", b"[")):
+        return False
+    if _ARCHIVE_NAME.search(name):
+        return len(head) < _TAR_HEADER
+    return 0 < len(head) < _COMPRESSION_MARK and bool(head.strip() and _COMPRESSED_NAME.search(name))
 
 
 def _read_archive(
