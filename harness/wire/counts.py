@@ -123,6 +123,23 @@ def tokens(
     return Usage(given, fresh, read, write, write_long, output, reasoning, unpriced=why)
 
 
+def with_total(usage: Usage, total: int | None) -> Usage:
+    """With the output that only a row's own total shows: xAI and Gemini count reasoning beside the output.
+
+    A total may also exceed its parts because it counts the cached tokens on top of the input.
+    """
+    if not total or usage.prompt is None or usage.output is None:
+        return usage
+    excess = total - usage.prompt - usage.output
+    if excess <= 0:
+        return usage
+    read, written, reasoning = usage.read or 0, usage.written or 0, usage.reasoning or 0
+    if excess != reasoning:
+        on_top = (cached for cached in (read + written, read, written) if excess - cached in (0, reasoning))
+        excess -= next(on_top, 0)
+    return structs.replace(usage, output=usage.output + excess)
+
+
 def tier_name(word: str | None) -> str | None:
     """None for each provider's word for its standard tier."""
     return None if word in _STANDARD_TIERS else word
@@ -179,9 +196,13 @@ def _holds_count(key: str, value: Any) -> bool:
 
 
 def with_terms_of(usage: Usage, sent: Usage) -> Usage:
-    """A framework's counts, with what only the provider's own usage says of their price."""
+    """A framework's counts, with what only the provider's own usage says of their price.
+
+    That includes any reasoning which the framework left out of the output.
+    """
     return structs.replace(
         usage,
+        output=usage.output if usage.output is None else max(usage.output, sent.output or 0),
         tier=usage.tier or sent.tier,
         region=usage.region or sent.region,
         web_searches=sent.web_searches,

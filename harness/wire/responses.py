@@ -9,7 +9,7 @@ from harness.core.usage import Usage
 from harness.prices.facts import Count
 from harness.wire.answer import NAMED_SCHEMA
 from harness.wire.chat import NO_INPUT, NO_OUTPUT, InputDetails, OutputDetails, has_media
-from harness.wire.counts import MEDIA, Charged, tokens, usage_reader
+from harness.wire.counts import MEDIA, Charged, tokens, usage_reader, with_total
 
 EFFORT_FIELD = "reasoning.effort"
 # Tools that are billed by something that a reply does not show, such as a container's minutes.
@@ -31,6 +31,7 @@ def _read(counts: _Counts) -> Usage:
         write, write_long = inputs.cache_write_tokens_details.split(write)
     given, output, reasoning = counts.input_tokens, counts.output_tokens, outputs.reasoning_tokens
     usage = tokens(given, inputs.cached_tokens, write, write_long, output, reasoning, inclusive=True)
+    usage = with_total(usage, counts.total_tokens)
     if has_media(inputs, outputs):
         usage = structs.replace(usage, unpriced=MEDIA)
     return counts.with_charge(usage)

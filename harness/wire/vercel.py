@@ -7,7 +7,7 @@ from msgspec import Raw, Struct, field
 
 from harness.core.usage import Usage
 from harness.prices.facts import Count
-from harness.wire.counts import first, tokens, with_terms_of
+from harness.wire.counts import first, tokens, with_terms_of, with_total
 
 
 class _Input(Struct, rename="camel", gc=False):
@@ -24,6 +24,7 @@ class _Counts(Struct, rename="camel", gc=False):
     input_token_details: _Input = field(default_factory=_Input)
     output_tokens: Count | None = None
     output_token_details: _Output = field(default_factory=_Output)
+    total_tokens: Count | None = None
     raw: Raw = Raw()
 
 
@@ -49,4 +50,4 @@ def read_usage(text: bytes, read_raw: Callable[[Raw], Usage | None]) -> Usage:
         reasoning,
         inclusive=True,
     )
-    return with_terms_of(usage, sent)
+    return with_terms_of(with_total(usage, counts.total_tokens), sent)

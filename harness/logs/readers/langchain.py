@@ -11,13 +11,14 @@ from harness.logs.readers.base import decoder, outcome
 from harness.logs.readers.replies import BotRows, Labelled
 from harness.prices.facts import Count
 from harness.support.times import log_time
-from harness.wire.counts import MEDIA, first, tier_name, tokens, with_terms_of
+from harness.wire.counts import MEDIA, first, tier_name, tokens, with_terms_of, with_total
 from harness.wire.replies import read_usage
 
 
 class _Counts(Struct):
     input_tokens: Count
     output_tokens: Count
+    total_tokens: Count | None = None
     input_token_details: dict[str, Count | None] = {}
     output_token_details: dict[str, Count | None] = {}
 
@@ -84,9 +85,11 @@ class LangChain(BotRows):
             write = max(details.get("ephemeral_5m_input_tokens") or 0, (write or 0) - (long or 0))
         elif sent.write_long and write == sent.written:
             write, long = sent.write, sent.write_long
+        reasoning = first(sent.reasoning, counts.output_token_details.get("reasoning"))
         usage = tokens(
-            counts.input_tokens, read, write, long, counts.output_tokens, sent.reasoning, inclusive=True
+            counts.input_tokens, read, write, long, counts.output_tokens, reasoning, inclusive=True
         )
+        usage = with_total(usage, counts.total_tokens)
         heard = details.get("audio") or counts.output_token_details.get("audio")
         return with_terms_of(
             structs.replace(usage, tier=tier, unpriced=MEDIA if heard else usage.unpriced), sent

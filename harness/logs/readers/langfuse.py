@@ -13,7 +13,7 @@ from harness.logs.readers.spans import TraceReader, asked_terms
 from harness.logs.traces import Span, SpanKind
 from harness.prices.facts import Count
 from harness.support.times import log_time
-from harness.wire.counts import tokens, with_unread
+from harness.wire.counts import tokens, with_total, with_unread
 
 _BUCKETS = {
     name: bucket
@@ -30,6 +30,14 @@ _BUCKETS = {
     for name in names.split()
 }
 _decode = decoder(dict[str, Any])
+
+
+def _providers_total(counts: dict[str, int]) -> int | None:
+    """Where it is given no `total`, Langfuse adds up all the counts, whether or not they overlap."""
+    if "total_tokens" in counts:
+        return counts["total_tokens"]
+    total = counts.get("total", 0)
+    return total if total != sum(counts.values()) - total else None
 
 
 class Langfuse(TraceReader):
@@ -78,5 +86,6 @@ class Langfuse(TraceReader):
         if output is not None and total not in (plain, plain + cached):
             output += reasoning or 0
         usage = tokens(given, sums.get("read"), write, long, output, reasoning, inclusive=inclusive)
+        usage = with_total(usage, _providers_total(counts))
         unread = [name for name, count in counts.items() if count and name not in _BUCKETS]
         return with_unread(usage, unread[0]) if unread else usage

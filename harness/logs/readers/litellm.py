@@ -12,7 +12,7 @@ from harness.logs.readers.base import Reader, decoder, outcome, stated_cost
 from harness.prices.facts import Count
 from harness.prices.forms import REGIONAL
 from harness.support.times import log_time
-from harness.wire.counts import tier_name, tokens
+from harness.wire.counts import tier_name, tokens, with_total
 from harness.wire.replies import Envelope, read_usage
 
 # Kinds of request that reach no model: tools, and the keeping of files, batches and the like.
@@ -51,6 +51,7 @@ class _Row(Struct, gc=False):
     trace_id: Any = None
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
+    total_tokens: Count | None = None
     spend: Any = None
     response_cost: Any = None
     cost_breakdown: _Breakdown | None = None
@@ -107,7 +108,8 @@ def _metadata_of(row: _Row) -> _Metadata:
 def _usage(row: _Row, metadata: _Metadata, reply: Envelope) -> Usage:
     usage, sent = read_usage(metadata.usage_object), reply.read_usage()
     if usage is None or usage.prompt is None:
-        usage = sent or tokens(row.prompt_tokens, None, None, None, row.completion_tokens, inclusive=True)
+        own = tokens(row.prompt_tokens, None, None, None, row.completion_tokens, inclusive=True)
+        usage = sent or with_total(own, row.total_tokens)
     said = row.cost_breakdown or metadata.cost_breakdown or _Breakdown()
     served = reply.service_tier if isinstance(reply.service_tier, str) else None
     batch = "retrieve_batch" in (row.call_type or "")

@@ -12,7 +12,7 @@ from harness.logs.fields import label, lookup
 from harness.logs.readers.base import Reader, UnknownKind, decoder, outcome, stated_cost
 from harness.prices.facts import Count
 from harness.support.times import log_time
-from harness.wire.counts import tokens
+from harness.wire.counts import tokens, with_total
 
 
 class _Cache(Struct):
@@ -24,13 +24,15 @@ class _Tokens(Struct):
     input: Count
     output: Count
     reasoning: Count = 0
+    total: Count | None = None
     cache: _Cache = msgspec.field(default_factory=_Cache)
 
     def usage(self) -> Usage:
         output = self.output + self.reasoning
-        return tokens(
+        usage = tokens(
             self.input, self.cache.read, self.cache.write, None, output, self.reasoning, inclusive=False
         )
+        return with_total(usage, self.total)
 
 
 class _State(Struct):

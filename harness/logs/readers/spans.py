@@ -16,13 +16,24 @@ from harness.logs.readers.base import Format, Reader, decoder, outcome, stated_c
 from harness.logs.traces import Span, SpanKind, hold
 from harness.prices.facts import Count
 from harness.support.times import log_time
-from harness.wire.counts import MEDIA, terms, tokens
+from harness.wire.counts import MEDIA, terms, tokens, with_total
 
 _GEN_AI, _INFERENCE, _VERCEL = "gen_ai.usage.", "llm.token_count.", "ai.usage."
 # Each thing that a span can tell, and its names, best first.
 _NAMES = {
     "input": (_GEN_AI + "input_tokens", _GEN_AI + "prompt_tokens", _INFERENCE + "prompt"),
     "output": (_GEN_AI + "output_tokens", _GEN_AI + "completion_tokens", _INFERENCE + "completion"),
+    "total": (
+        _GEN_AI + "total_tokens",
+        _INFERENCE + "total",
+        "llm.usage.total_tokens",
+        _VERCEL + "totalTokens",
+    ),
+    "reasoning": (
+        _GEN_AI + "reasoning.output_tokens",
+        _GEN_AI + "reasoning_tokens",
+        _INFERENCE + "completion_details.reasoning",
+    ),
     "read": (
         _GEN_AI + "cache_read.input_tokens",
         _GEN_AI + "cache_read_input_tokens",
@@ -68,6 +79,8 @@ _HELD = 20_000  # spans, before they are packed
 class _Said(Struct, gc=False):
     input: Count | None = None
     output: Count | None = None
+    total: Count | None = None
+    reasoning: Count | None = None
     read: Count | None = None
     write: Count | None = None
     long: Count | None = None
@@ -256,7 +269,10 @@ def _usage(said: _Said, *, zeros: bool) -> Usage:
     read, write = (said.read or 0, said.write or 0) if zeros else (said.read, said.write)
     long = said.long and min(said.long, write or 0)
     output = 0 if said.output is None and said.operation in _EMBEDDINGS else said.output
-    usage = tokens(said.input, read, write and write - (long or 0), long, output, inclusive=True)
+    usage = tokens(
+        said.input, read, write and write - (long or 0), long, output, said.reasoning, inclusive=True
+    )
+    usage = with_total(usage, said.total)
     if not (said.tier or said.asked or said.searches or said.audio):
         return usage
     tier, region = asked_terms(said.asked)
