@@ -10,8 +10,8 @@ from harness.core.usage import Usage
 MAIN, SUB_AGENT = "main", "sub-agent"
 UNSUMMED = "-"  # the scope of a call that no sum can hold
 
-# Whose id a call has. Some relays give every `reply` the same one, so its prompt must agree too. A
-# `sure reply` id is never repeated. A `row` id is the log's own, so another log knows the call by another.
+# Whose id a call has. Some relays give every `reply` the same one; see same_id.py. Copies of a `sure reply`
+# may differ in all but its counts. A `row` id is the log's own, so another log knows the call by another.
 IdKind = Literal["reply", "sure reply", "row"]
 
 

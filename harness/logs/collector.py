@@ -15,6 +15,7 @@ from harness.logs.batch import Batch, pack
 from harness.logs.call import LoggedCall, finality
 from harness.logs.fields import LABELS, OWN, label, lookup
 from harness.logs.running import Snapshot
+from harness.logs.same_id import continues
 from harness.logs.sub_agents import Task
 from harness.support.times import log_time
 
@@ -174,7 +175,7 @@ class Collector:
                 return
             place = self._latest.setdefault(call.id, len(calls))
             if place < len(calls):
-                if _continues(earlier := calls[place], call):
+                if continues(earlier := calls[place], call):
                     self.collected.counts["merged"] += 1
                     if finality(call) > finality(earlier):
                         calls[place], call.outcome = call, call.outcome or earlier.outcome
@@ -234,12 +235,3 @@ class Collector:
         call.groups = tuple(
             None if path in own or path in self._overrides else label(lookup(row, path)) for path in self.by
         )
-
-
-def _continues(earlier: LoggedCall, call: LoggedCall) -> bool:
-    if (earlier.format, earlier.review, earlier.model) != (call.format, call.review, call.model):
-        return False
-    was, now = earlier.usage, call.usage
-    if was is None or was.prompt is None:
-        return True
-    return now is not None and (was.prompt, was.read) == (now.prompt, now.read)

@@ -1,8 +1,8 @@
 """Each call once, whoever logged it. Nothing here depends on the order of the files.
 
-Rows with one id are copies of a call. So are calls that have no reply id to tell them apart, if they are in
-different files and agree in model, counts and time. Copies pool what each knows: a gateway's row may have
-the region, and the bot's the review.
+Rows with one id are copies of a call, as far as `same_id.py` says. So are calls that have no reply id to tell
+them apart, if they are in different files and agree in model, counts and time. Copies pool what each knows: a
+gateway's row may have the region, and the bot's the review.
 """
 
 from collections import Counter, defaultdict
@@ -15,11 +15,10 @@ from harness.core.usage import Usage
 from harness.logs.batch import NO_ID, Batch, pack_one, unpack_one
 from harness.logs.call import SUB_AGENT, LoggedCall, finality
 from harness.logs.collector import Collected
+from harness.logs.same_id import ANSWER_SECONDS, TWIN_SECONDS, calls_with_one_id
 from harness.prices.facts import Model
 from harness.prices.forms import plain_name
 
-TWIN_SECONDS = 10  # between two clocks, or two layers of one stack
-_ANSWER_SECONDS = 600  # one log may time the request, and another the reply
 _NEIGHBOURS = 8
 _UNITS = ("review", "session", "thread", "conversation", "run", "trace", "")  # best first
 _MAY_REPEAT = "it has the counts of a call in another file, and no id or time says whether they are one call"
@@ -63,7 +62,7 @@ class Merger:
 
     def merge(self) -> None:
         collected = self._collected
-        self._settle([batch.ids for batch in collected.batches], self._same_id)
+        self._settle([batch.ids for batch in collected.batches], _same_id)
         formats, files = len(self._units), len(set(self._file_of.values()))
         anonymous = any(no_id for _, no_id in collected.unidentified)
         if (anonymous and (files > 1 or collected.counts["copied"])) or (
@@ -95,39 +94,6 @@ class Merger:
             batch, changed = changes.popitem()
             batches[batch] = batches[batch].amended(changed)
 
-    def _same_id(self, alike: list[_Copy]) -> Iterator[list[_Copy]]:
-        for copies in _grouped(alike, lambda call: call.id):
-            by_format = [self._calls_in(rows) for rows in _grouped(copies, lambda call: call.format)]
-            if all(len(calls) == 1 for calls in by_format):
-                found = [copies]
-            else:
-                across: dict[Hashable, list[_Copy]] = defaultdict(list)
-                for calls in by_format:
-                    for key, rows in calls.items():
-                        across[key] += rows
-                found = list(across.values())
-            yield from (rows for rows in found if len(rows) > 1)
-
-    def _calls_in(self, rows: list[_Copy]) -> dict[Hashable, list[_Copy]]:
-        """One format's rows with one id. A snapshot may lack the usage, or divide its prompt differently."""
-        if len(rows) == 1 or rows[0][1].id_kind != "reply":
-            return {self._identity(rows[0][1]): rows}
-        calls: dict[Hashable, list[_Copy]] = {}
-        ended: dict[int | None, Hashable] = {}  # by prompt
-        for place, call in sorted(rows, key=lambda row: (*finality(row[1]), _read(row[1])), reverse=True):
-            key, prompt = self._identity(call), call.usage and call.usage.prompt
-            if not prompt:
-                key = next(iter(calls), key)
-            elif call.early_output is None:
-                ended.setdefault(prompt, key)
-            elif key not in calls:
-                key = ended.get(prompt, key)
-            calls.setdefault(key, []).append((place, call))
-        return calls
-
-    def _identity(self, call: LoggedCall) -> Hashable:
-        return call.model and plain_name(call.model), call.usage and call.usage.prompt, _read(call)
-
     def _same_counts(self, alike: list[_Copy]) -> Iterator[list[_Copy]]:
         """One to one, the nearest in time first. A call that may or may not be a copy is marked."""
         if len({self._origin(call) for _, call in alike}) < 2:
@@ -155,11 +121,9 @@ class Merger:
         pairs = []
         for one, other in _neighbours(calls, [self._origin(call) for call in calls]):
             first, second = calls[one], calls[other]
-            if self._may_repeat(first, second):
-                apart = second.time - first.time if first.time and second.time else None
-                timely = apart is not None and apart <= TWIN_SECONDS + (first.seconds or 0)
-                if timely or apart is None or (first.format != second.format and first.seconds is None):
-                    pairs.append((not (timely and _agree(first, second)), apart or 0, one, other))
+            if self._may_repeat(first, second) and (is_sure := _timing(first, second)) is not None:
+                apart = second.time - first.time if first.time and second.time else 0
+                pairs.append((not (is_sure and _agree(first, second)), apart, one, other))
         return [(not unsure, one, other) for unsure, _, one, other in sorted(pairs)]
 
     def _origin(self, call: LoggedCall) -> Hashable:
@@ -289,19 +253,36 @@ def _neighbours(calls: Sequence[LoggedCall], origins: Sequence[Hashable]) -> Ite
         pairs.update((place, other) for other in range(place + 1, min(place + 1 + _NEIGHBOURS, len(calls))))
     for one, other in pairs:
         early, late = calls[one].time, calls[other].time
-        if not early or not late or late - early <= _ANSWER_SECONDS + (calls[one].seconds or 0):
+        if not early or not late or late - early <= ANSWER_SECONDS + (calls[one].seconds or 0):
             yield one, other
 
 
-def _grouped(copies: list[_Copy], key: Callable[[LoggedCall], Hashable]) -> Iterable[list[_Copy]]:
-    groups: dict[Hashable, list[_Copy]] = defaultdict(list)
-    for copy in copies:
-        groups[key(copy[1])].append(copy)
-    return groups.values()
+def _same_id(alike: list[_Copy]) -> Iterator[list[_Copy]]:
+    """`alike` share the digest of their id."""
+    places = {id(call): place for place, call in alike}
+    by_id: dict[str | None, list[LoggedCall]] = defaultdict(list)
+    for _, call in alike:
+        by_id[call.id].append(call)
+    for rows in by_id.values():
+        for copies in calls_with_one_id(rows):
+            if len(copies) > 1 or copies[0].doubt:
+                yield [(places[id(call)], call) for call in copies]
 
 
-def _read(call: LoggedCall) -> int:
-    return (call.usage and call.usage.read) or 0
+def _timing(first: LoggedCall, second: LoggedCall) -> bool | None:
+    """Whether the times of two rows, in order, make them surely one call. None if they rule that out.
+
+    One program gives a call one time. Two that are seconds apart may as well be two workers'.
+    """
+    if not first.time or not second.time:
+        return False
+    apart = second.time - first.time
+    is_close = apart <= TWIN_SECONDS + (first.seconds or 0)
+    if first.format == second.format:
+        return not apart if is_close else None
+    if is_close:
+        return True
+    return False if first.seconds is None else None
 
 
 def _has_own_id(call: LoggedCall) -> tuple[bool, bool]:

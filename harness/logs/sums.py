@@ -10,7 +10,7 @@ from msgspec import structs
 from harness.core.usage import TokenSum, Usage
 from harness.logs.batch import Batch
 from harness.logs.call import LoggedCall, finality
-from harness.logs.merge import TWIN_SECONDS
+from harness.logs.same_id import TWIN_SECONDS
 from harness.prices.forms import plain_name
 
 UNITEMISED = "not itemised"  # stands for the agent of what only a sum shows

@@ -1,5 +1,6 @@
 """What the Vercel AI SDK and the OpenAI Agents SDK give of a run: a sum, with its calls listed inside it."""
 
+from collections import Counter
 from typing import Any
 
 from msgspec import Raw, Struct, structs
@@ -7,12 +8,13 @@ from msgspec import Raw, Struct, structs
 from harness.core.usage import Usage
 from harness.logs.batch import digest
 from harness.logs.call import LoggedCall
-from harness.logs.readers.base import decoder, outcome
+from harness.logs.collector import Collector
+from harness.logs.readers.base import Format, decoder, outcome
 from harness.logs.readers.replies import BotRows, Labelled
 from harness.prices.facts import Count
 from harness.support.times import log_time
 from harness.wire import responses
-from harness.wire.counts import tokens
+from harness.wire.counts import tokens, with_total
 from harness.wire.replies import read_usage
 
 
@@ -36,6 +38,7 @@ class _Run(Struct):
     requests: Count = 0
     input_tokens: Count = 0
     output_tokens: Count = 0
+    total_tokens: Count | None = None
     input_tokens_details: list[dict[str, Any]] | dict[str, Any] = []
     request_usage_entries: list[Raw] = []
 
@@ -44,13 +47,17 @@ _step, _run, _labels = decoder(_Step), decoder(_Run), decoder(Labelled)
 
 
 class _Runs(BotRows):
+    def __init__(self, format: Format, collector: Collector) -> None:
+        super().__init__(format, collector)
+        self._seen = Counter[int]()  # equal rows of one file are as many runs
+
     def labelled(self, text: bytes) -> LoggedCall:
         """What the bot's own row says of all its calls. They share a scope with its sum."""
         own = _labels(text)
         at = log_time(own.timestamp or own.time)
-        call = LoggedCall(
-            model=own.model if isinstance(own.model, str) else None, at=at, scopes=(f"{digest(text):x}",)
-        )
+        self._seen[row := digest(text)] += 1
+        scope = f"{row:x}-{self._seen[row]}"
+        call = LoggedCall(model=own.model if isinstance(own.model, str) else None, at=at, scopes=(scope,))
         self.read_labels(call, own)
         return call
 
@@ -75,7 +82,7 @@ class Vercel(_Runs):
             self.add_sum(
                 structs.replace(labelled, usage=read_usage(result.total_usage), model=model, requests=None),
                 text,
-                text,
+                labelled.scopes[0],
             )
 
 
@@ -90,7 +97,9 @@ class OpenAiAgents(_Runs):
             )
         if run.input_tokens > sum(usage.prompt or 0 for usage in usages):
             self.add_sum(
-                structs.replace(labelled, usage=_whole(run), requests=run.requests or None), text, text
+                structs.replace(labelled, usage=_whole(run), requests=run.requests or None),
+                text,
+                labelled.scopes[0],
             )
 
 
@@ -102,4 +111,5 @@ def _whole(run: _Run) -> Usage:
         sum(counts) if (counts := [part[name] for part in details if type(part.get(name)) is int]) else None
         for name in ("cached_tokens", "cache_write_tokens")
     )
-    return tokens(run.input_tokens, read, write, None, run.output_tokens, inclusive=True)
+    usage = tokens(run.input_tokens, read, write, None, run.output_tokens, inclusive=True)
+    return with_total(usage, run.total_tokens)

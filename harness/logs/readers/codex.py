@@ -208,7 +208,8 @@ class Rollouts(Reader):
         thread.unmatched = None if told else (row.type, counts)
         if thread.replaying is not None:
             thread.follow(log_time(row.timestamp))
-        fingerprint = hash((call.id, thread.id, thread.model, thread.tier))  # equal in a copy of the file
+        # It is equal in a copy of the file.
+        fingerprint = hash((call.id, thread.id, thread.model, thread.tier, counts))
         if told or thread.has_copied(row) or (call.id and fingerprint in self.collector.seen):
             self.collected.counts["merged"] += 1
             return

@@ -1,0 +1,188 @@
+"""Which of the rows that share a reply's id are one call.
+
+As a rule they all are: a stream's chunks, a reply's blocks, a copy of a file, or another program's view of
+it. But some gateways give every reply the same id. Where the rows show that, the id says nothing, and their
+counts, times and labels tell the calls apart. Where they only hint at it, the bill is a range.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+
+from harness.logs.call import LoggedCall, finality
+from harness.prices.forms import plain_name
+
+# Between two clocks, or two layers of one stack.
+TWIN_SECONDS = 10
+# One log may time the request, and another the reply.
+ANSWER_SECONDS = 600
+# No provider keeps a request open for longer.
+_LONGEST_REPLY_SECONDS = 3600
+# A bot may log its history again as a review goes on, but hardly this much later.
+_LONGEST_REVIEW_SECONDS = 12 * 3600
+# Anthropic's and OpenAI's ids have 28 characters or more. One under this is a counter or a constant.
+_SHORTEST_RANDOM_ID = 20
+# The latest calls, among which a row's own is looked for.
+_OPEN_CALLS = 8
+# Each block of a reply is a row with a time of its own, and a fork copies the rows with their times.
+_IN_BLOCKS = ("claude-code", "claude-agent-sdk")
+_MAY_REPEAT = "it has the id and prompt of another row, and nothing says whether they are one call"
+
+Rows = list[LoggedCall]
+
+
+def continues(earlier: LoggedCall, call: LoggedCall) -> bool:
+    """Whether a row surely only repeats an earlier one with its id, or takes it further."""
+    if (earlier.format, earlier.review, earlier.model) != (call.format, call.review, call.model):
+        return False
+    was, now = earlier.usage, call.usage
+    is_counted = was is not None and was.prompt is not None
+    if is_counted and not (was and now and (was.prompt, was.read) == (now.prompt, now.read)):
+        return False
+    return _is_one_reply(earlier, call)
+
+
+def calls_with_one_id(rows: Rows) -> list[Rows]:
+    """The rows of each call. Those that may or may not be a call of their own get a `doubt`."""
+    by_format: dict[str, Rows] = defaultdict(list)
+    for row in rows:
+        by_format[row.format].append(row)
+    found = [_calls_in(some) for some in by_format.values()]
+    if all(len(calls) == 1 for calls in found):
+        return [rows]
+    repeated = {prompt for calls in found for prompt, count in _prompts(calls).items() if count > 1}
+    across: dict[Hashable, Rows] = defaultdict(list)
+    for calls in found:
+        for key, call in _keyed(calls, repeated):
+            across[key] += call
+    return list(across.values())
+
+
+def _prompts(calls: Sequence[Rows]) -> Counter[Hashable]:
+    return Counter(_prompt(max(call, key=_rank)) for call in calls)
+
+
+def _keyed(calls: Sequence[Rows], repeated: set[Hashable]) -> Iterator[tuple[Hashable, Rows]]:
+    """With what each has in common with another program's rows for it. `repeated` prompts are not enough."""
+    seen = Counter[Hashable]()
+    for call in calls:
+        final = max(call, key=_rank)
+        key = _prompt(final)
+        if key in repeated:
+            key = key, _output(final)
+        seen[key] += 1
+        yield (key, seen[key]), call
+
+
+def _calls_in(rows: Rows) -> list[Rows]:
+    """`rows` are of one format."""
+    if len(rows) == 1 or rows[0].id_kind == "row":
+        return [rows]
+    if rows[0].id_kind == "sure reply" and len({(_size(row), _output(row)) for row in _whole(rows)}) < 2:
+        return [rows]
+    by_prompt = _by_prompt(rows)
+    if len(by_prompt) > 1 or _has_two_answers(rows):
+        return [call for some in by_prompt for call in _replies(some)]
+    if not _may_be_reused(rows):
+        return [rows]
+    calls = _replies(rows)
+    surest = max(calls, key=lambda call: max(map(_rank, call)))
+    for call in calls:
+        for row in () if call is surest else call:
+            row.doubt = _MAY_REPEAT
+    return calls
+
+
+def _by_prompt(rows: Rows) -> list[Rows]:
+    """A snapshot may lack the usage, or divide its prompt differently."""
+    calls: dict[Hashable, Rows] = {}
+    ended: dict[int | None, Hashable] = {}  # by the prompt's size
+    for row in sorted(rows, key=_rank, reverse=True):
+        key, size = _prompt(row), _size(row)
+        if not size:
+            key = next(iter(calls), key)
+        elif row.early_output is None:
+            ended.setdefault(size, key)
+        elif key not in calls:
+            key = ended.get(size, key)
+        calls.setdefault(key, []).append(row)
+    return list(calls.values())
+
+
+def _has_two_answers(rows: Rows) -> bool:
+    """Two outputs that cannot be stages of one: both have ended, or they are too far apart."""
+    whole = _whole(rows)
+    if len(set(map(_output, whole))) > 1 and _span(whole) > _LONGEST_REPLY_SECONDS:
+        return True
+    return rows[0].format not in _IN_BLOCKS and len({_output(row) for row in whole if row.outcome}) > 1
+
+
+def _may_be_reused(rows: Rows) -> bool:
+    if _span(rows) > _LONGEST_REVIEW_SECONDS:
+        return True
+    if len(rows[0].id or "") >= _SHORTEST_RANDOM_ID:
+        return False
+    has_two_outputs = len(set(map(_output, _whole(rows)))) > 1
+    return _span(rows) > ANSWER_SECONDS or (has_two_outputs and rows[0].format not in _IN_BLOCKS)
+
+
+def _replies(rows: Rows) -> list[Rows]:
+    """Rows with one prompt, whose id says nothing. Each call's most final row is its first."""
+    calls: list[Rows] = []
+    for row in sorted(rows, key=lambda row: (row.at or 0, row.review or "", row.agent or "", _rank(row))):
+        own = next((call for call in calls[: -_OPEN_CALLS - 1 : -1] if _is_one_reply(call[0], row)), None)
+        if own is None:
+            calls.append([row])
+            continue
+        own.append(row)
+        if _rank(row) > _rank(own[0]):
+            own[0], own[-1] = row, own[0]
+    return calls
+
+
+def _is_one_reply(one: LoggedCall, other: LoggedCall) -> bool:
+    """Of two rows with one prompt, going by all but their id."""
+    apart = abs(one.at - other.at) if one.at and other.at else None
+    if apart and apart > _LONGEST_REPLY_SECONDS:
+        return False
+    is_close = apart is not None and apart <= TWIN_SECONDS
+    if one.format in _IN_BLOCKS:
+        return one.review == other.review or is_close
+    labels = zip((one.review, one.agent, one.role), (other.review, other.agent, other.role), strict=True)
+    if any(ours and theirs and ours != theirs for ours, theirs in labels):
+        return False
+    if len(_whole([one, other])) < 2:
+        return True
+    if _output(one) == _output(other):
+        return not apart
+    return is_close and not (one.outcome and other.outcome)  # each chunk may have the counts so far
+
+
+def _whole(rows: Rows) -> Rows:
+    """Those that count both a prompt and an output, which is no placeholder."""
+    return [row for row in rows if _size(row) and _output(row) is not None]
+
+
+def _span(rows: Rows) -> float:
+    times = [row.at for row in rows if row.at]
+    return max(times, default=0) - min(times, default=0)
+
+
+def _rank(row: LoggedCall) -> tuple[int, ...]:
+    """Greatest for the row with the final counts."""
+    return *finality(row), _read(row)
+
+
+def _prompt(row: LoggedCall) -> Hashable:
+    return row.model and plain_name(row.model), _size(row), _read(row)
+
+
+def _size(row: LoggedCall) -> int | None:
+    return row.usage.prompt if row.usage else None
+
+
+def _output(row: LoggedCall) -> int | None:
+    return row.usage.output if row.usage else None
+
+
+def _read(row: LoggedCall) -> int:
+    return (row.usage and row.usage.read) or 0
