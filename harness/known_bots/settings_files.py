@@ -15,7 +15,7 @@ from harness.support.files import read_text
 
 # These take a request past harness's proxy, or to an address of their own.
 _ADDRESS = re.compile(r"(?i)(?:NO|HTTPS?|ALL)_PROXY|\w*(?:BASE_URL|API_BASE|ENDPOINT_URL\w*|UNIX_SOCKET)")
-_ASSIGNMENT = re.compile(r"""(?:^|[\s;&|('"])(\w+)=["']?([^\s"';&|)]*)""")
+_ASSIGNMENT = re.compile(r"""(?:^|[\s;&|('"])(\w+)=["'\\]*([^\s"'\\;&|)]*)""")
 
 
 def settings_in(path: Path) -> dict[str, Any]:

@@ -66,6 +66,7 @@ def test_the_setting_is_named(command, files, named):
         (f"{CLAUDE} --setting-sources project", {"me/.claude/settings.json": env(NO_PROXY="*")}),
         ("python bot.py --model claude-opus-5-6", {"me/.claude/settings.json": env(NO_PROXY="*")}),
         (CODEX, {"me/.codex/config.toml": 'openai_base_url = "http://gw"'}),
+        (r'codex exec -c openai_base_url="\"$OPENAI_BASE_URL\"" review', {}),
         (CLAUDE, {"me/.claude/settings.json": "{broken"}),
     ],
 )
