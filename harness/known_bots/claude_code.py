@@ -159,6 +159,7 @@ CLAUDE_CODE = KnownBot(
     envelope=_envelope,
     clean_words=("(none)",),
     own_text=r"\s*<|Review target:",
+    own_ending="Messages from the agent that launched you",
     fix_for_shared_text="Give the shared text with --append-system-prompt-file, and only what differs as the"
     " prompt.",
     fix_for_no_caching="Unset DISABLE_PROMPT_CACHING, and any variable whose name starts with it.",

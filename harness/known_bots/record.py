@@ -83,6 +83,7 @@ class KnownBot:
     # For `check`. Its tools, cache key and breakpoints are its own design, and so is the text that it adds.
     own_losses: tuple[str, ...] = ("tools_differ", "marker_misplaced")
     own_text: str = r"\s*<"  # a pattern for the start of a user message that it wrote itself
+    own_ending: str | None = None  # the first words of what it adds to a sub-agent's system prompt
     fix_for_shared_text: str | None = None
     fix_for_no_caching: str | None = None
 

@@ -47,7 +47,15 @@ def _users_tokens(overlap: Overlap, bot: KnownBot) -> float:
     # A system prompt that differs is the user's, unless its tools differ too, as a built-in agent's do.
     own_system = "tools" not in overlap.changed_settings
     return sum(
-        tokens
+        tokens * _users_share(part.text, bot)
         for place, (part, tokens) in enumerate(zip(parts, overlap.stranded_by_part, strict=False))
-        if (part.speaker == "user" or (place == 0 and own_system)) and not re.match(bot.own_text, part.text)
+        if part.speaker == "user" or (place == 0 and own_system)
     )
+
+
+def _users_share(text: str, bot: KnownBot) -> float:
+    if re.match(bot.own_text, text):
+        return 0
+    if bot.own_ending and bot.own_ending in text:
+        return text.index(bot.own_ending) / len(text)
+    return 1
