@@ -23,6 +23,7 @@ from harness.core.errors import HarnessError
 NOT_IN_CLONE = "its commit is not in the clone"
 NOT_MERGED = "the default branch does not show it as merged"
 _ON_DEFAULT_BRANCH = "its commit is on the default branch itself, so its base is unknown"
+_OTHER_HISTORY = "its commit shares no history with the default branch, which may have been rewritten"
 _OTHER_BASE = "its comments do not fit the diff from the default branch"
 
 _MERGED_NUMBER = re.compile(r"^Merge pull request #(\d+)\b|\(#(\d+)\)$")
@@ -77,7 +78,9 @@ def _change(
     if before is None and merged_only:
         return NOT_MERGED
     base = branch.merge_base(before or branch.tip, head)
-    if not (base and repository.paths(base, head) and _hunks_fit(repository, base, commented)):
+    if base is None:
+        return _OTHER_HISTORY
+    if not (repository.paths(base, head) and _hunks_fit(repository, base, commented)):
         return _OTHER_BASE
     try:
         return PastChange(head[:ID_CHARACTERS], base, head, reviewed_size(repository, base, head))

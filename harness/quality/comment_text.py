@@ -17,6 +17,7 @@ _SMALL_PRINT = re.compile(r"<(sub|sup|small|picture)>.{0,1000}?</\1>", re.DOTALL
 _LINK = re.compile(r"\[([^\]\n]{0,300})\]\([^)\n]*\)")
 _TAG = re.compile(r"</?[a-z][\w-]*(?:\s+[\w-]+=(?:\"[^\"]*\"|'[^']*'))*\s*/?>")
 _FOOTER = re.compile(r"\n\s*(?:-{3,}|\*{3,}|_{3,})\s*\n(?:(?!\n---).){0,400}\Z", re.DOTALL)
+_ROW_OF_LABELS = re.compile(r"\A_[^_\n]{1,60}_(?: \| _[^_\n]{1,60}_){0,5}\s*\n")  # as CodeRabbit opens
 _ASKS_FOR_A_REACTION = re.compile(r"^.*(?:\U0001f44d|\U0001f44e).*$", re.MULTILINE)
 _LABELS = (
     re.compile(r"[\[(]([^\])\n]{1,40})[\])]"),  # in brackets, as a badge's text is
@@ -30,7 +31,7 @@ _FEWEST_CHARACTERS = 12  # with less left, the comment was all folded or all cod
 
 def stripped(body: str) -> str:
     body = _HIDDEN.sub("", body[:_CHARACTERS].replace("\r\n", "\n"))
-    no_code = _FENCED.sub("", body)
+    no_code = _ROW_OF_LABELS.sub("", _FENCED.sub("", body).lstrip())
     for text in (_outside_details(no_code), no_code, body):
         words = _without_markup(text)
         if len(words) >= _FEWEST_CHARACTERS:

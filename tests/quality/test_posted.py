@@ -64,7 +64,9 @@ def test_the_severity_is_read_before_all_but_the_prose_is_stripped(opening, leve
     footer = "\n<!-- hidden -->\n\n---\nfooter of the bot"
     finding = read([comment(f"{opening}The key has no tenant.{rest}{footer}")]).reviews[0].comments[0].finding
     assert finding.level == level and finding.text.endswith("The key has no tenant.")
-    assert not any(word in finding.text for word in ("fenced", "folded", "hidden", "footer", "example.com"))
+    assert not any(
+        word in finding.text for word in ("fenced", "folded", "hidden", "footer", "example.com", "Potential")
+    )
 
 
 @pytest.mark.parametrize(
