@@ -75,6 +75,20 @@ def for_pr_agent(findings):
     )  # JSON is YAML too
 
 
+def for_gito(findings):
+    rows = [
+        {"title": f.title, "details": f.body, "tags": ["bug"], "severity": 2, "confidence": 1}
+        | {"affected_lines": [{"start_line": f.line, "end_line": f.line}]}
+        for f in findings
+    ]
+    return json.dumps(rows)
+
+
+def is_reading(call):
+    """Whether it is compare's own request to read a review."""
+    return "first_line" in json.dumps(call.body)
+
+
 def in_prose(findings):
     """For Gemini CLI and OpenCode, which pass the model's text on."""
     return (

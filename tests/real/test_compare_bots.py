@@ -32,13 +32,18 @@ BOTS = {
 def documented(bot):
     """The words after `harness`, and the two models."""
     page = (ROOT / "docs/bots.md").read_text().replace("\\\n", "")
-    words = shlex.split(re.search(r"\$ harness (compare .*)", page.partition(f"## {bot} ")[2])[1])
+    words = shlex.split(re.search(r"\$ harness (compare .*)", page.partition(f"## {bot}")[2])[1])
     return words, [model.rpartition("/")[2] for model in words[3].split(",")]
 
 
 def history(changes):
     for number in range(changes + 1):
         commit({"app.py": f"{reviews.AFTER}VERSION = {number}\n"}, at=60 * number)
+
+
+def small_reviews(folder):
+    rows = (row for row in ledger_rows(folder) if row["record"] == "review" and row["reviewer"] == "1")
+    return [row for row in rows if row["ending"] != "to_read"]
 
 
 def compare(rig, server, *words, exact=True):
@@ -66,9 +71,11 @@ def test_two_models_are_compared_and_clean_reviews_are_not_failed_ones(rig, bot)
 
     def done():
         (folder,) = Path("runs").glob("*-compare-*")
-        return sum(row["record"] == "review" and row["reviewer"] == "1" for row in ledger_rows(folder))
+        return len(small_reviews(folder))
 
     def script(call):
+        if reviews.is_reading(call):
+            return '{"reviewed": true, "findings": []}'
         return write_up(
             [EMPTY_LIST, ROUNDING]
             if call.model.removesuffix("-customtools") == big
@@ -84,15 +91,11 @@ def test_two_models_are_compared_and_clean_reviews_are_not_failed_ones(rig, bot)
     with StandIn(provider, strict=False, script=script, faults=faults) as server:
         ran = compare(rig, server, *words, "--concurrency", 1)
     today, cheaper = ran.json["variants"]
-    rows = [
-        row
-        for row in ledger_rows(ran.json["run_dir"])
-        if row["record"] == "review" and row["reviewer"] == "1"
-    ]
-    found, clean, failed = rows
+    found, clean, failed = small_reviews(ran.json["run_dir"])
+    assert bool(ran.json["reader"]) == (write_up is reviews.in_prose)
     assert (ran.json["changes"], today["findings_per_change"], today["failures"]) == (3, 2, 0), ran.err
     assert [(f["file"], f["line"]) for f in found["findings"]] == [("app.py", 2)]
-    assert clean["ending"] in ("findings", "prose") and "findings" not in clean
+    assert clean["ending"] == "findings" and "findings" not in clean
     assert (failed["ending"], "not allowed" in failed["why"]) == ("failed", True)
     assert (cheaper["kept"], cheaper["failures"], small in cheaper["models"]) == (1 / 6, 1, True)
     assert Decimal(cheaper["per_review"]) < Decimal(today["per_review"])
