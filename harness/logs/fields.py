@@ -1,6 +1,6 @@
 """The user's own names for parts of a row: `--field NAME=PATH` and `--by PATH`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +9,7 @@ import msgspec
 from harness.core.errors import HarnessError, choose
 from harness.logs.call import LoggedCall
 from harness.support.text import shorten
+from harness.support.times import log_time
 
 COUNTS = ("prompt", "fresh", "read", "write", "write_long", "output")
 LABELS = ("model", "review", "agent", "role", "provider", "pr")  # these also apply to a format that is known
@@ -42,6 +43,55 @@ def read_fields(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
 
 def maps_counts(fields: Mapping[str, str]) -> bool:
     return any(name in fields for name in COUNTS)
+
+
+def require_found(fields: Mapping[str, str], found: Set[str]) -> None:
+    """`found` are the paths that some row has."""
+    for name, path in fields.items():
+        parts = path.split("+") if name in COUNTS else [path]
+        if missing := [part for part in parts if part not in found]:
+            raise HarnessError(
+                f"--field {name}={path}: no row has {missing[0]!r}. Name a key of the rows, with dots"
+                " for nested ones."
+            )
+
+
+class UserFields:
+    """Applies the user's labels and groups to the calls of any format."""
+
+    def __init__(self, fields: Mapping[str, str], by: Sequence[str], found: set[str]) -> None:
+        """Each path that a row has is added to `found`."""
+        self._labels = {name: path for name, path in fields.items() if name in (*LABELS, "time")}
+        self._by, self._found = by, found
+        self.need_rows = bool(by or self._labels)
+
+    def apply(self, call: LoggedCall, source: bytes | msgspec.Raw | Mapping[str, Any]) -> None:
+        own = ("model", "day", *(name for name in OWN if name in self._by and getattr(call, name)))
+        relabels = self._labels and call.format != "mapped"  # that reader has applied them
+        if not relabels and all(name in own for name in self._by):
+            return  # the row need not be decoded
+        row = source if isinstance(source, Mapping) else msgspec.json.decode(source)
+        if relabels:
+            self._relabel(call, row)
+        call.groups = tuple(
+            None if path in own or path in self._labels else label(lookup(row, path)) for path in self._by
+        )
+
+    def _relabel(self, call: LoggedCall, row: Mapping[str, Any]) -> None:
+        labels = self._labels
+        if "review" in labels:
+            call.scopes = call.summed_in
+        for name, path in labels.items():
+            if (value := lookup(row, path)) is not None:
+                self._found.add(path)
+            if name == "time":
+                call.at = log_time(value)
+            elif value is not None or name != "model":
+                setattr(call, name, label(value))
+        if "model" in labels:
+            call.requested = None
+        if "agent" in labels and "role" not in labels:
+            call.role = None  # the producer's own word would hide the user's in the split by agent
 
 
 def lookup(row: Mapping[str, Any], path: str) -> Any:

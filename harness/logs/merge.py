@@ -6,15 +6,17 @@ gateway's row may have the region, and the bot's the review.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import compress
+from typing import NamedTuple
 
 from msgspec import Raw, Struct, msgpack, structs
 
 from harness.core.usage import Usage
 from harness.logs.batch import NO_ID, Batch, pack_one, unpack_one
 from harness.logs.call import SUB_AGENT, LoggedCall, finality
-from harness.logs.collector import Collected
+from harness.logs.collected import Collected
+from harness.logs.inventory import Places
 from harness.logs.same_id import ANSWER_SECONDS, TWIN_SECONDS, calls_with_one_id
 from harness.prices.facts import Model
 from harness.prices.forms import plain_name
@@ -53,25 +55,38 @@ def best_units(units: Iterable[tuple[str, str]]) -> dict[str, str]:
     return dict(sorted(units, key=lambda pair: (pair[0], -_UNITS.index(pair[1]))))
 
 
-class Merger:
-    def __init__(self, collected: Collected, find: FindModel, file_of: Mapping[int, str]) -> None:
-        """`file_of` has the file of each part."""
-        self._collected, self._find, self._file_of = collected, find, file_of
-        self._units = {format: _UNITS.index(unit) for format, unit in best_units(collected.units).items()}
-        self.kin: set[frozenset[str]] = set()  # sessions that share calls, as a fork and its parent do
+class Merged(NamedTuple):
+    rows: int  # that repeated a call
+    kin: set[frozenset[str]]  # sessions that share calls, as a fork and its parent do
 
-    def merge(self) -> None:
-        collected = self._collected
-        self._settle([batch.ids for batch in collected.batches], _same_id)
-        formats, files = len(self._units), len(set(self._file_of.values()))
-        anonymous = any(no_id for _, no_id in collected.unidentified)
-        if (anonymous and (files > 1 or collected.counts["copied"])) or (
-            collected.unidentified and formats > 1
-        ):
-            self._settle([self._size_keys(batch) for batch in collected.batches], self._same_counts)
+
+def merge_copies(collected: Collected, find: FindModel, places: Places) -> Merged:
+    """Leave each call once in the batches, which are replaced one by one so that memory does not double."""
+    return _Merger(collected, find, places).merge()
+
+
+class _Merger:
+    def __init__(self, collected: Collected, find: FindModel, places: Places) -> None:
+        self._batches, self._index, self._find = collected.batches, collected.index, find
+        self._file_of = {part: file for part, (file, _) in places.items()}
+        self._units = {format: _UNITS.index(unit) for format, unit in best_units(collected.units).items()}
+        self._kin: set[frozenset[str]] = set()
+
+    def merge(self) -> Merged:
+        rows = self._settle([batch.ids for batch in self._batches], _same_id)
+        if self._ids_may_miss_copies():
+            rows += self._settle([self._size_keys(batch) for batch in self._batches], self._same_counts)
+        return Merged(rows, self._kin)
+
+    def _ids_may_miss_copies(self) -> bool:
+        """A call with no reply id may be in another program's log; with no id at all, in any file or fork."""
+        index = self._index
+        if index.lacks_reply_id and len(self._units) > 1:
+            return True
+        return index.lacks_any_id and (index.has_forks_copy or len(set(self._file_of.values())) > 1)
 
     def _size_keys(self, batch: Batch) -> list[int]:
-        if self._collected.counts["placeholders"]:  # then equal calls may differ in their output
+        if self._index.has_placeholder:  # then equal calls may differ in their output
             return [(one.usage and one.usage.prompt) or -1 for one in _openings(batch.packed)]
         return [
             hash((one.usage.prompt or 0, one.usage.output or 0)) if one.usage else -1
@@ -80,19 +95,24 @@ class Merger:
 
     def _settle(
         self, keys: Sequence[Sequence[int]], sets: Callable[[list[_Copy]], Iterable[list[_Copy]]]
-    ) -> None:
-        """Of the calls that share a key, `sets` gives those that are one call, or that it has changed."""
-        batches, changes = self._collected.batches, defaultdict[int, dict[int, bytes | None]](dict)
+    ) -> int:
+        """Merge calls that share a key, and return how many went.
+
+        `sets` gives those that are one call, or that it has changed.
+        """
+        batches, changes = self._batches, defaultdict[int, dict[int, bytes | None]](dict)
+        merged = 0
         for alike in _sharing_a_key(batches, keys):
             for copies in sets(alike):
                 (batch, place), *others = sorted(place for place, _ in copies)
                 changes[batch][place] = pack_one(self._pooled([call for _, call in copies]))
                 for batch, place in others:
                     changes[batch][place] = None
-                self._collected.counts["merged"] += len(others)
+                merged += len(others)
         while changes:
             batch, changed = changes.popitem()
             batches[batch] = batches[batch].amended(changed)
+        return merged
 
     def _same_counts(self, alike: list[_Copy]) -> Iterator[list[_Copy]]:
         """One to one, the nearest in time first. A call that may or may not be a copy is marked."""
@@ -159,7 +179,7 @@ class Merger:
             call.agent is None,
             call.copied,
             call.format,
-            self._collected.review_ends.get(call.review, 0),
+            self._index.review_ends.get(call.review, 0),
             call.review or "",
             call.agent in (None, SUB_AGENT),
             call.agent or "",
@@ -177,7 +197,7 @@ class Merger:
         if kin := {copy.review for copy in copies if copy.format == call.format and copy.review} - {
             call.review
         }:
-            self.kin.add(frozenset((*kin, call.review or "")))
+            self._kin.add(frozenset((*kin, call.review or "")))
         filled = {
             name: next((value for copy in copies if (value := getattr(copy, name)) is not None), None)
             for name in ("review", "agent", "role", "at", "near", "miss", "stated", "pr")

@@ -1,5 +1,6 @@
 """The book's model for each name that a log gives."""
 
+from collections.abc import Iterable
 from functools import cache
 
 from harness.core.errors import suggestion
@@ -26,8 +27,21 @@ class Listings:
         asked, found = self.find(requested, provider), self.find(answered, provider)
         return asked is not None and priced_as(asked, found) is asked
 
-    def listing(self, name: str | None, provider: str | None, *, omitted: bool) -> Listing:
-        """`omitted`: some call has no read count, where its provider may have left out a zero."""
+    def aliases(self, as_requested: Iterable[tuple[str | None, str | None, str]]) -> dict[str, str]:
+        """Of the replies that are priced as requested, the names that have no price, with that model."""
+        return {
+            answered: requested
+            for answered, provider, requested in sorted(as_requested, key=str)
+            if answered and not self.find(answered, provider)
+        }
+
+    def of(
+        self, names: Iterable[tuple[str | None, str | None]], *, omitted: bool
+    ) -> dict[tuple[str | None, str | None], Listing]:
+        """By model and provider. `omitted`: some call has no read count, which may be a zero left out."""
+        return {name: self._listing(*name, omitted=omitted) for name in sorted(names, key=str)}
+
+    def _listing(self, name: str | None, provider: str | None, *, omitted: bool) -> Listing:
         named, provider = (name, provider) if name else (self._default, None)
         if named is None:
             return Listing(Model(NO_MODEL, note="it names no model; pass --model"))

@@ -5,7 +5,7 @@ Nothing else in a log tells. A pull request's rounds are its reviews, in the ord
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 HOW_TO_NAME = (
@@ -28,10 +28,13 @@ def split_review(review: str) -> tuple[str | None, str]:
 class PullRequests:
     """The pull requests of one log's reviews."""
 
-    def __init__(self, mapped: Mapping[str, str] | None = None) -> None:
-        """`mapped` has each review's value of `--field pr`, where that is given."""
+    def __init__(self, mapped: Mapping[str, str] | None = None, earlier: Iterable[str | None] = ()) -> None:
+        """`mapped` has each review's value of `--field pr`, where that is given.
+
+        `earlier` are the reviews from before `--since`, after which the rounds keep their numbers.
+        """
         self._mapped = mapped
-        self._earlier: Counter[str | None] = Counter()
+        self._earlier = Counter(map(self.of, earlier))
 
     def of(self, review: str | None) -> str | None:
         """None for a review of no pull request, such as a nightly one."""
@@ -40,10 +43,6 @@ class PullRequests:
         if self._mapped is not None:
             return self._mapped.get(review)
         return split_review(review)[0]
-
-    def count_earlier(self, review: str | None) -> None:
-        """Take note of a review from before `--since`, so that later rounds keep their numbers."""
-        self._earlier[self.of(review)] += 1
 
     def rounds(self, starts: Mapping[str, float]) -> dict[str, Round]:
         """The round of each review that has a pull request, in order of time.

@@ -27,7 +27,7 @@ _OPEN_CALLS = 8
 _IN_BLOCKS = ("claude-code", "claude-agent-sdk")
 _MAY_REPEAT = "it has the id and prompt of another row, and nothing says whether they are one call"
 
-Rows = list[LoggedCall]
+_Rows = list[LoggedCall]
 
 
 def continues(earlier: LoggedCall, call: LoggedCall) -> bool:
@@ -41,27 +41,27 @@ def continues(earlier: LoggedCall, call: LoggedCall) -> bool:
     return _is_one_reply(earlier, call)
 
 
-def calls_with_one_id(rows: Rows) -> list[Rows]:
+def calls_with_one_id(rows: _Rows) -> list[_Rows]:
     """The rows of each call. Those that may or may not be a call of their own get a `doubt`."""
-    by_format: dict[str, Rows] = defaultdict(list)
+    by_format: dict[str, _Rows] = defaultdict(list)
     for row in rows:
         by_format[row.format].append(row)
     found = [_calls_in(some) for some in by_format.values()]
     if all(len(calls) == 1 for calls in found):
         return [rows]
     repeated = {prompt for calls in found for prompt, count in _prompts(calls).items() if count > 1}
-    across: dict[Hashable, Rows] = defaultdict(list)
+    across: dict[Hashable, _Rows] = defaultdict(list)
     for calls in found:
         for key, call in _keyed(calls, repeated):
             across[key] += call
     return list(across.values())
 
 
-def _prompts(calls: Sequence[Rows]) -> Counter[Hashable]:
+def _prompts(calls: Sequence[_Rows]) -> Counter[Hashable]:
     return Counter(_prompt(max(call, key=_rank)) for call in calls)
 
 
-def _keyed(calls: Sequence[Rows], repeated: set[Hashable]) -> Iterator[tuple[Hashable, Rows]]:
+def _keyed(calls: Sequence[_Rows], repeated: set[Hashable]) -> Iterator[tuple[Hashable, _Rows]]:
     """With what each has in common with another program's rows for it. `repeated` prompts are not enough."""
     seen = Counter[Hashable]()
     for call in calls:
@@ -73,7 +73,7 @@ def _keyed(calls: Sequence[Rows], repeated: set[Hashable]) -> Iterator[tuple[Has
         yield (key, seen[key]), call
 
 
-def _calls_in(rows: Rows) -> list[Rows]:
+def _calls_in(rows: _Rows) -> list[_Rows]:
     """`rows` are of one format."""
     if len(rows) == 1 or rows[0].id_kind == "row":
         return [rows]
@@ -92,9 +92,9 @@ def _calls_in(rows: Rows) -> list[Rows]:
     return calls
 
 
-def _by_prompt(rows: Rows) -> list[Rows]:
+def _by_prompt(rows: _Rows) -> list[_Rows]:
     """A snapshot may lack the usage, or divide its prompt differently."""
-    calls: dict[Hashable, Rows] = {}
+    calls: dict[Hashable, _Rows] = {}
     ended: dict[int | None, Hashable] = {}  # by the prompt's size
     for row in sorted(rows, key=_rank, reverse=True):
         key, size = _prompt(row), _size(row)
@@ -108,7 +108,7 @@ def _by_prompt(rows: Rows) -> list[Rows]:
     return list(calls.values())
 
 
-def _has_two_answers(rows: Rows) -> bool:
+def _has_two_answers(rows: _Rows) -> bool:
     """Two outputs that cannot be stages of one: both have ended, or they are too far apart."""
     whole = _whole(rows)
     if len(set(map(_output, whole))) > 1 and _span(whole) > _LONGEST_REPLY_SECONDS:
@@ -116,7 +116,7 @@ def _has_two_answers(rows: Rows) -> bool:
     return rows[0].format not in _IN_BLOCKS and len({_output(row) for row in whole if row.outcome}) > 1
 
 
-def _may_be_reused(rows: Rows) -> bool:
+def _may_be_reused(rows: _Rows) -> bool:
     if _span(rows) > _LONGEST_REVIEW_SECONDS:
         return True
     if len(rows[0].id or "") >= _SHORTEST_RANDOM_ID:
@@ -125,9 +125,9 @@ def _may_be_reused(rows: Rows) -> bool:
     return _span(rows) > ANSWER_SECONDS or (has_two_outputs and rows[0].format not in _IN_BLOCKS)
 
 
-def _replies(rows: Rows) -> list[Rows]:
+def _replies(rows: _Rows) -> list[_Rows]:
     """Rows with one prompt, whose id says nothing. Each call's most final row is its first."""
-    calls: list[Rows] = []
+    calls: list[_Rows] = []
     for row in sorted(rows, key=lambda row: (row.at or 0, row.review or "", row.agent or "", _rank(row))):
         own = next((call for call in calls[: -_OPEN_CALLS - 1 : -1] if _is_one_reply(call[0], row)), None)
         if own is None:
@@ -157,12 +157,12 @@ def _is_one_reply(one: LoggedCall, other: LoggedCall) -> bool:
     return is_close and not (one.outcome and other.outcome)  # each chunk may have the counts so far
 
 
-def _whole(rows: Rows) -> Rows:
+def _whole(rows: _Rows) -> _Rows:
     """Those that count both a prompt and an output, which is no placeholder."""
     return [row for row in rows if _size(row) and _output(row) is not None]
 
 
-def _span(rows: Rows) -> float:
+def _span(rows: _Rows) -> float:
     times = [row.at for row in rows if row.at]
     return max(times, default=0) - min(times, default=0)
 

@@ -8,16 +8,16 @@ from harness.logs.call import SUB_AGENT
 _GENERIC = "general-purpose"
 
 
-class Task(NamedTuple):
+class SubAgentTask(NamedTuple):
     """What some row says of a sub-agent."""
 
     type: str | None = None
     description: str | None = None  # the few words in which the lead named its work
 
-    def completed_by(self, other: "Task | None") -> "Task":
+    def completed_by(self, other: "SubAgentTask | None") -> "SubAgentTask":
         if other is None:
             return self
-        return Task(self.type or other.type, self.description or other.description)
+        return SubAgentTask(self.type or other.type, self.description or other.description)
 
     @property
     def is_named_by_description(self) -> bool:

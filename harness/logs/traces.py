@@ -12,7 +12,7 @@ from msgspec import Struct, msgpack, structs
 
 from harness.logs.batch import digest
 from harness.logs.call import LoggedCall, finality
-from harness.logs.collector import Collected
+from harness.logs.collected import Collected, HeldSpans
 from harness.wire.counts import tokens
 
 _BUCKETS = 64
@@ -35,14 +35,14 @@ class Span(Struct, array_like=True, omit_defaults=True, gc=False):
 _pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(list[Span]).decode
 
 
-def hold(collected: Collected, spans: Sequence[Span]) -> None:
+def hold(held: HeldSpans, spans: Sequence[Span]) -> None:
     buckets: dict[int, list[Span]] = defaultdict(list)
     numbers = {trace: digest(trace) % _BUCKETS for trace in {span.trace for span in spans}}
     for span in spans:
         buckets[numbers[span.trace]].append(span)
     for number, some in buckets.items():
-        collected.spans.setdefault(number, []).append(bytes(memoryview(_pack(some))))
-    collected.counts["spans"] += len(spans)
+        held.buckets.setdefault(number, []).append(bytes(memoryview(_pack(some))))
+    held.count += len(spans)
 
 
 def assemble(exclusive: Set[str], packed: Sequence[bytes]) -> Collected:
@@ -53,11 +53,11 @@ def assemble(exclusive: Set[str], packed: Sequence[bytes]) -> Collected:
         for span in _unpack(chunk):
             spans = traces[span.trace, span.call.format == "langfuse"]
             if (earlier := spans.setdefault(span.id, span)) is not span:  # delivered again
-                collected.counts["merged"] += span.call.usage is not None
+                collected.rows.merged += span.call.usage is not None
                 spans[span.id] = max(earlier, span, key=lambda one: finality(one.call))
     for (trace, _), spans in traces.items():
         if exclusive:
-            collected.counts["exclusive"] += _read_as_exclusive(spans, exclusive)
+            collected.rows.exclusive_spans += _read_as_exclusive(spans, exclusive)
         own, sums = _Trace(trace, spans).calls_and_sums()
         calls += own
         collected.sums += sums

@@ -5,7 +5,8 @@ from functools import partial
 from itertools import groupby
 
 from harness.core import limits
-from harness.logs.collector import Collected, Collector, OrderMatters, ReadOptions, too_many_calls
+from harness.logs.collected import Collected, HeldSpans
+from harness.logs.collector import Collector, OrderMatters, ReadOptions, too_many_calls
 from harness.logs.files import FilePart, Source, tasks
 from harness.logs.gaps import PartContents
 from harness.logs.opening import read_file_part
@@ -25,9 +26,10 @@ def read_sources(
     work = tasks(sources, cut=True)
     whole = _read_all(work, options, progress, collected, contents)
     _read_all(tasks(whole, cut=False, first=sum(map(len, work))), options, progress, collected, contents)
-    buckets, collected.spans = [packed for _, packed in sorted(collected.spans.items())], {}
-    many = collected.counts.pop("spans", 0) > _WORTH_WORKERS_SPANS * start_cost()
-    for traces in spread(partial(assemble, collected.exclusive), buckets, worth_it=many, picklable=True):
+    spans, collected.spans = collected.spans, HeldSpans()
+    buckets = [packed for _, packed in sorted(spans.buckets.items())]
+    many = spans.count > _WORTH_WORKERS_SPANS * start_cost()
+    for traces in spread(partial(assemble, spans.exclusive), buckets, worth_it=many, picklable=True):
         collected.absorb(traces)
     return collected, contents
 

@@ -12,7 +12,7 @@ from harness.core.money import ZERO, Cost, decimal
 from harness.core.usage import TokenSum, Usage
 from harness.logs.call import LoggedCall
 from harness.logs.fields import own_value
-from harness.logs.read import Places
+from harness.logs.inventory import Places
 from harness.spend.alike import alike, as_one
 from harness.spend.pricing import Pricer, billed_quantities
 from harness.spend.producer import SAMPLE, ProducerCost, Sampled
@@ -88,8 +88,8 @@ class _Adder:
             spend.tally.add(call.task, call.outcome or "unknown", pricer.cost(call))
         if not one.task:
             spend.tally.add(None, one.outcome or "unknown", cost, line.calls)
-        spend.counts["judged"] += one.outcome is not None
-        spend.counts["uncounted sums"] += one.requests is None
+        spend.counts.judged += one.outcome is not None
+        spend.counts.uncounted_sums += one.requests is None
         if usage:
             spend.tokens.add_usage(usage, line.calls)
             spend.tokens.early_output += one.early_output or 0 if one.is_unended else 0
@@ -136,7 +136,7 @@ class _Adder:
         split = rates.split(*counts)
         spend.split += split
         spend.priced_tokens.add_tokens(TokenSum(*counts[:5]))
-        spend.counts["priced"] += calls
+        spend.counts.priced += calls
         if day is not None:
             spend.mixes[day, one.book_model.name].add_priced(calls, counts, rates)
         if one.is_unended:
@@ -144,13 +144,13 @@ class _Adder:
             spend.shortfall.unended_rates += rates.output * calls
             spend.shortfall.unended_counted += split.output
         elif usage.output is not None and not usage.summed:
-            spend.counts["ended"] += calls
-            spend.counts["ended output"] += usage.output
+            spend.counts.ended += calls
+            spend.counts.ended_output += usage.output
         if usage.write and usage.write_long is None and rates.rates.write_long is not None:
-            spend.counts["no lifetime"] += sum(1 for call in group if call.usage and call.usage.write)
+            spend.counts.no_lifetime += sum(1 for call in group if call.usage and call.usage.write)
         if usage.charged is not None and not one.is_unended:
             spend.charged.add(ProducerCost(calls, usage.charge or ZERO, split.total))
-            spend.counts["charge differs"] += sum(
+            spend.counts.charge_differs += sum(
                 call.usage.charge_differs(self._pricer.cost(call).usd) for call in group if call.usage
             )
         elif stated := [call for call in group if call.stated]:
@@ -174,7 +174,7 @@ class _Adder:
             spend.shortfall.add_unknown(cost, calls, usage or Usage())
         elif one.usage and one.usage.charged is not None:
             spend.by_charge += cost.usd
-            spend.counts["by charge"] += calls
+            spend.counts.by_charge += calls
             if day is not None:
                 spend.mixes[day, one.book_model.name].add_charged(calls, quantities(one.usage), cost.usd)
         self._add_by_review(group)

@@ -16,13 +16,13 @@ from harness.core.errors import HarnessError
 from harness.core.money import ZERO, Cost
 from harness.logs.attempts import check_attempts, one_currency
 from harness.logs.gaps import Gap
+from harness.logs.log import Log
 from harness.logs.period import Period
 from harness.logs.pull_requests import HOW_TO_NAME
-from harness.logs.read import Log
 from harness.spend.adding import add_stated, add_up
 from harness.spend.change import Comparison
 from harness.spend.notes import bill_notes
-from harness.spend.periods import Compared, comparison_of, last_week_of
+from harness.spend.periods import Movement, comparison_of, last_week_of
 from harness.spend.pricing import Pricer
 from harness.spend.producer import ProducerCost
 from harness.spend.review_costs import ReviewCosts
@@ -132,7 +132,7 @@ def audit_log(
     spend = _spend(log, by, assume_no_writes)
     days = sorted(day for day in spend.days if day is not None)
     reviews = _reviews(spend, log)
-    moved = comparison_of(spend, log, compare_from, names_reviews=bool(reviews)) if compared else Compared()
+    moved = comparison_of(spend, log, compare_from, names_reviews=bool(reviews)) if compared else Movement()
     by_day = {day_name(day): spend.days[day] for day in (*reversed(days), None) if day in spend.days}
     totals, producer_cost = spend.tally.totals(), spend.stated.total()
     producer_cost.add(spend.charged)
@@ -145,11 +145,11 @@ def audit_log(
         prices=", ".join(log.books),
         currency="USD",
         totals=structs.replace(totals, high=None) if log.unlogged else totals,
-        judged=bool(spend.counts["judged"]) or not spend.models,
-        counted=not spend.counts["uncounted sums"],
-        merged=log.collected.counts["merged"],
+        judged=bool(spend.counts.judged) or not spend.models,
+        counted=not spend.counts.uncounted_sums,
+        merged=log.rows.merged,
         copies=log.copies,
-        skipped=log.collected.counts["skipped"],
+        skipped=log.rows.skipped,
         by=by,
         lines={name: _costliest_first(lines) for name, lines in spend.groups.items()}
         | {"model": _costliest_first(spend.models), "day": by_day},
@@ -163,7 +163,7 @@ def audit_log(
         producer_cost=producer_cost if producer_cost.calls else None,
         tokens=spend.tokens,
         split=spend.split,
-        by_charge=Subtotal(spend.counts["by charge"], known=spend.by_charge),
+        by_charge=Subtotal(spend.counts.by_charge, known=spend.by_charge),
         unread=spend.writes.unread(),
         period=log.period,
         latest=datetime.fromtimestamp(spend.latest, UTC) if spend.latest else None,
@@ -234,9 +234,7 @@ def _costliest_first(lines: Mapping[str, Subtotal] | Mapping[str | None, Subtota
 def _reviews(spend: Spend, log: Log) -> dict[str, Subtotal]:
     """An id that is unique to each call groups nothing, unless the user says that it is a review's."""
     lines = {review: line for review, line in spend.reviews.items() if review is not None}
-    groups = (
-        "review" in log.fields or spend.counts["uncounted sums"] or any(n.calls > 1 for n in lines.values())
-    )
+    groups = "review" in log.fields or spend.counts.uncounted_sums or any(n.calls > 1 for n in lines.values())
     return _costliest_first(lines) if groups else {}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Set
 from decimal import Decimal
 from sys import intern
 
-from harness.logs.read import Log
+from harness.logs.log import Log
 from harness.spend.chains import Conversation, Stream, Turn, chain
 from harness.spend.pricing import Pricer, scale_to_charges
 

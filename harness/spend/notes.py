@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from harness.billing.notes import alias_note, assumed_unbilled_note
 from harness.core.money import dollars
-from harness.logs.read import Log
+from harness.logs.log import Log
 from harness.prices.book import age_warning
 from harness.spend.sums import Spend
 from harness.support.text import plural
@@ -39,18 +39,14 @@ def _assumptions(spend: Spend, log: Log, assume_no_writes: bool) -> list[str]:
     if assume_no_writes:
         silent = plural(tokens.calls - tokens.with_write, "call")
         notes.append(f"As you asked, no cache write is assumed for the {silent} with no count of them.")
-    if counts["no lifetime"] or log.collected.counts["totals with no lifetime"]:
-        writes = (
-            "writes"
-            if log.collected.counts["totals with no lifetime"]
-            else plural(counts["no lifetime"], "write")
-        )
+    if counts.no_lifetime or log.rows.no_lifetime:
+        writes = "writes" if log.rows.no_lifetime else plural(counts.no_lifetime, "write")
         notes.append(f"The default cache lifetime is assumed for {writes} whose lifetime was not logged.")
-    if log.collected.counts["no region"] and not any("anthropic." in name for name in spend.models):
+    if log.rows.no_region and not any("anthropic." in name for name in spend.models):
         notes.append(
             "Replies from Bedrock name no region, so its global price is assumed. Regions cost more."
         )
-    if exclusive := log.collected.counts["exclusive"]:
+    if exclusive := log.rows.exclusive_spans:
         notes.append(
             f"The input count of {plural(exclusive, 'span')} is read as leaving cached tokens out, since"
             " their instrumentation reports more cached tokens than input."
@@ -60,25 +56,25 @@ def _assumptions(spend: Spend, log: Log, assume_no_writes: bool) -> list[str]:
 
 def _charges(spend: Spend) -> list[str]:
     counts, notes = spend.counts, []
-    if counts["by charge"]:
+    if counts.by_charge:
         notes.append(
             f"{dollars(spend.by_charge)} is the provider's own charge, for"
-            f" {plural(counts['by charge'], 'call')} that the book cannot price."
+            f" {plural(counts.by_charge, 'call')} that the book cannot price."
         )
     if (both := spend.charged).calls:
         notes.append(
             f"The provider's own charge on {plural(both.calls, 'call')} is"
             f" {dollars(both.theirs, places=6)}, against our {dollars(both.ours, places=6)} at list"
-            f" rates. It differs on {counts['charge differs']:,}. Totals use ours."
+            f" rates. It differs on {counts.charge_differs:,}. Totals use ours."
         )
     return notes
 
 
 def _left_out(log: Log) -> list[str]:
     notes = []
-    if unbilled := log.collected.counts["unbilled"]:
+    if unbilled := log.rows.unbilled:
         notes.append(f"Not counted: {plural(unbilled, 'request')} that no provider billed.")
-    if made_up := log.collected.counts["made up"]:
+    if made_up := log.rows.made_up:
         notes.append(f"Not counted: {plural(made_up, 'row')} with a reply that harness itself made up.")
     if log.ignored:
         notes.append(

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from harness.core.errors import HarnessError
 from harness.logs.gaps import Gap
+from harness.logs.log import Log
 from harness.logs.period import Period
-from harness.logs.read import Log
 from harness.spend.change import NEGLIGIBLE, Comparison, Day, Days, compare
-from harness.spend.review_costs import Review, ReviewCosts, costs_around, costs_in_periods, dated_reviews
+from harness.spend.review_costs import DatedReview, ReviewCosts, costs_around, costs_in_periods, dated_reviews
 from harness.spend.subtotals import Subtotal
 from harness.spend.sums import Spend, day_name
 from harness.support.months import after_last_gap, last_whole_weeks
@@ -147,7 +147,7 @@ def last_week_of(spend: Spend, days: list[int]) -> Subtotal:
     return week
 
 
-class Compared(NamedTuple):
+class Movement(NamedTuple):
     """How a log's spend moved, and what must be said of that."""
 
     spend: Comparison | None = None
@@ -155,12 +155,12 @@ class Compared(NamedTuple):
     caveats: Sequence[str] = ()
 
 
-def comparison_of(spend: Spend, log: Log, start: float | None, *, names_reviews: bool) -> Compared:
+def comparison_of(spend: Spend, log: Log, start: float | None, *, names_reviews: bool) -> Movement:
     """Before and after `start`, or else the log's last two weeks."""
     calls = {day: line.calls for day, line in spend.days.items() if day is not None}
     if not calls:
         if start is None:
-            return Compared()
+            return Movement()
         raise HarnessError("--compare needs the time of each call, and none has one. Add --field time=KEY.")
     logged = LogDays(calls, spend.earliest, spend.latest)
     reviews = dated_reviews(spend, log)
@@ -168,7 +168,7 @@ def comparison_of(spend: Spend, log: Log, start: float | None, *, names_reviews:
     comparison = next(filter(None, (compare(days, *pair) for pair in _choices(logged, start))), None)
     if comparison is None:
         if start is None:
-            return Compared()
+            return Movement()
         raise HarnessError(
             f"--compare {day_name(int(start // DAY))}: the log needs priced calls on both sides of that day."
             f" Its calls run from {day_name(logged.first)} to {day_name(logged.last)}."
@@ -181,10 +181,10 @@ def comparison_of(spend: Spend, log: Log, start: float | None, *, names_reviews:
         comparison = comparison._replace(day=end)
     if per_review and (span := month_span(logged, log.period)):
         per_review = per_review._replace(reviews_per_month=span.per_month(one.start for one in reviews))
-    return Compared(comparison, per_review, list(_caveats(logged, comparison)))
+    return Movement(comparison, per_review, list(_caveats(logged, comparison)))
 
 
-def _days(spend: Spend, reviews: Sequence[Review], gaps: Sequence[Gap]) -> Days:
+def _days(spend: Spend, reviews: Sequence[DatedReview], gaps: Sequence[Gap]) -> Days:
     """Where many calls are of no review, the reviews do not account for the calls, and are left out."""
     pull_requests: dict[int, list[str | None]] = defaultdict(list)
     in_reviews = sum(review.spend.calls for review in reviews)

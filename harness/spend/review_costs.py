@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from harness.core.money import decimal
 from harness.logs.gaps import Gap
-from harness.logs.read import Log
+from harness.logs.log import Log
 from harness.spend.bot_changes import BotChange, last_change, logged_reviews
 from harness.spend.change import NEGLIGIBLE, Comparison
 from harness.spend.conversations import conversations
@@ -27,25 +27,25 @@ _UNPACKED_REVIEWS = 2_000
 _FEWEST_FOR_A_SPREAD = 4
 
 
-class Review(NamedTuple):
+class DatedReview(NamedTuple):
     name: str
     start: float
     pull_request: str | None
     spend: Subtotal
 
 
-class Side(NamedTuple):
+class ReviewSample(NamedTuple):
     """The reviews before a change, or those since."""
 
-    reviews: Sequence[Review]
+    reviews: Sequence[DatedReview]
     mean: Decimal  # where some costs are unknown, the least that it can be
     unknown_calls: int  # with about as many as the log's gaps stand for
     unknown_share: float  # of its calls or of their input, whichever is greater
 
 
 class ReviewCosts(NamedTuple):
-    before: Side
-    after: Side
+    before: ReviewSample
+    after: ReviewSample
     saved: (
         tuple[float, float] | None
     )  # the 95% interval of the share saved. None: too few reviews, or unknown
@@ -74,17 +74,17 @@ class ReviewCosts(NamedTuple):
         return self.saved and not self.saved[0] <= 0 <= self.saved[1]
 
 
-def dated_reviews(spend: Spend, log: Log) -> list[Review]:
+def dated_reviews(spend: Spend, log: Log) -> list[DatedReview]:
     """In order of their start."""
     reviews = [
-        Review(name, start, log.pull_requests.of(name), spend.reviews[name])
+        DatedReview(name, start, log.pull_requests.of(name), spend.reviews[name])
         for name, start in spend.review_starts.items()
         if name is not None
     ]
     return sorted(reviews, key=lambda review: (review.start, review.name))
 
 
-def costs_in_periods(reviews: Sequence[Review], comparison: Comparison, log: Log) -> ReviewCosts | None:
+def costs_in_periods(reviews: Sequence[DatedReview], comparison: Comparison, log: Log) -> ReviewCosts | None:
     """A review belongs to the day on which it began."""
     before, after = (
         [review for review in reviews if int(review.start // DAY) in span.days]
@@ -93,7 +93,7 @@ def costs_in_periods(reviews: Sequence[Review], comparison: Comparison, log: Log
     return review_costs(before, after, log.gaps)
 
 
-def costs_around(reviews: Sequence[Review], end: float, start: float, log: Log) -> ReviewCosts | None:
+def costs_around(reviews: Sequence[DatedReview], end: float, start: float, log: Log) -> ReviewCosts | None:
     """Those since `start`, against those of the four weeks to `end`, or since an earlier change in them."""
     before = [review for review in reviews if review.start < end]
     if not before:
@@ -106,7 +106,7 @@ def costs_around(reviews: Sequence[Review], end: float, start: float, log: Log) 
     return costs and costs._replace(earlier_change=change)
 
 
-def _earlier_change(reviews: Sequence[Review], log: Log) -> BotChange | None:
+def _earlier_change(reviews: Sequence[DatedReview], log: Log) -> BotChange | None:
     """Of a long log, it takes whole pull requests that are evenly spread."""
     groups = list(_by_pull_request(reviews))
     stride = ceil(len(reviews) / _UNPACKED_REVIEWS)
@@ -115,7 +115,7 @@ def _earlier_change(reviews: Sequence[Review], log: Log) -> BotChange | None:
 
 
 def review_costs(
-    before: Sequence[Review], after: Sequence[Review], gaps: Sequence[Gap] = ()
+    before: Sequence[DatedReview], after: Sequence[DatedReview], gaps: Sequence[Gap] = ()
 ) -> ReviewCosts | None:
     """None unless both sides have a review. A gap with no time may be on either side."""
     if not before or not after:
@@ -128,7 +128,7 @@ def review_costs(
     return costs._replace(saved=_interval(old, new))
 
 
-def _side(reviews: Sequence[Review], gaps: Sequence[Gap]) -> Side:
+def _side(reviews: Sequence[DatedReview], gaps: Sequence[Gap]) -> ReviewSample:
     whole = Subtotal()
     for review in reviews:
         whole.add(review.spend)
@@ -136,18 +136,18 @@ def _side(reviews: Sequence[Review], gaps: Sequence[Gap]) -> Side:
     of_calls = (whole.unresolved + unread) / (whole.calls + unread)
     of_input = whole.unresolved_prompt / max(whole.prompt_with_read, whole.unresolved_prompt, 1)
     mean = round(whole.low / len(reviews), _PLACES)
-    return Side(reviews, mean, whole.unresolved + unread, max(of_calls, of_input))
+    return ReviewSample(reviews, mean, whole.unresolved + unread, max(of_calls, of_input))
 
 
-def _by_pull_request(reviews: Sequence[Review]) -> list[list[Review]]:
+def _by_pull_request(reviews: Sequence[DatedReview]) -> list[list[DatedReview]]:
     """A review of no pull request stands alone."""
-    groups: dict[object, list[Review]] = defaultdict(list)
+    groups: dict[object, list[DatedReview]] = defaultdict(list)
     for review in reviews:
         groups[review.pull_request or id(review)].append(review)
     return list(groups.values())
 
 
-def _interval(old: Side, new: Side) -> tuple[float, float] | None:
+def _interval(old: ReviewSample, new: ReviewSample) -> tuple[float, float] | None:
     """The 95% interval of the share saved.
 
     Costs have a long tail, so the first few reviews after a change mostly look cheaper and more alike than

@@ -6,11 +6,10 @@ It is an estimate from the calls that do have a price, and never part of a total
 from decimal import Decimal
 from typing import NamedTuple
 
-from msgspec import Struct, structs
-
 from harness.billing.price import Split
 from harness.core.money import ZERO, Cost
 from harness.core.usage import TokenSum, Usage
+from harness.support.counts import Counters
 
 TYPICAL_OUTPUT = 500  # tokens in an answer of a recorded reviewer
 
@@ -25,7 +24,7 @@ class Priced(NamedTuple):
     ended_output: int
 
 
-class Shortfall(Struct):
+class Shortfall(Counters):
     calls: int = 0  # of which nothing is known
     prompt: int = 0  # tokens with no price
     output: int = 0
@@ -35,10 +34,6 @@ class Shortfall(Struct):
     unended_rates: Decimal = ZERO  # the sum of their output rates
     unended_counted: Decimal = ZERO
     unsized: int = 0  # gaps whose size nothing tells
-
-    def add(self, other: "Shortfall") -> None:
-        for name, more in structs.asdict(other).items():
-            setattr(self, name, getattr(self, name) + more)
 
     def add_unknown(self, cost: Cost, calls: int, usage: Usage) -> None:
         """The arguments are of all these calls together."""

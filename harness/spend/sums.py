@@ -1,6 +1,6 @@
 """The sums of a log's calls: by model, day, review, agent and group, and what is unresolved."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache
@@ -21,6 +21,7 @@ from harness.spend.producer import ProducerCost, ProducerCosts
 from harness.spend.shortfall import Priced, Shortfall
 from harness.spend.subtotals import Reason, ReportedTokens, Subtotal, Unresolved, in_order
 from harness.spend.unread import UnreadWrites
+from harness.support.counts import Counters
 from harness.support.times import DAY
 
 UNDATED, UNNAMED = "undated", "(none)"
@@ -36,6 +37,19 @@ def keep_earliest(starts: dict[str | None, float], times: Iterable[tuple[str | N
     for review, time in times:
         if time < starts.get(review, inf):
             starts[review] = time
+
+
+class CallCounts(Counters):
+    """The calls that an estimate, an assumption, a charge or a sum applies to."""
+
+    priced: int = 0  # by the book's rates
+    ended: int = 0  # of those, single calls whose output is known
+    ended_output: int = 0  # their tokens
+    no_lifetime: int = 0  # they wrote to the cache, and do not say for how long
+    by_charge: int = 0  # priced by their provider's own charge
+    charge_differs: int = 0  # from our price
+    judged: int = 0  # groups that say whether they succeeded
+    uncounted_sums: int = 0  # groups that do not say how many calls they hold
 
 
 class Spend:
@@ -56,7 +70,7 @@ class Spend:
         self.unresolved: list[Unresolved] = []
         self.reasons: dict[str, Reason] = defaultdict(Reason)
         self.shortfall = Shortfall()
-        self.counts: Counter[str] = Counter()  # of calls that rest on an assumption, a charge or a sum
+        self.counts = CallCounts()
         self.stated = ProducerCosts()  # of the calls that have both the producer's reckoning and ours
         self.charged = ProducerCost()  # of those that have both the provider's charge and ours
         self.by_charge = ZERO  # over those that have only the provider's
@@ -65,9 +79,7 @@ class Spend:
     @property
     def priced(self) -> Priced:
         counts = self.counts
-        return Priced(
-            counts["priced"], self.priced_tokens, self.split, counts["ended"], counts["ended output"]
-        )
+        return Priced(counts.priced, self.priced_tokens, self.split, counts.ended, counts.ended_output)
 
     def absorb(self, other: "Spend") -> None:
         self.tally.absorb(other.tally)
@@ -84,7 +96,7 @@ class Spend:
         self.unpriced += other.unpriced
         self.keep_first_unpriced()
         self.shortfall.add(other.shortfall)
-        self.counts.update(other.counts)
+        self.counts.add(other.counts)
         self.stated.absorb(other.stated)
         self.charged.add(other.charged)
         self.by_charge += other.by_charge

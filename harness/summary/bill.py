@@ -5,7 +5,7 @@ from os.path import abspath
 from pathlib import Path
 
 from harness.core.money import dollars
-from harness.logs.collector import ASSUMED
+from harness.logs.mentions import ASSUMED
 from harness.render.words import cash, percent
 from harness.spend.bill import Audit
 from harness.spend.pricing import PLACEHOLDER

@@ -396,7 +396,7 @@ def test_a_file_read_in_pieces_gives_what_it_gives_whole(monkeypatch, seed, stre
         return (
             sorted((log.place(call), call.usage.output or call.early_output or 0) for call in log),
             log.gaps,
-            log.collected.counts["merged"],
+            log.rows.merged,
         )
 
     assert found(draw.randrange(100, 2_000)) == found(Path(path).stat().st_size)

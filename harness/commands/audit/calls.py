@@ -14,7 +14,7 @@ from harness.core.errors import HarnessError
 from harness.core.money import exact
 from harness.core.usage import Usage
 from harness.logs.call import LoggedCall
-from harness.logs.read import Log
+from harness.logs.log import Log
 from harness.render.files import csv_text
 from harness.spend.pricing import Pricer
 from harness.support.files import display, read_chunks

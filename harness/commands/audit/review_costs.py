@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.core.money import decimal, dollars
 from harness.render.words import cash, percent
-from harness.spend.review_costs import ReviewCosts, Side
+from harness.spend.review_costs import ReviewCosts, ReviewSample
 from harness.support.text import plural
 
 
@@ -25,7 +25,7 @@ def review_sentences(costs: ReviewCosts, unit: str, day: str) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _mean(side: Side) -> str:
+def _mean(side: ReviewSample) -> str:
     return at_least(side.mean, is_floor=bool(side.unknown_calls))
 
 

@@ -27,7 +27,7 @@ class Batches(Replies):
         result = line.result or line.response
         reply = result and (result.message or result.body)
         if result is None or result.status_code >= 400 or result.type in ("errored", "canceled", "expired"):
-            self.collected.counts["unbilled"] += 1
+            self.collected.rows.unbilled += 1
             return
         reply = reply or Row()
         call = self.call(reply)

@@ -8,13 +8,14 @@ from msgspec import Raw, Struct
 
 from harness.core.usage import Usage
 from harness.logs.call import MAIN, SUB_AGENT, LoggedCall
-from harness.logs.collector import BROKEN, COMPACTION, Collector
+from harness.logs.collector import Collector
 from harness.logs.fields import label, lookup
+from harness.logs.mentions import BROKEN, COMPACTION
 from harness.logs.readers.base import Format, Reader, UnknownKind, decoder, outcome, stated_cost, unended
 from harness.logs.readers.formats import TRANSCRIPT_KINDS
 from harness.logs.readers.replies import BEDROCK_ID
 from harness.logs.running import ModelTotal, Snapshot
-from harness.logs.sub_agents import Task
+from harness.logs.sub_agents import SubAgentTask
 from harness.prices.facts import Count
 from harness.support.times import log_time
 from harness.wire.messages import Diagnostics, read_usage
@@ -131,13 +132,13 @@ def _blocks(text: bytes) -> list[_Block]:
     return [block for block in message.content if isinstance(block, _Block)]
 
 
-def task_of(kind: Any, description: Any) -> Task:
+def task_of(kind: Any, description: Any) -> SubAgentTask:
     if isinstance(description, str):
         description = " ".join(description.split())
-    return Task(label(kind or None), label(description or None))
+    return SubAgentTask(label(kind or None), label(description or None))
 
 
-def tasks_started(text: bytes) -> dict[str, Task]:
+def tasks_started(text: bytes) -> dict[str, SubAgentTask]:
     """The sub-agents that a reply starts, by the id of its use of the tool."""
     if b'"prompt"' not in text:
         return {}
@@ -165,7 +166,7 @@ class Claude(Reader):
             message.id,
         )
         if message.id and message.id.startswith(BEDROCK_ID):
-            self.collected.counts["no region"] += 1
+            self.collected.rows.no_region += 1
         if message.diagnostics:
             call.miss = message.diagnostics.miss()
         return unended(call) if message.stop_reason is None else call
@@ -185,8 +186,9 @@ class Transcripts(Claude):
         super().__init__(format, collector)
         self._latest: Any = None  # the time of the last row that has one
         self._forked_from: str | None = None
-        self._repeats = 0
-        self._started: dict[str, Task] = {}  # older versions describe a sub-agent only where it is started
+        self._started: dict[
+            str, SubAgentTask
+        ] = {}  # older versions describe a sub-agent only where it is started
         self._totals: Snapshot | None = None  # the last, until a call follows them
 
     def skim(self, text: bytes) -> bool:
@@ -204,9 +206,6 @@ class Transcripts(Claude):
             self._note(row, text)
         return True
 
-    def close(self) -> None:
-        self.collected.counts["merged"] += self._repeats
-
     def read(self, text: bytes) -> None:
         row = _decode(text)
         if row.type == "assistant":
@@ -215,7 +214,7 @@ class Transcripts(Claude):
             self._note(row, text)
         elif row.type is None and (named := _AGENT_FILE.search(self.collector.name)):
             said = _agent_file(text)
-            self.collected.add_task(named[1], task_of(said.agentType, said.description))
+            self.collected.mentions.add_task(named[1], task_of(said.agentType, said.description))
         else:
             raise UnknownKind
 
@@ -224,7 +223,7 @@ class Transcripts(Claude):
         if row.data and type(relayed := row.data.message) is _Relayed and relayed.type == "assistant":
             self._reply(row, relayed.message, relayed.timestamp or row.timestamp, row.data.agentId, text)
             if row.data.agentId and (task := self._started.get(str(row.parentToolUseID))):
-                self.collected.add_task(row.data.agentId, task)
+                self.collected.mentions.add_task(row.data.agentId, task)
         elif type(result := row.toolUseResult) is _ToolResult and isinstance(result.agentId, str):
             self._sub_agent(row, result, text)
         elif row.subtype == "compact_boundary":
@@ -237,13 +236,12 @@ class Transcripts(Claude):
 
     def _sub_agent(self, row: _Row, result: _ToolResult, text: bytes) -> None:
         calls = result.totalToolUseCount + 1 if type(result.totalToolUseCount) is int else None
-        file = label(f"{row.sessionId}/subagents/agent-{result.agentId}.jsonl") or ""
-        told = self.collector.mention(log_time(row.timestamp), row.sessionId, calls, file)
-        self.collected.sub_agents.setdefault(result.agentId, told)
+        file = f"{row.sessionId}/subagents/agent-{result.agentId}.jsonl"
+        self.collector.sub_agent(result.agentId, log_time(row.timestamp), row.sessionId, file, calls)
         task = task_of(result.agentType, result.description)
         for block in _blocks(text):
             task = task.completed_by(self._started.get(str(block.tool_use_id)))
-        self.collected.add_task(result.agentId, task)
+        self.collected.mentions.add_task(result.agentId, task)
 
     def _add_totals(self, row: _Row, state: _CostState, text: bytes) -> None:
         totals = {model: usage.total() for model, usage in state.modelUsage.items()}
@@ -277,14 +275,14 @@ class Transcripts(Claude):
                 hash((message.id, message.model, message.stop_reason, usage, row.sessionId)),
             )
             if fingerprint in seen:
-                self._repeats += 1
+                self.collected.rows.merged += 1
                 return
         if message.model == _NOT_A_MODEL:
             return
         if message.id:
             seen.add(fingerprint)
         if agent:
-            self.collected.agents_seen.add(agent)
+            self.collected.mentions.with_a_log.add(agent)
         call = self.call(message, usage, at, row.sessionId, agent or (SUB_AGENT if row.isSidechain else None))
         if row.costUSD:
             call.stated = stated_cost(row.costUSD)
@@ -294,6 +292,6 @@ class Transcripts(Claude):
             if call.usage and not (
                 call.usage.fresh or call.usage.read or call.usage.output or call.early_output
             ):
-                self._repeats += 1
+                self.collected.rows.merged += 1
                 return
         self.add_with_iterations(call, text, usage)

@@ -15,7 +15,7 @@ from harness.logs.collector import Collector
 from harness.logs.readers.base import Format, UnknownKind, decoder
 from harness.logs.readers.claude_code import Claude, Message, ModelUsage, is_a_reply, task_of, tasks_started
 from harness.logs.running import Snapshot
-from harness.logs.sub_agents import Task
+from harness.logs.sub_agents import SubAgentTask
 from harness.logs.sums import same_model
 from harness.support.times import log_time
 from harness.wire.replies import read_usage
@@ -52,7 +52,7 @@ _decode = decoder(_Row)
 class _Session(Struct):
     waiting: list[tuple[LoggedCall, bytes, bytes]] = []  # replies that no result has followed yet
     sub_agents: list[tuple[Any, Usage | None]] = []  # their models and last calls, likewise
-    tasks: dict[str, Task] = {}  # by the id of the use of the tool that started each sub-agent
+    tasks: dict[str, SubAgentTask] = {}  # by the id of the use of the tool that started each sub-agent
     model: str | None = None  # of the main loop
     near: float | None = None
 
@@ -96,7 +96,7 @@ class AgentSdk(Claude):
             task = task_of(row.subagent_type, row.task_description).completed_by(session.tasks.get(agent))
             call.role = task.role
             # Some gateways use a tool's id again in each session.
-            self.collected.add_task(f"{row.session_id} {agent}", task)
+            self.collected.mentions.add_task(f"{row.session_id} {agent}", task)
         session.tasks.update(tasks_started(text))
         session.waiting.append((call, usage, text))
 

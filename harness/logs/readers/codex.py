@@ -7,8 +7,9 @@ from msgspec import Struct, structs
 
 from harness.core.usage import Usage
 from harness.logs.call import MAIN, SUB_AGENT, LoggedCall
-from harness.logs.collector import BROKEN, COMPACTION, Collector
-from harness.logs.fields import label, lookup
+from harness.logs.collector import Collector
+from harness.logs.fields import lookup
+from harness.logs.mentions import BROKEN, COMPACTION
 from harness.logs.readers.base import Format, Reader, UnknownKind, decoder
 from harness.logs.readers.formats import ROLLOUT_KINDS
 from harness.prices.facts import Count
@@ -104,8 +105,8 @@ class _Thread(Struct):
 
 def _mention(reader: Reader, threads: list[str], at: float | None, parent: str | None) -> None:
     for thread in threads:
-        file = label(f"its rollout, sessions/YYYY/MM/DD/rollout-*-{thread}.jsonl") or ""
-        reader.collected.sub_agents.setdefault(thread, reader.collector.mention(at, parent, source=file))
+        file = f"its rollout, sessions/YYYY/MM/DD/rollout-*-{thread}.jsonl"
+        reader.collector.sub_agent(thread, at, parent, file)
 
 
 class Rollouts(Reader):
@@ -137,7 +138,7 @@ class Rollouts(Reader):
         if payload.info:
             total = payload.info.total_token_usage
             if total == thread.total:  # sent again, with news of the rate limits
-                self.collected.counts["merged"] += 1
+                self.collected.rows.merged += 1
                 if thread.answering and not thread.has_copied(row):
                     at, thread.answering = log_time(row.timestamp), False
                     self.collector.unlogged((thread.id, at), at, None, BROKEN)
@@ -194,9 +195,9 @@ class Rollouts(Reader):
             replaying=at if said("forked_from_id") and said("history_mode") != "paginated" else None,
         )
         if own:
-            self.collected.agents_seen.add(own)
+            self.collected.mentions.with_a_log.add(own)
         if own and parent:
-            self.collected.parents[own] = parent
+            self.collected.mentions.parents[own] = parent
 
     def _call(self, row: _Row, counts: _Tokens, call: LoggedCall, text: bytes) -> None:
         thread = self._thread
@@ -211,7 +212,7 @@ class Rollouts(Reader):
         # It is equal in a copy of the file.
         fingerprint = hash((call.id, thread.id, thread.model, thread.tier, counts))
         if told or thread.has_copied(row) or (call.id and fingerprint in self.collector.seen):
-            self.collected.counts["merged"] += 1
+            self.collected.rows.merged += 1
             return
         self.collector.seen.add(fingerprint)
         call.usage = counts.usage()

@@ -7,8 +7,8 @@ from msgspec import Raw, Struct
 
 from harness.core.usage import Usage
 from harness.logs.call import MAIN, SUB_AGENT, LoggedCall
-from harness.logs.collector import HELPER, Collector
-from harness.logs.fields import label
+from harness.logs.collector import Collector
+from harness.logs.mentions import HELPER
 from harness.logs.readers.base import Format, Reader, decoder
 from harness.prices.facts import Count
 from harness.support.times import log_time
@@ -80,7 +80,7 @@ class GeminiCli(Reader):
         if session := row.sessionId or row.session_id:
             self._session, self._is_sub_agent = session, row.kind == "subagent"
         if row.sessionId:
-            self.collected.agents_seen.add(row.sessionId)
+            self.collected.mentions.with_a_log.add(row.sessionId)
         for message in row.messages:
             self.read(bytes(message))
         if row.type == "gemini":
@@ -92,9 +92,8 @@ class GeminiCli(Reader):
         """It is appended again whenever it changes. One with no model and no tokens is the program's own."""
         at, session = log_time(row.timestamp), self._session
         for agent in filter(None, (call.agentId for call in row.toolCalls or ())):
-            file = label(f"chats/{session}/{agent}.jsonl") or ""
-            self.collected.sub_agents.setdefault(agent, self.collector.mention(at, session, source=file))
-            self.collected.parents |= {agent: session} if session else {}
+            self.collector.sub_agent(agent, at, session, f"chats/{session}/{agent}.jsonl")
+            self.collected.mentions.parents |= {agent: session} if session else {}
         if row.model or row.tokens:
             usage = row.tokens.usage() if row.tokens else None
             call = LoggedCall(usage, row.model, at, None, session, id_kind="row")

@@ -67,10 +67,10 @@ class LiteLlm(Reader):
     def read(self, text: bytes) -> None:
         row = _decode(text)
         if str(row.cache_hit).lower() == "true":  # answered from LiteLLM's own cache; no provider saw it
-            self.collected.counts["unbilled"] += 1
+            self.collected.rows.unbilled += 1
             return
         if _NO_MODEL_CALL.search(row.call_type or ""):
-            self.collected.counts["skipped"] += 1
+            self.collected.rows.skipped += 1
             return
         reply = row.response if isinstance(row.response, Envelope) else Envelope()
         metadata = _metadata_of(row)

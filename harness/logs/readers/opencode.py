@@ -7,8 +7,8 @@ from msgspec import Raw, Struct
 
 from harness.core.usage import Usage
 from harness.logs.call import MAIN, LoggedCall
-from harness.logs.collector import TITLE
-from harness.logs.fields import label, lookup
+from harness.logs.fields import lookup
+from harness.logs.mentions import TITLE
 from harness.logs.readers.base import Reader, UnknownKind, decoder, outcome, stated_cost
 from harness.prices.facts import Count
 from harness.support.times import log_time
@@ -93,8 +93,8 @@ class OpenCode(Reader):
         session = row.info
         self._add_message(row, _Info(), text)  # its server lists messages without their session
         if row.messages and session.id:
-            self.collected.agents_seen.add(session.id)
-            self.collected.parents |= {session.id: session.parentID} if session.parentID else {}
+            self.collected.mentions.with_a_log.add(session.id)
+            self.collected.mentions.parents |= {session.id: session.parentID} if session.parentID else {}
         for raw in row.messages:
             self._add_message(_decode(raw), session, bytes(raw))
 
@@ -115,10 +115,7 @@ class OpenCode(Reader):
         elif part.tool == "task" and part.state and part.state.metadata:
             child = lookup({"said": msgspec.json.decode(part.state.metadata)}, "said.sessionId")
             if isinstance(child, str):
-                told = self.collector.mention(
-                    at, own, source=label(f"the output of `opencode export {child}`") or ""
-                )
-                self.collected.sub_agents.setdefault(child, told)
+                self.collector.sub_agent(child, at, own, f"the output of `opencode export {child}`")
 
     def _add_step(self, step: _Part, message: _Info, session: _Info, text: bytes) -> None:
         ended = outcome(step.reason.replace("-", "_")) if step.reason and step.reason != "unknown" else None
@@ -136,7 +133,6 @@ class OpenCode(Reader):
         # A fork gives the messages that it copies new ids, and keeps their times.
         call.copied = bool(at and at < (log_time(session.time.created) or 0))
         call.id, call.id_kind = None if call.copied else step.id, "row"
-        self.collected.counts["copied"] += call.copied
         self.add(call, text)
         if not (session.parentID or call.copied):
             self.collector.unlogged(own, at, None, TITLE)

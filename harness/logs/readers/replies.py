@@ -154,7 +154,7 @@ class Replies(BotRows):
         if reply := row.id if isinstance(row.id, str) else None:
             call.id = reply
             if reply.startswith(BEDROCK_ID):
-                self.collected.counts["no region"] += 1
+                self.collected.rows.no_region += 1
             if row is outer and not (reply.startswith(_REPLY_IDS) or row.is_from_provider()):
                 call.id, call.id_kind = f"{digest(text):x}", "row"  # only the very same row repeats it
         self.add_with_iterations(call, text, row.usage or outer.usage)

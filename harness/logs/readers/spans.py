@@ -190,7 +190,7 @@ class TraceReader(Reader):
             self.close()
 
     def close(self) -> None:
-        hold(self.collected, self._spans)
+        hold(self.collected.spans, self._spans)
         self._spans = []
 
 
@@ -253,7 +253,9 @@ class Spans(TraceReader):
                 said, zeros=kind not in ("agent", "chain") and (omits_zeros or bool(said.write))
             )
             if (said.read or 0) + (said.write or 0) > (said.input or 0) and said.input is not None:
-                self.collected.exclusive.add(source)  # against the convention, and so are its other spans
+                self.collected.spans.exclusive.add(
+                    source
+                )  # against the convention, and so are its other spans
         if kind == "other" and (counted or counts):
             kind = "call" if counted else "unread"
         if kind == "unread":

@@ -46,7 +46,7 @@ class Streams(Replies):
         return row
 
     def _advance(self, event: _Event) -> None:
-        self.collected.counts["merged"] += self._begun is not None
+        self.collected.rows.merged += self._begun is not None
         message = (self._begun or self._begin({"message": {"stop_reason": None}}))["message"]
         message["usage"] = later_usage(message.get("usage"), event.usage)
         if isinstance(event.delta, dict) and event.delta.get("stop_reason"):

@@ -503,7 +503,7 @@ def test_a_log_added_up_in_parts_gives_the_same_report(cli, monkeypatch):
         for n in range(90)
     ]
     whole = cli("audit", jsonl("log.jsonl", rows), "--by", "role", *BOOK).json
-    monkeypatch.setattr("harness.logs.read._WORTH_WORKERS", 1)
+    monkeypatch.setattr("harness.logs.log._WORTH_WORKERS", 1)
     monkeypatch.setattr("harness.logs.collector._BATCH_CALLS", 7)
     parts = cli("audit", "log.jsonl", "--by", "role", *BOOK).json
     assert parts == whole

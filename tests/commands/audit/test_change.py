@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.spend.review_costs import Review, review_costs
+from harness.spend.review_costs import DatedReview, review_costs
 from harness.spend.subtotals import Subtotal
 
 MONDAY = 1_795_392_000  # 2026-11-23
@@ -90,7 +90,7 @@ def test_noise_is_not_a_saving(audit):
 
 
 def costing(dollars, pull_request=None):
-    return Review("", 0, pull_request, Subtotal(1, low=Decimal(dollars)))
+    return DatedReview("", 0, pull_request, Subtotal(1, low=Decimal(dollars)))
 
 
 @pytest.mark.parametrize(("before", "after"), [(80, 1), (80, 4), (40, 40)])
