@@ -16,8 +16,8 @@ from harness.ledger.schema import Close, End, Header, Record, Resumed, StoredCal
 from harness.ledger.store import new_folder, open_run, writing
 from harness.live.account import Account
 from harness.live.approval import approve
-from harness.live.flight import Flight
 from harness.live.gate import Live
+from harness.live.lane import LiveLane
 from harness.prices.book import Book
 from harness.simulate.rehearsal import Rehearsal
 from harness.simulate.review import calls_of
@@ -46,7 +46,7 @@ def record_run(
         folder = _simulate(header, lanes, out, today)
         return folder, open_run(folder)
 
-    from harness.live.engine import fly
+    from harness.live.engine import run_lanes
 
     earlier = open_run(resume) if resume else Ledger(header)
     permit, spent = approve(lanes, live, earlier, progress)
@@ -58,7 +58,7 @@ def record_run(
         mask = Mask.of(permit.keys, secrets_in(os.environ))
         account = Account(permit.cap, spent, book, mask, writer, _announcer(header, progress))
         try:
-            fly(permit, _flights(lanes, earlier, stop_on_miss), account)
+            run_lanes(permit, _live_lanes(lanes, earlier, stop_on_miss), account)
         except KeyboardInterrupt as error:
             raise Interrupted(folder) from error
         ledger = open_run(folder)
@@ -87,9 +87,9 @@ def _closing(today: Today | None) -> list[Record]:
     return [today, close] if today else [close]
 
 
-def _flights(lanes: Sequence[Rehearsal], earlier: Ledger, stop_on_miss: bool) -> list[Flight]:
+def _live_lanes(lanes: Sequence[Rehearsal], earlier: Ledger, stop_on_miss: bool) -> list[LiveLane]:
     return [
-        Flight(
+        LiveLane(
             index,
             lane.waves(),
             SERIES[lane.design.series],

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from harness.commands.bench.scores import Bench, Entrant
+from harness.commands.bench.scores import Bench, ScoredBot
 from harness.core.money import dollars
 from harness.quality.golden import BUNDLED, BrokenSet
 from harness.quality.labels import Label
@@ -81,10 +81,10 @@ def _scored_report(result: Bench, tables: list[Block]) -> Report:
     top = _top(result, _verdict(result))
     outside = Bullets(_outside(result))
     failed = [
-        f"{_name(result, entrant)} on {r.case.id}:"
+        f"{_name(result, bot)} on {r.case.id}:"
         f" {'; '.join([*r.failures] + ['not attempted in full'] * (not r.attempted))}"
-        for entrant in result.entrants
-        for r in entrant.results
+        for bot in result.bots
+        for r in bot.results
         if r.failures or not r.attempted
     ]
     dropped, missed = _dropped(result), _missed(result)
@@ -115,7 +115,7 @@ def _scored_report(result: Bench, tables: list[Block]) -> Report:
 def _dropped(result: Bench) -> list[list[str]]:
     return [
         [_name(result, e), r.case.id, _place(label), shorten(label.note, 120)]
-        for e in result.entrants
+        for e in result.bots
         for r in e.results
         if r.score
         for label in r.score.hidden
@@ -130,7 +130,7 @@ def _missed(result: Bench) -> list[list[str]]:
             _place(label),
             f"line {near[2]} ({near[1]})" if near else "none in that file",
         ]
-        for e in result.entrants
+        for e in result.bots
         for r in e.results
         if r.score
         for label, near in r.score.missed
@@ -150,17 +150,17 @@ def broken_report(broken: BrokenSet) -> Report:
     )
 
 
-def _name(result: Bench, entrant: Entrant) -> str:
-    several = len({each.model for each in result.entrants}) > 1
-    return f"{entrant.mode} on {entrant.model}" if several else entrant.mode
+def _name(result: Bench, bot: ScoredBot) -> str:
+    several = len({each.model for each in result.bots}) > 1
+    return f"{bot.mode} on {bot.model}" if several else bot.mode
 
 
 def _place(label: Label) -> str:
     return f"{label.file}:{label.line_start}-{label.line_end} ({label.side})"
 
 
-def _group(entrant: Entrant, by_bug: bool) -> list[CaseResult]:
-    return [result for result in entrant.results if result.case.by_bug == by_bug]
+def _group(bot: ScoredBot, by_bug: bool) -> list[CaseResult]:
+    return [result for result in bot.results if result.case.by_bug == by_bug]
 
 
 def _all_by_bug(result: Bench) -> bool:
@@ -170,11 +170,11 @@ def _all_by_bug(result: Bench) -> bool:
 
 def _table(result: Bench, by_bug: bool) -> list[Block]:
     rows = []
-    for entrant in result.entrants:
-        if not (results := _group(entrant, by_bug)):
+    for bot in result.bots:
+        if not (results := _group(bot, by_bug)):
             return []
         q = quality(results)
-        cells = {"design": _name(result, entrant), "cost": dollars(q.cost)}
+        cells = {"design": _name(result, bot), "cost": dollars(q.cost)}
         if result.basis == "simulated":
             cells |= {"bugs" if by_bug else "labels": f"{q.labels:,}", "recall": "not measured"}
         else:
@@ -198,7 +198,7 @@ def _table(result: Bench, by_bug: bool) -> list[Block]:
 
 def _against_today(result: Bench) -> list[Block]:
     today = result.today
-    costs = {_name(result, entrant): entrant.comparable_cost for entrant in result.entrants if entrant.whole}
+    costs = {_name(result, bot): bot.comparable_cost for bot in result.bots if bot.whole}
     if today is None or today.cost is None or not costs:
         return []
     rows = [[name, dollars(cost), saving_share(cost, today.cost)] for name, cost in costs.items()]
@@ -222,7 +222,7 @@ def _is_clear(gap: Interval | None, cases: int) -> bool:
 
 def _pairs(result: Bench) -> list[tuple[str, str, Interval | None, Interval | None, bool]]:
     pairs = []
-    for one, other in combinations(result.entrants, 2):
+    for one, other in combinations(result.bots, 2):
         cases, recall, cost = gaps(_group(other, _all_by_bug(result)), _group(one, _all_by_bug(result)))
         pairs.append((_name(result, other), _name(result, one), recall, cost, _is_clear(recall, cases)))
     return pairs
@@ -231,19 +231,17 @@ def _pairs(result: Bench) -> list[tuple[str, str, Interval | None, Interval | No
 def _verdict(result: Bench) -> str:
     """One sentence, about the design that finds the most and the cheapest that is not clearly worse."""
     by_bug = _all_by_bug(result)
-    scored = [(e, q) for e in result.entrants if (q := quality(_group(e, by_bug))).recall_all is not None]
+    scored = [(e, q) for e in result.bots if (q := quality(_group(e, by_bug))).recall_all is not None]
     if not scored:
         return "No labelled change was reviewed in full, so there is nothing to score."
     best, most = max(scored, key=lambda each: (each[1].recall_all, -(each[1].cost or 0)))
     found = f"{most.found:,} of {plural(most.labels, 'labelled defect')}"
     if len(scored) == 1:
-        name = (
-            "The bot" if len(result.entrants) == 1 else f"Only {_name(result, best)} could be scored, and it"
-        )
+        name = "The bot" if len(result.bots) == 1 else f"Only {_name(result, best)} could be scored, and it"
         return f"{name} finds {found}" + ("." if most.cost is None else f", for {dollars(most.cost)}.")
 
-    def clearly_worse(entrant: Entrant) -> bool:
-        cases, recall, _ = gaps(_group(entrant, by_bug), _group(best, by_bug))
+    def clearly_worse(bot: ScoredBot) -> bool:
+        cases, recall, _ = gaps(_group(bot, by_bug), _group(best, by_bug))
         return _is_clear(recall, cases)
 
     leads = f"{_name(result, best)} finds the most, {found}"
@@ -263,24 +261,22 @@ def _verdict(result: Bench) -> str:
 
 
 def _outside(result: Bench) -> list[str]:
-    counts = [(e, sum(r.score.outside for r in e.results if r.score)) for e in result.entrants]
+    counts = [(e, sum(r.score.outside for r in e.results if r.score)) for e in result.bots]
     return [
-        f"{_name(result, entrant)}: {plural(count, 'finding')} named no file of the change under review."
-        for entrant, count in counts
+        f"{_name(result, bot)}: {plural(count, 'finding')} named no file of the change under review."
+        for bot, count in counts
         if count
     ]
 
 
 def _chart(result: Bench) -> list[Block]:
-    """Each entrant is a vertical stroke through its recall, as long as its interval."""
+    """Each bot is a vertical stroke through its recall, as long as its interval."""
     series = {}
-    for entrant in result.entrants:
-        q = quality(_group(entrant, _all_by_bug(result)))
+    for bot in result.bots:
+        q = quality(_group(bot, _all_by_bug(result)))
         if q.cost is not None and (recall := q.recall_interval):
             ends = (recall.low, recall.mean, recall.high)
-            series[_name(result, entrant)] = [
-                (float(q.cost) / q.cases, end) for end in ends if end is not None
-            ]
+            series[_name(result, bot)] = [(float(q.cost) / q.cases, end) for end in ends if end is not None]
     if not series:
         return []
     most = max(points[0][0] for points in series.values()) or 1
@@ -321,12 +317,12 @@ def _data(result: Bench) -> dict[str, Any]:
         "pending": sum(not case.signed for case in result.golden.cases),
         "today": today_data(result.today),
         "results": [
-            {"mode": entrant.mode, "model": entrant.model}
-            | {"saving": result.today and result.today.saving(entrant.comparable_cost)}
-            | msgspec.structs.asdict(quality(_group(entrant, False)))
-            | {"defects4j": quality(bugs) if (bugs := _group(entrant, True)) else None}
-            | {"by_case": [_case_data(each) for each in entrant.results]}
-            for entrant in result.entrants
+            {"mode": bot.mode, "model": bot.model}
+            | {"saving": result.today and result.today.saving(bot.comparable_cost)}
+            | msgspec.structs.asdict(quality(_group(bot, False)))
+            | {"defects4j": quality(bugs) if (bugs := _group(bot, True)) else None}
+            | {"by_case": [_case_data(each) for each in bot.results]}
+            for bot in result.bots
         ],
         "comparisons": [
             {

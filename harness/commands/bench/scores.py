@@ -30,7 +30,7 @@ _NO_FINDING = "A case with no row counts as reviewed with no finding, at an unkn
 _NOT_REVIEWED = "A case with no row was not reviewed, since the file has rows for its clean cases."
 
 
-class Entrant(Struct, frozen=True):
+class ScoredBot(Struct, frozen=True):
     """One mode on one model, or one mode of another bot."""
 
     mode: str
@@ -51,7 +51,7 @@ class Bench(Struct, frozen=True):
     basis: Basis
     golden: GoldenSet
     tolerance: int | None  # None: the default, with which words match too
-    entrants: list[Entrant]
+    bots: list[ScoredBot]
     run_dir: Path | None = None
     ledger: Ledger | None = None
     totals: Totals | None = None
@@ -61,11 +61,11 @@ class Bench(Struct, frozen=True):
     @property
     def cost(self) -> Decimal | None:
         """Of every design: expected if simulated."""
-        return sum_if_known([quality(entrant.results).cost for entrant in self.entrants])
+        return sum_if_known([quality(bot.results).cost for bot in self.bots])
 
     @property
     def exit_code(self) -> int:
-        troubled = not all(entrant.whole for entrant in self.entrants)
+        troubled = not all(bot.whole for bot in self.bots)
         troubled |= bool(self.ledger and cap_overrun(self.ledger))
         return 3 if troubled or (self.totals and self.totals.coverage != "complete") else 0
 
@@ -74,24 +74,24 @@ def score_run(golden: GoldenSet, tolerance: int | None, folder: Path, ledger: Le
     """The ledger's changes are the set's cases, once for each setup."""
     header, count = ledger.header, len(golden.cases)
     reviews = {(review.design, review.plan.change % count): review for review in reviews_of(ledger)}
-    entrants = []
+    bots = []
     costs: dict[Design, tuple[Decimal | None, None]] = {}
     for design in dict.fromkeys(design for design, _ in reviews):
         results = [
             _case_result(ledger, case, reviews.get((design, n)), tolerance)
             for n, case in enumerate(golden.cases)
         ]
-        entrants.append(
-            Entrant(design.mode, ledger.roles[header.setups[design.setup].lead].offer.model.name, results)
+        bots.append(
+            ScoredBot(design.mode, ledger.roles[header.setups[design.setup].lead].offer.model.name, results)
         )
-        costs[design] = entrants[-1].comparable_cost, None
+        costs[design] = bots[-1].comparable_cost, None
     notes = [
         *billing_notes(ledger),
         *header.notes,
         *price_notes((e.role.offer for e in ledger.entries), header.prices, header.prices_checked),
     ]
     today = today_cost(ledger, costs)
-    return Bench(header.basis, golden, tolerance, entrants, folder, ledger, totals_of(ledger), today, notes)
+    return Bench(header.basis, golden, tolerance, bots, folder, ledger, totals_of(ledger), today, notes)
 
 
 def _case_result(ledger: Ledger, case: Case, review: Review | None, tolerance: int | None) -> CaseResult:
@@ -143,14 +143,14 @@ def _result(
 
 
 def score_file(golden: GoldenSet, modes: dict[str | None, SavedReviews], tolerance: int | None) -> Bench:
-    entrants, notes = [], ["All labels count as visible."]
+    bots, notes = [], ["All labels count as visible."]
     for mode, saved in (modes or {None: SavedReviews()}).items():
         lacking = None if saved.lists_clean_cases else SavedReview()
         results = [_saved_result(case, saved.get(case.id, lacking), tolerance) for case in golden.cases]
-        entrants.append(Entrant(mode or "findings", None, results))
+        bots.append(ScoredBot(mode or "findings", None, results))
         if any(case.id not in saved for case in golden.cases):
             notes.append(_NO_FINDING if lacking else _NOT_REVIEWED)
-    return Bench("recorded", golden, tolerance, entrants, notes=list(dict.fromkeys(notes)))
+    return Bench("recorded", golden, tolerance, bots, notes=list(dict.fromkeys(notes)))
 
 
 def _saved_result(case: Case, review: SavedReview | None, tolerance: int | None) -> CaseResult:

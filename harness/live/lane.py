@@ -22,10 +22,10 @@ from harness.wire.answer import read_review
 _CUT_OFF_IN_A_ROW = 2
 
 
-class Flight:
+class LiveLane:
     def __init__(
         self,
-        lane: int,
+        number: int,
         waves: Waves,
         series: Series,
         earlier: Sequence[Call],
@@ -34,7 +34,7 @@ class Flight:
         stop_on_miss: bool,
     ) -> None:
         """`earlier` are its attempts from before the run was resumed."""
-        self.lane, self.open_ended = lane, open_ended
+        self.number, self.open_ended = number, open_ended
         self.began = 0.0
         self.stop: Stop | None = None
         self._waves, self._cold, self._earlier, self._stop_on_miss = waves, series.cold, earlier, stop_on_miss
