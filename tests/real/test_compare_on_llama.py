@@ -44,7 +44,8 @@ import sys, zlib
 from openai import OpenAI
 
 kept, diff = int(sys.argv[1]), open(sys.argv[2]).read()
-OpenAI().chat.completions.create(model="tiny", messages=[{"role": "user", "content": "Hi " * 99 * kept}], max_tokens=1)
+messages = [{"role": "user", "content": "Hi " * 99 * kept}]
+OpenAI().chat.completions.create(model="tiny", messages=messages, max_tokens=1)
 print("# Review\\nThanks for this change, which is easy to follow.")
 for number in range(kept):
     name = f"load{zlib.crc32(diff.encode()) % 1000}x{number}"

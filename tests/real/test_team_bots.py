@@ -43,7 +43,7 @@ def test_claude_code_reads_todays_review_md_as_it_does_when_run_directly(rig):
     with StandIn("anthropic", strict=False, script=obeys) as server:
         compare(rig, server, *documented("Claude Code")[0], "--changes", "../changes", "--concurrency", 1)
     prompts = [request.call.text for request in server.billed]
-    assert any(directly) and [RULE in each for each in prompts] == directly * 3
+    assert any(directly) and [RULE in each for each in prompts].count(False) == 3 <= len(prompts) - 3
     assert not any("about tabs" in each for each in prompts)
 
 

@@ -46,7 +46,8 @@ class ApprovedRun(NamedTuple):
         at_once = require_approval(planning, plan, self.upstream)
         folder = earlier_folder or new_folder(run.inputs.out, "compare")
         keep_private(folder)
-        for line in [*approved_lines(planning, plan), f"The run's folder is {folder}."]:
+        to_include = (f"{each.text} {each.typed}".strip() for each in skipped)
+        for line in [*approved_lines(planning, plan), *to_include, f"The run's folder is {folder}."]:
             self.progress(Event("plan", line))
         with writing(folder, durable=True) as writer:
             if earlier_folder is None:

@@ -8,7 +8,7 @@ from harness.commands.compare.scores import VariantScore
 from harness.commands.compare.standings import WORDY
 from harness.commands.compare.words import about, asked_text, named
 from harness.core.money import ZERO, dollars
-from harness.render.words import percent
+from harness.render.words import number, percent
 from harness.support.text import plural
 
 _VERDICTS = ("keeps", "undecided", "differs", "loses")  # the most promising first
@@ -34,8 +34,8 @@ def group_name(group: GroupScore) -> str:
 
 
 def count_of(matches: float) -> str:
-    """A mean over today's two runs may end in a half."""
-    return f"{matches:,.1f}".removesuffix(".0")
+    """A mean over today's two runs may end in a half, which is rounded up."""
+    return f"{ceil(matches):,}"
 
 
 def featured(result: Compared) -> VariantScore | None:
@@ -172,7 +172,7 @@ def _what_it_changes(variant: VariantScore, today: VariantScore) -> str:
         )
     own, todays = (sum(each.asked.values()) / each.changes for each in (variant, today))
     if abs(own - todays) > _OTHER_CALLS * todays:
-        differences.append(f"makes {count_of(own)} calls a review in place of {count_of(todays)}")
+        differences.append(f"makes {number(own)} calls a review in place of {number(todays)}")
     if not differences:
         return f"{variant.name} makes as many calls as {today.name}, to the same models at the same effort."
     return f"{variant.name} {', and '.join(differences)}."
@@ -183,12 +183,9 @@ def _serious(variant: VariantScore, result: Compared) -> str:
     if group is None:
         return "No finding is rated critical or high, so the loss of serious findings was not tested."
     own, todays = count_of(group.variant), count_of(group.today)
+    said = f"It repeated {own} of {today}'s serious findings, where {today} itself repeats {todays}."
     if result.reference == "given":
         said = f"Of the reference's serious findings, it made {own} and {today} made {todays}."
-    elif group.variant > group.today:
-        said = f"It repeated {own} serious findings, where {today} repeats {todays} of its own."
-    else:
-        said = f"It repeated {own} of the {todays} serious findings that {today} repeats."
     return f"{said} That is too few to tell." if group.today < SERIOUS_TO_TELL else said
 
 

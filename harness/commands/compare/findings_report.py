@@ -69,11 +69,12 @@ def _missed(variant: VariantScore, result: Compared) -> list[Block]:
     )
     serious = sum(each.finding.is_serious for each in variant.missed)
     said = (
-        f"In {plural(variant.changes, 'change')}, it missed {plural(len(variant.missed), 'finding')} that"
-        f" {made}"
+        f"In {plural(variant.changes, 'change')}, {variant.name} missed"
+        f" {plural(len(variant.missed), 'finding')} that {made}"
     )
-    said += f", of which {serious:,} serious." if variant.group("serious") else "."
-    listed = _listed(variant.missed, min(max(serious, _LISTED), _MOST_SERIOUS_LISTED))
+    said += f", {serious:,} of them serious." if variant.group("serious") else "."
+    most = _LISTED if variant.stopped else min(max(serious, _LISTED), _MOST_SERIOUS_LISTED)
+    listed = _listed(variant.missed, most)
     return section(f"What {variant.name} missed", Text(f"{_noise(variant, result)} {said}"), *listed)
 
 

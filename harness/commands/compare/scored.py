@@ -44,8 +44,12 @@ def scored(
 
 
 def left_out_text(left_out: Mapping[str, int]) -> list[str]:
+    if not left_out:
+        return []
     reasons = "; ".join(f"{count:,} where {why}" for why, count in left_out.items())
-    return [f"Left out {plural(sum(left_out.values()), 'change')}: {reasons}."] if left_out else []
+    if len(left_out) == 1:
+        reasons = next(iter(left_out))
+    return [f"Left out {plural(sum(left_out.values()), 'change')}: {reasons}."]
 
 
 def _why_withheld(so_far: ReviewsSoFar) -> str | None:

@@ -7,10 +7,13 @@ from decimal import Decimal
 from harness.commands.compare.reviewers import Asked
 from harness.core.money import dollars
 from harness.quality.findings import BotFinding
+from harness.quality.severity import is_only_a_rating
 from harness.support.text import shorten
 
 _FINDING_CHARACTERS = 160
 _MOST_NAMED = 6
+# Where a text may give its severity: at its start, or in brackets after its title.
+_TAGS = (re.compile(r"\A\W*(\w+)\W*?(?:[:|\]\u2014-]|\s\s)"), re.compile(r" \((\w+)\)$", re.MULTILINE))
 
 
 def about(amount: Decimal) -> str:
@@ -68,8 +71,10 @@ def _own_words(finding: BotFinding) -> str:
     if finding.file:
         place = rf"(?:\s[-\u2014]\s)?(?:File: )?{re.escape(finding.file)}:\d+(?:-\d+)?"
         text = re.sub(place, "", text, count=1)
-    tag = re.escape(finding.severity) if finding.severity else "$"
-    # A list's number, a severity after the title, and the label of the place that was just taken out.
-    text = re.sub(rf"(?im)\A\d+[.)] +| \({tag}\)$|^(?:location|where|file): *$", "", text)
-    text = re.sub(rf"(?i)^[\s#*:|\u2014-]*(?:\W?{tag}\b\W?[\s:|\u2014-]*)?", "", text)
+    text = re.sub(
+        r"(?im)\A\d+[.)] +|^(?:location|where|file): *$", "", text
+    )  # a list's number, an empty label
+    for tag in _TAGS:
+        text = tag.sub(lambda found: "" if is_only_a_rating(found[1]) else found[0], text, count=1)
+    text = text.lstrip(" \n#*:|\u2014-")
     return " ".join(re.sub(r"(?<=\w) *\n", ". ", text).split())
