@@ -13,6 +13,7 @@ MIDDLE: Trial = {}
 # These belong to a whole change, not to a role, and multiply every design about alike.
 OF_A_CHANGE = ("reviews_per_change", "re_review_share")
 SUMMARY_TOKENS = 4000  # of a history that is compacted
+DEFAULT_MAX_LOSS = 0.15  # the share of today's findings that a cheaper bot may lose
 _MORE_IS_CHEAPER = ("hit_rate", "output_tokens_per_second")
 
 

@@ -5,11 +5,11 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from harness.core.money import ZERO, dollars
-from harness.levers.saving import Advice, LeverPlan, Saving, Tried
+from harness.levers.saving import Advice, LeverPlan, Saving, Skipped, Tried
 from harness.levers.table import Lever
 from harness.render.blocks import Block, Bullets, Table, section
 from harness.render.words import NONE, percent, sparse_table
-from harness.support.text import shorten
+from harness.support.text import plural, shorten
 
 TOO_CLOSE = "too close to call"
 _LEAST_SHARE = Decimal("0.001")
@@ -36,7 +36,7 @@ def advice_data(advice: Advice) -> dict[str, Any]:
         **saving_data(advice.saving),
         "action": lever.action,
         "setting": advice.setting or None,
-        "caveat": advice.caveat or None,
+        "caveat": advice.caveats or None,
     }
 
 
@@ -65,7 +65,19 @@ def starred(lever: Lever) -> str:
 
 def how_to(advice: Advice) -> str:
     """For a lever that the user chose."""
-    return f"{advice.lever}: {sentences(advice.setting, advice.caveat)}"
+    return f"{advice.lever}: {sentences(advice.setting, advice.caveats)}"
+
+
+def skipped_text(skipped: Skipped | None) -> str:
+    if skipped is None:
+        return ""
+    said = f"it skips {plural(skipped.reviews, 'review')} of the log"
+    if skipped.findings is None:
+        return said
+    serious = (
+        f", {skipped.serious:,} of them serious" if skipped.findings and skipped.serious is not None else ""
+    )
+    return f"{said}, which alone made {plural(skipped.findings, 'finding')}{serious}"
 
 
 def unpriced(lever: Lever, why: str) -> str:
@@ -118,14 +130,15 @@ class SavingWords(NamedTuple):
         left = self.each_month(self.bill - saving.amount)
         return f"What you tried would {verb} {self.worth(saving)}, which leaves {left}."
 
-    def explained(self, advice: Advice, *, saves: str | None = None) -> str:
-        """What is wrong, what to change and what that saves. `saves` takes the place of the last."""
+    def explained(self, advice: Advice, *, saves: str | None = None, problem: str = "") -> str:
+        """What is wrong, what to change and what that saves. `problem` and `saves` replace its own."""
         lever, saving = advice.lever, advice.saving
         if saves is None:
             saves = f"that {'saves' if saving.amount >= 0 else 'adds'} {self.worth(saving)}"
-        problem = (advice.finding or lever.problem) if saving.high > 0 else ""
+        if saving.high > 0:
+            problem = problem or advice.finding or lever.problem
         named = f"{shorten(lever.action, 90)} ({shorten(str(lever), 90)})"
-        return sentences(named, problem, advice.setting, advice.caveat, saves)
+        return sentences(named, problem, advice.setting, advice.caveats, skipped_text(advice.skipped), saves)
 
     def table(self, advice: Sequence[Advice]) -> Table:
         rows = [

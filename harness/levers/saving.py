@@ -22,12 +22,26 @@ class Saving(Struct, frozen=True):
         return self.low <= 0 <= self.high and self.low != self.high
 
 
+class Skipped(Struct, frozen=True):
+    """The reviews that would not have been made."""
+
+    reviews: int
+    findings: int | None  # that no other review of their pull request made; None: there are none to go by
+    serious: int | None  # of those; None also where no finding is rated
+
+
 class Advice(Struct, frozen=True):
     lever: Lever
     saving: Saving
     setting: str = ""  # what to change, in the words of the user's own tools
     caveat: str = ""  # its price in time, or what its figure rests on
     finding: str = ""  # what is wrong today, where more is known than the lever's usual problem
+    setting_caveat: str = ""  # the versions that have the setting, or what overrides it
+    skipped: Skipped | None = None
+
+    @property
+    def caveats(self) -> str:
+        return "; ".join(filter(None, [self.setting_caveat, self.caveat]))
 
 
 class LeverPlan(Struct, frozen=True):
@@ -43,6 +57,7 @@ class Tried(Struct, frozen=True):
     levers: Sequence[Lever]
     saving: Saving | None  # None: one of them cannot be priced
     notes: list[str]  # on each: how to make the change, or why it has no effect or no price
+    skipped: Skipped | None = None
 
 
 def ranked(advice: Iterable[Advice]) -> list[Advice]:

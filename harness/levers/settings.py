@@ -63,6 +63,17 @@ _LIBRARIES_ON_CLAUDE: dict[str, _Table] = {
     },
 }
 
+# These are settings of the job that starts the bot, whichever bot that is.
+_IN_CI: _Table = {
+    "wait": 'in GitHub Actions, give the job `concurrency: {{group: "review-${{{{ github.event.number }}}}",'
+    " cancel-in-progress: true}}`, and make its first step `sleep {seconds}`",
+    "reviews_per_change=1": "in GitHub Actions, start the workflow with"
+    " `on: {{pull_request: {{types: [opened]}}}}`",
+    "reviews_per_change": "in GitHub Actions, skip the review once this prints {value}: `gh run list"
+    ' --workflow "$GITHUB_WORKFLOW" --branch "$GITHUB_HEAD_REF" --status success --limit {value}'
+    " --json status --jq length`",
+}
+
 # A program builds its own requests, so its user has these settings and no others.
 _IN_ANY_PROGRAM: _Table = {
     "stagger": "tell the lead agent to put the shared text first in each task, and to start one sub-agent"
@@ -75,16 +86,23 @@ _IN_ANY_PROGRAM: _Table = {
 def setting(lever: Lever, role: str | None, producer: str, maker: str) -> Setting | None:
     """`role` is the one that the lever is for, unless it is for all. None: the program has no setting."""
     if producer in BOT_OF_LOG:
-        tables = [BOT_OF_LOG[producer].lever_settings, _IN_ANY_PROGRAM]
+        tables = [BOT_OF_LOG[producer].lever_settings, _IN_ANY_PROGRAM, _IN_CI]
     else:
         own = _LIBRARIES_ON_CLAUDE.get(producer) if maker == "anthropic" else None
         general = {lever.name: lever.kind.setting}
-        tables = [own or _LIBRARIES.get(producer, {}), _MAKERS.get(maker, {}), _ANY, general]
+        tables = [own or _LIBRARIES.get(producer, {}), _MAKERS.get(maker, {}), _ANY, _IN_CI, general]
     found = next(filter(None, (look_up(table, lever, role) for table in tables)), None)
     if found is None:
         return None
     text, caveat = Setting(found) if isinstance(found, str) else found
     return Setting(text.format(**slots(lever, role)), caveat)
+
+
+def for_a_generic_agent(lever: Lever, own: Setting) -> Setting:
+    """No setting names a sub-agent that only its lead's prompt describes. `own` is for a defined one."""
+    if lever.kind.names_agents:
+        return Setting(f"take {lever.value} out of the review's prompt")
+    return own._replace(text=f"define it as a sub-agent of its own, and {own.text}")
 
 
 def look_up(table: Mapping[str, T], lever: Lever, role: str | None) -> T | None:
@@ -96,4 +114,4 @@ def look_up(table: Mapping[str, T], lever: Lever, role: str | None) -> T | None:
 def slots(lever: Lever, role: str | None) -> dict[str, object]:
     """What a table's text may name."""
     characters = lever.value.isascii() and lever.value.isdigit() and int(lever.value) * _CHARACTERS_A_TOKEN
-    return {"value": lever.value, "role": role, "characters": characters}
+    return {"value": lever.value, "role": role, "characters": characters, "seconds": lever.seconds}

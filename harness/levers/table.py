@@ -14,12 +14,13 @@ from harness.core.assumptions import SUMMARY_TOKENS
 from harness.core.errors import HarnessError, choose, suggestion
 from harness.support.text import shorten
 
-Need = Literal["outputs", "cache rules", "conversations", "times"]
+Need = Literal["outputs", "cache rules", "conversations", "times", "pull requests", "review times"]
 
 
 class LeverKind(Struct, frozen=True, kw_only=True):
     action: str  # what to do, in a few words
     action_if_more: str = ""  # for a value with a plus sign
+    action_if_one: str = ""
     action_if_scoped: str = "{action} for {targets}"
     problems: Mapping[str, str] = {}  # what is wrong today, by value; "" stands for any
     keeps_answers: bool  # the model is sent the same text
@@ -44,9 +45,11 @@ class LeverKind(Struct, frozen=True, kw_only=True):
     idle: str = "it applies to no call"  # why it may change nothing
     hope: str = ""  # where a log cannot promise it; {most} is the top of its range
     caches_history: bool = False  # what it saves is what an uncached history costs
+    skips_reviews: bool = False  # whole ones, which `compare` cannot test
 
 
 _TOKENS = r"[1-9]\d{0,8}"
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
 _CHAINS: tuple[Need, ...] = ("cache rules", "conversations")
 _NO_CHANGES = "a log does not say which change a review was of. Use harness forecast"
 _EXPIRES = "The cache expires between calls, so the same tokens are written again."
@@ -232,15 +235,32 @@ LEVERS = {
         not_on_logs=_NO_CHANGES,
         idle="the bot has one reviewer or routes by size already, or no change is known to be that small",
     ),
+    "wait": LeverKind(
+        action="Wait {value} before each review",
+        problems={"": "A review is paid for although another push follows within minutes."},
+        keeps_answers=True,
+        values=r"[1-9]\d{0,4}[smh]",
+        example="wait=10m",
+        tried=("10m",),
+        whole_bot_only=True,
+        not_on_scenarios="a scenario does not say when pushes come. Use harness advise",
+        needs=("pull requests", "review times"),
+        waits={"": "the same final code is reviewed, and feedback comes later"},
+        idle="no review is followed that soon by another of its pull request",
+        skips_reviews=True,
+    ),
     "reviews_per_change": LeverKind(
-        action="Review only the first push",
+        action="Review a pull request at most {size} times",
+        action_if_one="Review only the first push",
         keeps_answers=False,
-        values="1",
+        values=r"[1-9]\d{0,2}",
         example="reviews_per_change=1",
         tried=("1",),
         whole_bot_only=True,
-        not_on_logs=_NO_CHANGES,
-        idle="the scenario has no re-reviews",
+        needs=("pull requests",),
+        assumes="later pushes get no review",
+        idle="no change is reviewed more often than that",
+        skips_reviews=True,
     ),
 }
 # Vertex puts an `@` and a date in a model's own name.
@@ -271,7 +291,13 @@ class Lever(Struct, frozen=True):
     @property
     def wait(self) -> str:
         """How much later its answers come, if they do."""
-        return self.kind.waits.get(self.value, "")
+        return self.kind.waits.get(self.value) or self.kind.waits.get("", "")
+
+    @property
+    def seconds(self) -> int | None:
+        """Its value, if that is a length of time."""
+        length = re.fullmatch(r"(\d{1,9})([smh])", self.value, re.ASCII)
+        return int(length[1]) * _SECONDS[length[2]] if length else None
 
     @property
     def targets(self) -> list[str]:
@@ -283,7 +309,11 @@ class Lever(Struct, frozen=True):
     def action(self) -> str:
         """What to do, for a reader."""
         number = 0 if self.kind.verbatim else float(re.sub(r"[^\d.]", "", self.value) or 0)
-        wording = (self.value.startswith("+") and self.kind.action_if_more) or self.kind.action
+        wording = self.kind.action
+        if self.value.startswith("+"):
+            wording = self.kind.action_if_more or wording
+        elif self.value == "1":
+            wording = self.kind.action_if_one or wording
         action = wording.format(value=self.value, size=f"{number:,.0f}", share=f"{number:.0%}")
         scoped = self.kind.action_if_scoped if self.scope else "{action}"
         return scoped.format(action=action, targets=", ".join(self.targets), value=self.value)

@@ -9,3 +9,4 @@ _DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 PRICING = _DATA / "pricing"
 SCENARIOS = _DATA / "scenarios"
 SAMPLE_LOG = SCENARIOS / "made-up-log.jsonl.gz"
+SAMPLE_FINDINGS = SCENARIOS / "made-up-log-findings.jsonl.gz"

@@ -6,15 +6,16 @@ from decimal import Decimal
 from heapq import nlargest
 
 from harness.commands.advise.counts import bills
+from harness.commands.advise.evidence import Evidence
 from harness.commands.advise.levers import ON_LOG, in_scope
 from harness.commands.advise.runs_of_turns import CallGroup
 from harness.commands.advise.savings import Savings, scoped
 from harness.known_bots.find import BOT_OF_LOG
 from harness.known_bots.record import Setting
-from harness.levers.report import how_to, unpriced, without_effect
-from harness.levers.saving import Advice, LeverPlan, Saving, Tried
-from harness.levers.settings import setting
-from harness.levers.table import LEVERS, Lever
+from harness.levers.report import how_to, sentences, skipped_text, unpriced, without_effect
+from harness.levers.saving import Advice, LeverPlan, Saving, Skipped, Tried
+from harness.levers.settings import for_a_generic_agent, setting
+from harness.levers.table import LEVERS, Lever, Need, scope_of
 from harness.support.text import plural
 
 _OWN_TRIALS = 2  # levers that are shown for one role although that takes a replay of its own
@@ -22,9 +23,20 @@ _ONLY_THE_START = (
     "Today only the start of the prompt is cached, so each turn pays full price for the history."
 )
 
+_NO_TIMES = "the log has no times; add --field time=KEY"
+_LACKS: dict[Need, str] = {
+    "outputs": "the log does not hold the output counts",
+    "cache rules": "the log holds only totals, or models whose cache rules are unknown",
+    "conversations": "the log does not show which calls are one conversation; add --field agent=KEY",
+    "times": _NO_TIMES,
+    "pull requests": "the log names no pull requests; log each review as PR@COMMIT, or add --field pr=KEY",
+    "review times": _NO_TIMES,
+}
+
 
 class LogAdviser:
-    def __init__(self, savings: Savings) -> None:
+    def __init__(self, savings: Savings, evidence: Evidence | None) -> None:
+        self._evidence = evidence
         self._savings, self._replay = savings, savings.replay
         self._calls = Counter[int]()  # by group
         self.placeholders = Counter[int]()
@@ -39,9 +51,16 @@ class LogAdviser:
         for name, row in ON_LOG.items() if self._replay.conversations else ():
             usual = [Lever(name, value) for value in LEVERS[name].tried]
             for lever in row.suggest(usual, self._replay, self._savings.book):
-                groups = self._changed_groups(lever)
-                if groups and not self.why_unknown(lever) and _setting(lever, self.main_group(lever)):
+                if self.can_be_set(lever):
                     yield lever
+        for worth in self._evidence.roles.droppable if self._evidence else ():
+            if self.can_be_set(drop := Lever("drop", scope_of([worth.role]))):
+                yield drop
+
+    def can_be_set(self, lever: Lever) -> bool:
+        if not self._changed_groups(lever) or self.why_unknown(lever):
+            return False
+        return _setting(lever, self.main_group(lever)) is not None
 
     def _changed_groups(self, lever: Lever) -> dict[int, CallGroup]:
         effects = self._savings.effects((lever,))
@@ -62,21 +81,21 @@ class LogAdviser:
 
     def why_unknown(self, lever: Lever) -> str | None:
         """Why the log cannot show what it would save."""
-        groups, needs = self._groups(lever), lever.kind.needs
-        simulated = [group for group in groups.values() if group.simulated]
+        groups = self._groups(lever)
         if lever.kind.not_on_logs:
             return lever.kind.not_on_logs
         if not groups:
             return "no call has a known input cost"
-        if "outputs" in needs and all(self.placeholders[n] == self._calls[n] for n in groups):
-            return "the log does not hold the output counts"
-        if "cache rules" in needs and not simulated:
-            return "the log holds only totals, or models whose cache rules are unknown"
-        if "conversations" in needs and not any(group.chained for group in simulated):
-            return "the log does not show which calls are one conversation; add --field agent=KEY"
-        if "times" in needs and not any(group.dated and group.chained for group in simulated):
-            return "the log has no times; add --field time=KEY"
-        return None
+        simulated = [group for group in groups.values() if group.simulated]
+        has: dict[Need, bool] = {
+            "outputs": any(self.placeholders[number] < self._calls[number] for number in groups),
+            "cache rules": bool(simulated),
+            "conversations": any(group.chained for group in simulated),
+            "times": any(group.dated and group.chained for group in simulated),
+            "pull requests": self._savings.re_reviews.has_pull_requests,
+            "review times": self._savings.re_reviews.is_dated,
+        }
+        return next((_LACKS[need] for need in lever.kind.needs if not has[need]), None)
 
     def uncached_histories(self, levers: Sequence[Lever]) -> dict[str | None, Decimal]:
         """What they cost each role, going by the lever that caches them."""
@@ -123,14 +142,26 @@ class LogAdviser:
         named = [group for group in groups.values() if group.role in lever.targets] or [main]
         found = dict.fromkeys(filter(None, (_setting(lever, group) for group in named)))
         text = ", and ".join(one.text for one in found)
-        caveats = dict.fromkeys([*(one.caveat for one in found), *self._caveats(lever, groups)])
         return Advice(
             lever,
             saving,
             text or f"{BOT_OF_LOG[main.format].name} has no setting for this",
-            "; ".join(filter(None, caveats)),
-            _ONLY_THE_START if lever.kind.caches_history and main.leaves_tail else "",
+            caveat="; ".join(filter(None, self._caveats(lever, groups))),
+            finding=_ONLY_THE_START if lever.kind.caches_history and main.leaves_tail else "",
+            setting_caveat="; ".join(dict.fromkeys(one.caveat for one in found if one.caveat)),
+            skipped=self._skipped((lever,)),
         )
+
+    def _skipped(self, levers: Sequence[Lever]) -> Skipped | None:
+        skipped, evidence = self._savings.skipped(tuple(levers)), self._evidence
+        if not skipped:
+            return None
+        reviews = skipped & self._replay.reviews
+        if evidence is None or reviews.isdisjoint(evidence.reviews):
+            return Skipped(len(reviews), None, None)
+        lost = evidence.only_in(reviews)
+        serious = sum(one.finding.is_serious for one in lost)
+        return Skipped(len(reviews), len(lost), serious if evidence.roles.is_rated else None)
 
     def _caveats(self, lever: Lever, groups: dict[int, CallGroup]) -> Iterator[str]:
         placeholders = sum(self.placeholders[number] for number in groups)
@@ -161,7 +192,11 @@ class LogAdviser:
                 return unpriced(lever, unknown[lever])
             return how_to(self.describe(lever, saving)) if lever in trial.applied else without_effect(lever)
 
-        return Tried(levers, None if unknown else saving, list(map(note, levers)))
+        if unknown:
+            return Tried(levers, None, list(map(note, levers)))
+        skipped = self._skipped(levers)
+        notes = [*map(note, levers), sentences(skipped_text(skipped))]
+        return Tried(levers, saving, list(filter(None, notes)), skipped)
 
     def _moves_to(self, lever: Lever, model: str, together: Sequence[Lever]) -> bool:
         moved = [effect for effect in self._savings.effects(tuple(together)) if effect.model.name == model]
@@ -169,7 +204,10 @@ class LogAdviser:
 
 
 def _setting(lever: Lever, group: CallGroup) -> Setting | None:
-    return setting(lever, group.role if lever.targets else None, group.format, group.model.maker)
+    found = setting(lever, group.role if lever.targets else None, group.format, group.model.maker)
+    if found and group.is_described and group.role in lever.targets:
+        return for_a_generic_agent(lever, found)
+    return found
 
 
 def _matters(saving: Saving) -> bool:

@@ -10,6 +10,7 @@ from harness.commands.advise.job import Advised
 from harness.commands.advise.misses import CAUSES
 from harness.commands.advise.savings import ReplayFit
 from harness.core.money import ZERO, dollars
+from harness.logs.pull_requests import HOW_TO_NAME
 from harness.render.blocks import Block, Bullets, Table, section
 from harness.render.words import NONE, number, percent, sparse_table
 from harness.summary.bill import headline
@@ -89,12 +90,22 @@ def misses_sentence(result: Advised) -> str:
     return f"Cache misses cost {lost} of the log's {dollars(result.bill)} ({listed})."
 
 
+def basis_notes(result: Advised) -> list[str]:
+    notes = [headline(result.audit), basis_text(result), *result.too_long, *result.notes, *result.audit.notes]
+    if not result.has_pull_requests and HOW_TO_NAME not in notes:
+        notes.append(HOW_TO_NAME)
+    return [*notes, fit_sentence(result.replay)]
+
+
+def causes_section(result: Advised) -> list[Block]:
+    return section("Where the cache lost money", _causes_table(result))
+
+
 def check_sections(result: Advised) -> list[Block]:
-    basis = [headline(result.audit), basis_text(result), *result.too_long, *result.notes, *result.audit.notes]
     return [
-        *section("Where the cache lost money", _causes_table(result)),
+        *causes_section(result),
         *section("The most expensive cache misses", _misses_table(result)),
-        *section("What this rests on", Bullets([*basis, fit_sentence(result.replay)])),
+        *section("What this rests on", Bullets(basis_notes(result))),
         *section("Input cost: the log against our model of the cache", _fits_table(result)),
     ]
 

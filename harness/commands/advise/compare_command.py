@@ -14,9 +14,10 @@ from harness.levers.table import Lever
 _OWN_BOT = "python {here}/bot.py {diff}"
 _OWN_BOT_ON_A_MODEL = "python {here}/bot.py --model {model} {diff}"
 _EFFORTS = "high,medium,low"  # a log does not show which is today's
-_CHANGED = "THE SAME COMMAND, WITH THE CHANGE"
+_CHANGED = "THE SAME, WITH THE CHANGES"
 _PUT_IN_YOURS = " (put in your bot's command)"
 _PROVIDERS = {"gemini": "google", "bedrock": "amazon-bedrock", "copilot": "github-copilot"}  # to OpenCode
+_LINE = 74  # characters that fit on a screen, between an indent and a backslash
 _PLAIN = re.compile(r"\w[\w.:/@-]*", re.ASCII)  # compare puts a value into a shell command as it is
 
 
@@ -28,14 +29,16 @@ class CompareCommand(NamedTuple):
     def __str__(self) -> str:
         return " ".join(self.parts)
 
-    def at_pace(self, reviews_per_month: float | None) -> "CompareCommand":
-        """The log's, since a bot may review more often than its repository gets commits."""
-        if not reviews_per_month:
-            return self
+    def with_flags(self, flags: Mapping[str, Sequence[str]]) -> "CompareCommand":
+        """Each flag is given once for each of its values."""
+        lines = [""]
+        for flag, values in flags.items():
+            for text in (f"{flag} {quote(value)}" for value in values):
+                if len(lines[-1] + text) >= _LINE:
+                    lines.append("")
+                lines[-1] = f"{lines[-1]} {text}".lstrip()
         first, *commands = self.parts
-        return self._replace(
-            parts=[first, f"--changes-per-month {max(round(reviews_per_month), 1)}", *commands]
-        )
+        return self._replace(parts=[first, *filter(None, lines), *commands])
 
 
 def compare_command(changes: Mapping[Lever, CallGroup], main: CallGroup, *, together: bool) -> CompareCommand:
@@ -53,7 +56,9 @@ def compare_command(changes: Mapping[Lever, CallGroup], main: CallGroup, *, toge
             parts = [f"harness compare -L model {models}", quote(line)]
             return CompareCommand(levers, parts, "" if review else _PUT_IN_YOURS)
     if review is None:
-        return CompareCommand(levers, ["harness compare", quote(_OWN_BOT), quote(_CHANGED)], _PUT_IN_YOURS)
+        return CompareCommand(
+            levers, ["harness compare", f"{quote(_OWN_BOT)} {quote(_CHANGED)}"], _PUT_IN_YOURS
+        )
     if is_one_setting and lever.name == "output" and (line := _line(review, main, changes, "{effort}")):
         parts = [f"harness compare -L effort {_EFFORTS}", quote(line)]
         return CompareCommand(levers, parts, " (start the list at today's effort)")
@@ -75,7 +80,7 @@ def _line(
         role = group.role if lever.targets else None
         value = placeholder or ("low" if lever.name == "output" else _plain(lever.value))
         said = slots(Lever(lever.name, value), role and _plain(role))
-        if len(lever.targets) > 1:
+        if len(lever.targets) > 1 or (group.is_described and group.role in lever.targets):
             return None
         if variable := look_up(review.variables, lever, role):
             variables.append(variable.format(**said))

@@ -3,10 +3,13 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from harness.commands.advise.evidence import Evidence
 from harness.commands.advise.job import Advised
 from harness.commands.advise.misses import CostlyMiss
+from harness.commands.advise.role_report import findings_problems
+from harness.commands.advise.roles import RoleWorth
 from harness.commands.advise.savings import ReplayFit
-from harness.levers.report import advice_data, plan_data, tried_data
+from harness.levers.report import advice_data, plan_data, saving_data, tried_data
 from harness.spend.sums import day_name
 
 
@@ -43,12 +46,15 @@ def advise_data(result: Advised) -> dict[str, Any]:
             for cause in result.causes
         ],
         "misses": [_miss_data(miss) for miss in result.misses],
-        "advice": [advice_data(advice) for advice in result.advice],
+        "advice": [advice_data(one) | {"skipped": one.skipped} for one in result.advice],
         "plan": plan_data(result.plan) | {"settings": [step.setting for step in result.steps]},
-        "tried": result.tried and tried_data(result.tried),
+        "tried": result.tried and tried_data(result.tried) | {"skipped": result.tried.skipped},
+        "roles": [_role_data(worth) for worth in result.roles],
+        "findings": result.evidence and _findings_data(result.evidence),
+        "target": _target_data(result),
         "lead": result.focus.lead and str(result.focus.lead.lever),
         "compare": result.compare and str(result.compare),
-        "notes": [*result.too_long, *result.notes, *audit.notes],
+        "notes": [*findings_problems(result), *result.too_long, *result.notes, *audit.notes],
     }
 
 
@@ -58,6 +64,45 @@ def source(reported: bool) -> str:
 
 def moment(miss: CostlyMiss) -> datetime | None:
     return datetime.fromtimestamp(round(miss.turn.at), UTC) if miss.turn.at else None
+
+
+def _role_data(worth: RoleWorth) -> dict[str, Any]:
+    return {
+        "role": worth.role,
+        "cost": worth.cost,
+        "low": worth.spend.low,
+        "reviews": worth.spend.reviews,
+        "findings": worth.findings,
+        "serious": worth.serious,
+        "sole": worth.sole,
+        "sole_serious": worth.sole_serious,
+        "why_keep": worth.why_keep or None,
+    }
+
+
+def _findings_data(evidence: Evidence) -> dict[str, Any]:
+    return {
+        "reviews": len(evidence.reviews),
+        "pull_requests": evidence.pull_requests,
+        "count": evidence.roles.findings,
+        "without_role": evidence.roles.unattributed,
+        "rated": evidence.roles.is_rated,
+        "not_in_log": len(evidence.unjoined),
+    }
+
+
+def _target_data(result: Advised) -> dict[str, Any]:
+    target = result.target
+    unknown = dict.fromkeys(
+        saving_data(target.saving)
+    )  # with no call replayed, which is not a saving of zero
+    return {
+        "share": target.share,
+        "levers": [str(lever) for lever in target.levers],
+        **(saving_data(target.saving) if result.calls else unknown),
+        "reached": target.reached,
+        "to_test": [str(lever) for lever in target.to_test],
+    }
 
 
 def _fit_data(fit: ReplayFit) -> dict[str, Any]:

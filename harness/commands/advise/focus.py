@@ -14,7 +14,8 @@ _LITTLE = Decimal("0.1")  # of the bill
 class Focus(NamedTuple):
     options: list[Advice]  # outside the plan and sure to save something, the largest first
     unproven: list[Advice]  # the log cannot promise these, though they may be worth a good deal
-    lead: Advice | None  # the option to lead with, where the plan saves little
+    re_reviews: list[Advice]  # these skip whole reviews, and stand beside the way to the target
+    lead: Advice | None  # the largest option, where the plan saves little
 
     @property
     def to_test(self) -> list[Advice]:
@@ -32,10 +33,10 @@ def focus_of(advice: Sequence[Advice], plan: LeverPlan, bill: Decimal, calls: in
         for one in advice
         if one.lever.kind.hope and one.lever.name not in planned and is_worth_a_switch(one.saving.high, bill)
     ]
-    options = [
-        one for one in advice if not one.lever.kind.planned and is_worth_a_switch(one.saving.low, bill)
-    ]
-    options = largest_first(options)
+    unplanned = [one for one in advice if not (one.lever.kind.planned or one.lever.kind.skips_reviews)]
+    options = largest_first([one for one in unplanned if is_worth_a_switch(one.saving.low, bill)])
+    skipping = [one for one in advice if one.lever.kind.skips_reviews]
+    re_reviews = [one for one in skipping if is_worth_a_switch(one.saving.amount, bill)]
     # A day's wait is no way to run most bots, so a batch is listed and never leads.
     lead = max(
         (one for one in options if one.lever.value != "batch"),
@@ -43,4 +44,4 @@ def focus_of(advice: Sequence[Advice], plan: LeverPlan, bill: Decimal, calls: in
         default=None,
     )
     leads = lead is not None and plan.saving.amount < min(_LITTLE * bill, lead.saving.amount)
-    return Focus(options, unproven, lead if leads and calls >= ENOUGH_CALLS else None)
+    return Focus(options, unproven, re_reviews, lead if leads and calls >= ENOUGH_CALLS else None)

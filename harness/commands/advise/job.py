@@ -2,29 +2,40 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from decimal import Decimal
+from decimal import Context, Decimal
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from harness.commands.advise.adviser import LogAdviser
 from harness.commands.advise.compare_command import CompareCommand, compare_command
-from harness.commands.advise.focus import Focus, focus_of
+from harness.commands.advise.evidence import Evidence, evidence_of
+from harness.commands.advise.focus import ENOUGH_CALLS, Focus, focus_of
 from harness.commands.advise.levers import is_named
+from harness.commands.advise.log_findings import FindingsFile, join, read_findings, role_names
 from harness.commands.advise.log_replay import LogReplay, replay_of
 from harness.commands.advise.misses import CauseTotal, CostlyMiss, find_misses
 from harness.commands.advise.month import current_bill
+from harness.commands.advise.re_reviews import ReReviews
+from harness.commands.advise.role_costs import role_trouble
+from harness.commands.advise.role_names import name_generic_agents
+from harness.commands.advise.roles import RoleWorth
+from harness.commands.advise.runs_of_turns import TurnRun
 from harness.commands.advise.savings import ReplayFit, Savings
+from harness.commands.advise.target import HALF, Goal, Target, TargetSearch
 from harness.core.errors import HarnessError
+from harness.core.money import ZERO
 from harness.levers.saving import Advice, LeverPlan, Tried, ranked
 from harness.levers.table import Lever, read_levers, require_targets
 from harness.logs.period import When
 from harness.logs.read import Log, read_log
 from harness.prices.book import Book, load_book
+from harness.quality.posted import PostedComments
 from harness.spend.bill import Audit, audit_log
 from harness.spend.chains import Conversation
 from harness.spend.conversations import conversations
 from harness.spend.current import CurrentBot, current_bot
+from harness.support.bundled import SAMPLE_FINDINGS
 from harness.support.progress import Progress, quiet
 from harness.support.text import one_or_many, plural
 
@@ -37,6 +48,7 @@ class Advised(Struct, frozen=True, kw_only=True):
     per_month: Decimal | None
     calls: int  # that were replayed as they are
     calls_played: int  # under each lever that was not asked for
+    unpriced_calls: int  # which the replay leaves out
     unknown_outputs: int
     replay: ReplayFit
     models: dict[str, ReplayFit]
@@ -46,8 +58,11 @@ class Advised(Struct, frozen=True, kw_only=True):
     plan: LeverPlan
     steps: list[Advice]  # the plan's changes, each with what it saves alone, the largest first
     focus: Focus
+    target: Target
+    evidence: Evidence | None  # from `findings`
+    has_pull_requests: bool
     tried: Tried | None
-    compare: CompareCommand | None  # tests what was tried, or else the largest change to the answers
+    compare: CompareCommand | None  # tests what was tried, or else the way to the target
     too_long: list[str]  # why a cheaper model is not offered
     notes: list[str]
 
@@ -61,6 +76,11 @@ class Advised(Struct, frozen=True, kw_only=True):
         if not self.audit.reviews:
             return None
         return len(self.bot.reviews) if self.bot.change else len(self.audit.reviews)
+
+    @property
+    def roles(self) -> list[RoleWorth]:
+        """Empty unless findings were given, and name roles."""
+        return self.evidence.roles.worths if self.evidence else []
 
     @property
     def exit_code(self) -> int:
@@ -79,6 +99,9 @@ def advise(
     logs: str | Path | Iterable[str | Path],
     *,
     levers: str | Iterable[str] = (),
+    findings: str | Path | None = None,
+    bot: str | None = None,
+    target: float = HALF,
     model: str | None = None,
     prices: str | Path | None = None,
     fields: Mapping[str, str] | Iterable[str] = (),
@@ -86,11 +109,22 @@ def advise(
     until: When | None = None,
     progress: Progress = quiet,
 ) -> Advised:
-    """Replay logs under each lever. `levers` are your own to try together, written as `--try` takes them."""
+    """Replay logs under each lever, and find the way to save the share `target` of their bill.
+
+    `levers` are your own to try together, written as `--try` takes them. `findings` is a file of what those
+    reviews found, or of the comments that the login `bot` posted.
+    """
+    if not 0 < target < 1:
+        raise HarnessError(
+            f"--target is the share of the bill to save, over 0% and under 100%, not {target:.0%}."
+        )
+    if bot and findings is None:
+        raise HarnessError("--bot chooses among posted comments. Name their file with --findings.")
     asked, book = read_levers(one_or_many(levers)), load_book(prices)
     for lever in asked:
         if lever.kind.names_model:
             book.model(lever.value)  # a mistake is better found before a gigabyte is read
+    file = None if findings is None else read_findings(findings, bot)
     log = read_log(
         logs,
         book,
@@ -103,19 +137,34 @@ def advise(
     )
     if log.attempts:
         raise HarnessError("A CSV of attempts has costs, but no tokens to replay. Give it to harness audit.")
-    return _advise_on(log, asked)
+    if log.made_up and file is None:
+        file = read_findings(SAMPLE_FINDINGS, None)
+    result = _advise_on(log, asked, file, target)
+    if result.compare is None:
+        return result
+    flags = _compare_flags(result, result.compare)
+    if isinstance(file, PostedComments):
+        flags |= {"--reference": [str(findings)], "--bot": [bot] if bot else []}
+    return structs.replace(result, compare=result.compare.with_flags(flags))
 
 
-def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
+def _advise_on(log: Log, asked: Sequence[Lever], file: FindingsFile | None, share: float) -> Advised:
     audit = audit_log(log, (), compare_from=None, min_hit_rate=None, assume_no_writes=False, compared=False)
-    bot = current_bot(conversations(log), log.period)
-    found = bot.conversations
-    replay = replay_of(found, {name for lever in asked for name in lever.targets})
+    logged = conversations(log)
+    renamed = name_generic_agents(logged, () if file is None else role_names(file))
+    bot = current_bot(logged, log.period)
+    replay = replay_of(bot.conversations, {name for lever in asked for name in lever.targets})
     for lever in asked:
         _check(lever, replay, log.book)
+    evidence = None
+    if file is not None:
+        evidence = evidence_of(
+            join(file, logged), bot.conversations, replay, role_trouble(log, audit, renamed)
+        )
     bill = current_bill(audit, bot, replay.cost)
-    savings = Savings(replay, log.book, bill.months, sampled=True)
-    adviser = LogAdviser(savings)
+    re_reviews = ReReviews(logged, log.pull_requests)
+    savings = Savings(replay, log.book, bill.months, re_reviews, sampled=True)
+    adviser = LogAdviser(savings, evidence)
     levers = list(adviser.candidates())
     savings.prepare((lever,) for lever in levers)
     plan = savings.best_plan([lever for lever in levers if lever.kind.planned])
@@ -124,8 +173,13 @@ def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
     focus = focus_of(
         [one for one in advice if _is_for_the_bot(one, savings.fits)], plan, bill.total, replay.calls
     )
-    in_full = LogAdviser(Savings(replay, log.book, bill.months)) if asked and savings.is_sampled else adviser
-    test = _test_for([] if savings.overlong(tuple(asked)) else asked, focus, adviser)
+    offered = levers if replay.calls >= ENOUGH_CALLS else ()
+    search = TargetSearch(savings, adviser, evidence.roles if evidence else None, offered)
+    target = search.way(plan.levers, _goal(share, bill.total, audit))
+    in_full = adviser
+    if asked and savings.is_sampled:
+        in_full = LogAdviser(Savings(replay, log.book, bill.months, re_reviews), evidence)
+    tried = in_full.tried(asked) if asked else None
     return Advised(
         audit=audit,
         bot=bot,
@@ -134,6 +188,7 @@ def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
         per_month=savings.a_month(bill.total) if replay.conversations else None,
         calls=replay.calls,
         calls_played=savings.calls_played,
+        unpriced_calls=sum([len(one.turns) for one in bot.conversations]) - replay.calls,
         unknown_outputs=adviser.placeholders.total(),
         replay=savings.fit,
         models=savings.fits,
@@ -143,19 +198,50 @@ def _advise_on(log: Log, asked: Sequence[Lever]) -> Advised:
         plan=plan,
         steps=adviser.steps(plan),
         focus=focus,
-        tried=in_full.tried(asked) if asked else None,
-        compare=test and test.at_pace(bot.reviews_per_month),
+        target=target,
+        evidence=evidence,
+        has_pull_requests=re_reviews.has_pull_requests,
+        tried=tried,
+        compare=_test_for(() if savings.overlong(tuple(asked)) else asked, target, focus, adviser),
         too_long=adviser.too_long(levers),
-        notes=list(_limits(found, replay)),
+        notes=list(_limits(bot.conversations, replay)),
     )
 
 
-def _test_for(asked: Sequence[Lever], focus: Focus, adviser: LogAdviser) -> CompareCommand | None:
-    own = [
-        lever for lever in asked if not (lever.keeps_answers or lever.kind.hope or adviser.why_unknown(lever))
-    ]
-    changes = {lever: adviser.main_group(lever) for lever in own or (one.lever for one in focus.to_test)}
-    return compare_command(changes, adviser.lead_group(), together=bool(own)) if changes else None
+def _goal(share: float, bill: Decimal, audit: Audit) -> Goal:
+    totals = audit.totals
+    if totals.total is not None:
+        return Goal(share, bill, ZERO)
+    return Goal(share, bill, None if totals.high is None else totals.high - (totals.low or ZERO))
+
+
+def _test_for(
+    asked: Sequence[Lever], target: Target, focus: Focus, adviser: LogAdviser
+) -> CompareCommand | None:
+    """Of what was tried, or else of the way to the target, or else of the largest change to the answers."""
+    changing = [lever for lever in asked if not (lever.keeps_answers or lever.kind.skips_reviews)]
+    own = [lever for lever in changing if not (lever.kind.hope or adviser.why_unknown(lever))]
+    together = own or target.to_test
+    values = [one.lever for one in focus.to_test]  # of one lever
+    if not own and len(together) == 1 and together[0] in values:
+        together = []  # its other values may as well be tested beside it
+    changes = {lever: adviser.main_group(lever) for lever in together or values}
+    return compare_command(changes, adviser.lead_group(), together=bool(together)) if changes else None
+
+
+def _compare_flags(result: Advised, test: CompareCommand) -> dict[str, list[str]]:
+    """What the log and the findings already tell."""
+    flags = {}
+    if pace := result.bot.reviews_per_month:  # a bot may review more often than its repository gets commits
+        flags["--changes-per-month"] = [str(max(round(pace), 1))]
+    if result.reviews and not result.unpriced_calls:
+        # The way's safe steps are shipped first, so the bot under test has them.
+        shipped = ZERO if result.tried else result.target.safe_saving.amount
+        flags["--cost-per-review"] = [f"{Context(prec=3).divide(result.bill - shipped, result.reviews):f}"]
+    spellings = {worth.role: worth.name_in_findings for worth in result.roles}
+    dropped = [role for lever in test.levers if lever.name == "drop" for role in lever.targets]
+    flags["--may-lose"] = [spellings.get(role, role) for role in dropped]
+    return flags
 
 
 def _check(lever: Lever, replay: LogReplay, book: Book) -> None:
@@ -168,17 +254,9 @@ def _check(lever: Lever, replay: LogReplay, book: Book) -> None:
 
 def _limits(found: Sequence[Conversation], replay: LogReplay) -> Iterator[str]:
     """What the replay leaves out."""
-    counts = Counter[str]()
+    counts = Counter[str | None]()
     for run in replay.runs:
-        conversation, calls = run.conversation, len(run.turns)
-        if run.turns[0].summed:
-            counts["sums"] += calls
-        elif not conversation.simulated:
-            counts["no rules"] += calls
-        elif not conversation.logged.chained:
-            counts["unchained"] += calls
-        elif not conversation.dated:
-            counts["undated"] += calls
+        counts[_limit_of(run)] += len(run.turns)
     if unpriced := sum([len(one.turns) for one in found]) - replay.calls:
         yield f"The advice leaves out {plural(unpriced, 'call')} whose input has no known price."
     if counts["unchained"]:
@@ -192,3 +270,14 @@ def _limits(found: Sequence[Conversation], replay: LogReplay) -> Iterator[str]:
         yield f"No cache setting is tried on {plural(counts['sums'], 'total')} of several calls."
     if counts["no rules"]:
         yield f"No cache setting is tried on {plural(counts['no rules'], 'call')} with unknown cache rules."
+
+
+def _limit_of(run: TurnRun) -> str | None:
+    conversation = run.conversation
+    if run.turns[0].summed:
+        return "sums"
+    if not conversation.simulated:
+        return "no rules"
+    if not conversation.logged.chained:
+        return "unchained"
+    return None if conversation.dated else "undated"

@@ -190,6 +190,15 @@ def _if_reached(usual: list[Lever], replay: LogReplay, book: Book) -> list[Lever
     return [lever for lever in usual if longest >= int(lever.value)]
 
 
+def _skip_reviews(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect:
+    """The calls that are left do not change. re_reviews.py says which reviews go."""
+    return effect
+
+
+def _two_rounds_too(usual: list[Lever], replay: LogReplay, book: Book) -> list[Lever]:
+    return [Lever("reviews_per_change", "2"), *usual]
+
+
 ON_LOG = {
     "ttl": OnLog(_ttl, _other_lifetimes, recounts=False, buys_late_reads=True),
     "cache": OnLog(_cache),
@@ -202,4 +211,6 @@ ON_LOG = {
     "preamble": OnLog(_preamble, _if_prompts_are_long),
     "turn_tokens": OnLog(_turn_tokens, moves_shared=False),
     "compact": OnLog(_compact, _if_reached, moves_shared=False),
+    "wait": OnLog(_skip_reviews, recounts=False, only_rates=True),
+    "reviews_per_change": OnLog(_skip_reviews, _two_rounds_too, recounts=False, only_rates=True),
 }

@@ -29,7 +29,7 @@ give its range.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Container, Iterable, Sequence, Set
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain, pairwise
@@ -76,6 +76,10 @@ class LogReplay:
         return bills(self.observed, [None] * len(self.groups))[None].cost
 
     @cached_property
+    def reviews(self) -> set[str]:
+        return {review for one in self.conversations if (review := one.logged.review)}
+
+    @cached_property
     def longest(self) -> list[tuple[int, int]]:
         """For each group, the tokens of its longest prompt and of its longest answer."""
         turns: list[list[Turn]] = [[] for _ in self.groups]
@@ -113,17 +117,26 @@ class LogReplay:
             found |= more
         return found
 
-    def play(self, effects: Sequence[LeverEffect], outlook: Outlook) -> ReplayPass:
-        """Its sums are of every group."""
+    def costs_by_role(self, reviews: Container[str]) -> dict[str | None, Decimal]:
+        """Of the logged tokens of those reviews."""
+        counts, _ = _logged(run for run in self.runs if run.conversation.logged.review in reviews)
+        return {role: bill.cost for role, bill in bills(counts, [g.role for g in self.groups]).items()}
+
+    def play(self, effects: Sequence[LeverEffect], outlook: Outlook, skipped: Set[str]) -> ReplayPass:
+        """Its sums are of every group, without the `skipped` reviews."""
+        runs, steady = self.runs, self._steady
+        if skipped:
+            runs = [run for run in runs if run.conversation.logged.review not in skipped]
+            _, steady = _logged(runs)
         roles = self.sharing_with(
             {g.role for g, effect in zip(self.groups, effects, strict=True) if effect.applied}
         )
         played = [group.role in roles for group in self.groups]
         replay_pass = ReplayPass(effects, outlook)
-        for run in self.runs:
+        for run in runs:
             if played[run.group]:
                 replay_pass.play(run)
-        for (group, rates), counts in self._steady.items():
+        for (group, rates), counts in steady.items():
             if played[group] and not effects[group].recounts:
                 replay_pass.sums[group, rates].add(counts, effects[group].long)
         for (group, rates), counts in self.observed.items():

@@ -90,6 +90,7 @@ class CallGroup(Struct, kw_only=True, gc=False):
     loops: bool
     unawaited: bool  # one call, that nothing waits on in a loop
     format: str
+    is_described: bool  # its agents are generic ones, which only their lead's prompt names
     first_prompt: float = 0  # the mean of its conversations'
 
 
@@ -269,6 +270,7 @@ def runs_of_turns(
                 loops=len(conversation.turns) > 1,
                 unawaited=unawaited,
                 format=first.format,
+                is_described=whose.is_described,
             )
             key = id(group.model), *structs.astuple(group)[1:]  # a model has no hash
             if key not in numbers:

@@ -12,7 +12,8 @@ from harness.commands.advise.effects import LeverEffect
 from harness.commands.advise.levers import ON_LOG, effect_on
 from harness.commands.advise.log_replay import LogReplay
 from harness.commands.advise.overlong import Overlong, find_overlong
-from harness.commands.advise.replay_pass import Outlook
+from harness.commands.advise.re_reviews import ReReviews
+from harness.commands.advise.replay_pass import Outlook, ReplayPass
 from harness.commands.advise.runs_of_turns import STEADY_SECONDS
 from harness.core.money import ZERO, decimal
 from harness.levers.saving import LeverPlan, Saving
@@ -77,12 +78,20 @@ class LeverTrial(NamedTuple):
 
 class Savings:
     def __init__(
-        self, replay: LogReplay, book: Book, months: Decimal | None, *, sampled: bool = False
+        self,
+        replay: LogReplay,
+        book: Book,
+        months: Decimal | None,
+        re_reviews: ReReviews,
+        *,
+        sampled: bool = False,
     ) -> None:
         """`months` is how many the log's bill would pay for. `sampled`: a long log may be played in part."""
         self._parts = replay.sample() if sampled else [replay]
         self.calls_played = sum(part.calls for part in self._parts)
         self.replay, self.book, self._months = replay, book, months
+        self.re_reviews = re_reviews
+        self._skipped: dict[tuple[Levers, bool], set[str]] = {}
         self._roles = [group.role for group in replay.groups]
         self.today = bills(replay.observed, self._roles)
         self.fits = _fits(replay)
@@ -99,7 +108,18 @@ class Savings:
 
     def effects(self, levers: Levers) -> list[LeverEffect]:
         """On each group."""
-        return [effect_on(group, levers, self.book) for group in self.replay.groups]
+        return self._effects_on(self.replay, levers)
+
+    def _effects_on(self, replay: LogReplay, levers: Levers) -> list[LeverEffect]:
+        active = [lever for lever in levers if not lever.kind.skips_reviews or self.skipped((lever,))]
+        return [effect_on(group, active, self.book) for group in replay.groups]
+
+    def skipped(self, levers: Levers, *, at_least: bool = False) -> set[str]:
+        """The reviews that would not be made."""
+        key = tuple(lever for lever in levers if lever.kind.skips_reviews), at_least
+        if key not in self._skipped:
+            self._skipped[key] = self.re_reviews.skipped(key[0], at_least=at_least)
+        return self._skipped[key]
 
     def overlong(self, levers: Levers) -> Overlong | None:
         """The calls that would be rejected, and so save nothing that can be had."""
@@ -164,12 +184,9 @@ class Savings:
         return LeverTrial(gains, {lever for effect in effects for lever in effect.applied})
 
     def _try_on(self, replay: LogReplay, levers: Levers) -> LeverTrial:
-        effects = [effect_on(group, levers, self.book) for group in replay.groups]
-        roles, likely = [group.role for group in replay.groups], replay.play(effects, "likely")
-        priced = [
-            bills((replay.play(effects, outlook) if outlook in likely.doubts else likely).sums, roles)
-            for outlook in _OUTLOOKS
-        ]
+        effects = self._effects_on(replay, levers)
+        roles = [group.role for group in replay.groups]
+        priced = [bills(played.sums, roles) for played in self._passes(replay, levers, effects)]
         applied = {lever for effect in effects for lever in effect.applied}
         retokenized = {role for role, effect in zip(roles, effects, strict=True) if effect.factor != 1}
         passes_on_less = len(self.today) > 1 and any(ON_LOG[one.name].shortens_answers for one in applied)
@@ -181,6 +198,16 @@ class Savings:
             hidden = before.hidden - after.hidden + (before.passed_on - after.passed_on) * passes_on_less
             gains[role] = Gain(tuple(before.cost - one[role].cost for one in priced), hidden, margin)
         return LeverTrial(gains, applied)
+
+    def _passes(self, replay: LogReplay, levers: Levers, effects: Sequence[LeverEffect]) -> list[ReplayPass]:
+        """One for each outlook. The likely one stands for any that would not differ from it."""
+        skipped = self.skipped(levers)
+        passes = [likely := replay.play(effects, "likely", skipped)]
+        for outlook in _OUTLOOKS[1:]:
+            own = self.skipped(levers, at_least=outlook == "worst")
+            differs = outlook in likely.doubts or own != skipped
+            passes.append(replay.play(effects, outlook, own) if differs else likely)
+        return passes
 
     def _margin(self, levers: set[Lever], before: Bill, after: Bill) -> Decimal:
         """The rules' error on this log, on the input that the levers save and on the reads that they move."""

@@ -328,10 +328,12 @@ def _route(value: str, bot: ScenarioBot, scope: RoleScope) -> Variant | None:
     )
 
 
-def _reviews_per_change(_: str, bot: ScenarioBot, scope: RoleScope) -> Variant | None:
+def _reviews_per_change(most: str, bot: ScenarioBot, scope: RoleScope) -> Variant | None:
     setup = bot.window.declared
     if setup.assume.reviews_per_change.mid <= 1:
         return None
+    if most != "1":
+        raise HarnessError("a scenario has only the mean number of reviews. Use harness advise")
     once = replace(setup, assume=structs.replace(setup.assume, reviews_per_change=exactly(1)))
     return Variant(bot.with_setup(once), "assume.reviews_per_change: 1", "later pushes would get no review")
 

@@ -33,7 +33,7 @@ def test_the_headline_the_chart_and_the_json_have_one_plan(advise, book):
     data = json.loads(Path("out/advise.json").read_text())
     saved, bill = Decimal(data["plan"]["saving"]), Decimal(data["total"])
     assert data["plan"]["levers"] == ["cache=on"]
-    assert f"This change saves ${saved:.2f} ({saved / bill:.0%})" in ran.said
+    assert f"The way to half saves ${saved:.2f} ({saved / bill:.0%})" in ran.said
     assert "only the start of the prompt is cached" in ran.said
     assert f"${bill - saved:.2f}" in Path("out/advise-plan.svg").read_text()
 
@@ -64,7 +64,7 @@ def test_a_claude_setting_worth_cents_does_not_lead_a_log_of_gpt(advise):
     ]
     said, data = advise(rows).said, advise(rows, "--json").json
     assert (data["plan"]["levers"], data["lead"]) == (["ttl=5m"], "model=gpt-5.4-mini@gpt-5.4")
-    assert "Cache settings save only $0.0" in said and "The largest change worth testing saves" in said
+    assert "Cache settings save only $0.0" in said and "ttl=5m" not in data["target"]["levers"]
     assert "cache_control" not in said
     assert found(data, "output")["setting"] == "lower reasoning.effort"  # though Claude made more calls
 
@@ -225,7 +225,8 @@ def test_it_ends_with_the_command_that_tests_the_change(advise, levers, argument
     rows = transcript(quick(25)) + transcript(quick(at=1), agentId="a1")
     lines = advise(rows, *(f"--try={lever}" for lever in levers)).out.splitlines()
     command = lines[next(n for n, line in enumerate(lines) if line.startswith("  harness compare")) :]
-    assert shlex.split("\n".join(command).replace("\\\n", "")) == ["harness", "compare", *arguments]
+    without_flags = re.sub(r"--(cost-per-review|may-lose) \S+", "", "\n".join(command).replace("\\\n", ""))
+    assert shlex.split(without_flags) == ["harness", "compare", *arguments]
 
 
 def test_no_name_from_a_log_reaches_that_commands_shell(advise):

@@ -9,10 +9,12 @@ from benchmarks.advise import plain_rule_error, recorded_sources, replayed
 from harness.billing.price import price, tariff
 from harness.cache.model import Cache
 from harness.commands.advise.log_replay import replay_of
+from harness.commands.advise.re_reviews import ReReviews
 from harness.commands.advise.savings import Savings
 from harness.core.prompt import Segment
 from harness.core.usage import Usage
 from harness.levers.table import read_lever
+from harness.logs.pull_requests import PullRequests
 from harness.prices.book import load_book
 from harness.spend.chains import Conversation, Turn
 from tests.support import jsonl
@@ -22,6 +24,7 @@ START = 1_795_000_000
 
 # The replay sums steady turns without the cache model. Here every turn goes through it, with all its text.
 BOOK = load_book(None)
+NO_RE_REVIEWS = ReReviews([], PullRequests())
 
 
 def played(seed, model, ttl, preamble=0, cap=10**9, shares=False):
@@ -70,7 +73,7 @@ CHANGES = [
 def saved(seed, today, levers, change, shares):
     today = {"model": "claude-opus-5-6", "shares": shares} | today
     conversations, before = played(seed, **today)
-    savings = Savings(replay_of(conversations), BOOK, None)
+    savings = Savings(replay_of(conversations), BOOK, None, NO_RE_REVIEWS)
     return (
         savings,
         savings.of(tuple(map(read_lever, levers.split()))),
@@ -127,5 +130,7 @@ def role_first(seed):
 
 def test_stagger_is_never_promised_to_agents_that_share_nothing():
     for seed in range(60):
-        saving = Savings(replay_of(role_first(seed)), BOOK, None).of((read_lever("stagger=on"),))
+        saving = Savings(replay_of(role_first(seed)), BOOK, None, NO_RE_REVIEWS).of(
+            (read_lever("stagger=on"),)
+        )
         assert saving.low <= saving.amount == 0, seed

@@ -1,0 +1,156 @@
+"""What each role of a bot costs and finds, and which of them it could do without."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from msgspec import Struct, structs
+
+from harness.commands.advise.distinct import DistinctFinding
+from harness.commands.advise.role_costs import NO_CALLS, RoleSpend
+from harness.commands.advise.role_names import key_of
+from harness.core.assumptions import DEFAULT_MAX_LOSS
+
+FEWEST_PULL_REQUESTS = 30  # in ten, a useful security role often shows no finding of its own
+# Of all findings. With the rest of compare's margin left for chance, the bot can pass without them.
+MOST_OWN_SHARE = DEFAULT_MAX_LOSS / 2
+_MOST_FAILING = 0.05  # of a role's reviews; past that, what it finds says little of what it could find
+_GUARDS = re.compile(r"secur|vuln|auth(?!or(?!i[sz]))|owasp|exploit|secret|crypto|(?:\b|app|info)sec\b")
+_LEADS = re.compile(r"\b(?:lead|main|judge|merge[r]?|verif|validat|orchestrat|coordinat|synthes|aggregat)")
+_UNRATED = "the findings have no severities"
+_TOO_FEW = f"it takes {FEWEST_PULL_REQUESTS} pull requests to tell what a role finds"
+
+
+class RoleWorth(Struct, frozen=True, kw_only=True):
+    """Over the reviews that both the log and the findings cover."""
+
+    role: str  # as the log names it
+    name_in_findings: str
+    spend: RoleSpend
+    findings: int
+    serious: int
+    sole: int  # that no other role made
+    sole_serious: int
+    why_keep: str = ""  # empty: dropping it is worth a test
+
+    @property
+    def cost(self) -> Decimal | None:
+        return self.spend.cost
+
+
+class _Kind(NamedTuple):
+    """Findings that count alike."""
+
+    roles: frozenset[str]  # empty: it names none
+    is_serious: bool
+    is_rated: bool
+
+
+class RoleWorths:
+    def __init__(self, spends: Mapping[str, RoleSpend], findings: Sequence[DistinctFinding]) -> None:
+        """`spends` has the log's roles."""
+        named = Counter((one.finding.roles, one.finding.level) for one in findings)
+        spellings = {key_of(role): role for role in spends}
+        exact = {role.lower(): role for role in spends}
+        self._names_in_findings: dict[str, str] = {}
+        self._kinds = Counter[_Kind]()
+        for (names, level), count in named.items():
+            roles = [exact.get(name) or spellings.setdefault(key_of(name), name) for name in names]
+            self._names_in_findings |= dict(zip(roles, names, strict=True))
+            self._kinds[_Kind(frozenset(roles), level in ("critical", "high"), level is not None)] += count
+        self.findings = len(findings)
+        self.unattributed = self._count(kind for kind in self._kinds if not kind.roles)
+        self.is_rated = any(kind.is_rated for kind in self._kinds)
+        roles = [*spends, *self._names_in_findings] if self._names_in_findings else []
+        worths = [self._worth(role, spends.get(role, NO_CALLS)) for role in dict.fromkeys(roles)]
+        self.worths = sorted(worths, key=lambda worth: -worth.spend.low)  # the most expensive first
+
+    @property
+    def lacks(self) -> str:
+        """Why no role at all can be judged."""
+        if not self.is_rated:
+            return _UNRATED
+        return "" if any(w.spend.pull_requests >= FEWEST_PULL_REQUESTS for w in self.worths) else _TOO_FEW
+
+    @property
+    def droppable(self) -> list[RoleWorth]:
+        """Each on its own: two that back each other up cannot both go."""
+        return [worth for worth in self.worths if not worth.why_keep]
+
+    def for_a_cheaper_model(self, dropped: Collection[str]) -> list[str]:
+        """Roles such that every serious finding is still made by one that stays as it is."""
+        chosen: list[str] = []
+        for worth in self.worths:
+            is_free = worth.role not in dropped and not self._why_untouched(worth)
+            if is_free and not any(map(_may_be_serious, self._only_by({*dropped, *chosen, worth.role}))):
+                chosen.append(worth.role)
+        return chosen
+
+    def _count(self, kinds: Iterable[_Kind]) -> int:
+        return sum(self._kinds[kind] for kind in kinds)
+
+    def _only_by(self, roles: set[str]) -> list[_Kind]:
+        """A finding that names no role may be theirs, so it counts."""
+        return [kind for kind in self._kinds if kind.roles <= roles]
+
+    def _worth(self, role: str, spend: RoleSpend) -> RoleWorth:
+        made = [kind for kind in self._kinds if role in kind.roles]
+        sole = [kind for kind in made if len(kind.roles) == 1]
+        worth = RoleWorth(
+            role=role,
+            name_in_findings=self._names_in_findings.get(role, role),
+            spend=spend,
+            findings=self._count(made),
+            serious=self._count(kind for kind in made if kind.is_serious),
+            sole=self._count(sole),
+            sole_serious=self._count(kind for kind in sole if kind.is_serious),
+        )
+        return structs.replace(worth, why_keep=self._why_keep(worth))
+
+    def _why_keep(self, worth: RoleWorth) -> str:
+        if worth.sole_serious:
+            return "some serious findings are made by no other role"
+        if why := self._why_untouched(worth):
+            return why
+        at_risk = self._only_by({worth.role})
+        if worth.sole >= MOST_OWN_SHARE * self.findings:
+            return (
+                f"over {MOST_OWN_SHARE:.1%} of all findings would be lost, which is too many to pass a test"
+            )
+        if any(not kind.is_rated for kind in at_risk if kind.roles):
+            return "some findings that no other role made have no severity"
+        if any(map(_may_be_serious, at_risk)) or self._count(at_risk) >= MOST_OWN_SHARE * self.findings:
+            return "the findings that name no role might be lost too"
+        return ""
+
+    def _why_untouched(self, worth: RoleWorth) -> str:
+        """Why its findings are no ground for any change to it."""
+        name = " ".join(key_of(worth.role.replace(":", " ")))
+        spend = worth.spend
+        reasons = {
+            "the log has no such calls, so the cost is unknown": not spend.reviews,
+            "a role with no findings may merge or verify the others'": not worth.findings,
+            "a security role is for what is rare": _GUARDS.search(name),
+            "the other roles depend on one that leads or verifies": _LEADS.search(name),
+            "a role whose calls fail has not shown what it can find": (
+                spend.failed_reviews > _MOST_FAILING * spend.reviews
+            ),
+            _UNRATED: not self.is_rated,
+            _TOO_FEW: spend.pull_requests < FEWEST_PULL_REQUESTS,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), "")
+
+
+def _may_be_serious(kind: _Kind) -> bool:
+    return kind.is_serious or not kind.is_rated
+
+
+def by_reason(worths: Iterable[RoleWorth]) -> dict[str, list[str]]:
+    """The roles that are kept for each reason."""
+    roles = defaultdict(list)
+    for worth in worths:
+        if worth.why_keep:
+            roles[worth.why_keep].append(worth.role)
+    return roles
