@@ -13,7 +13,7 @@ from typing import Literal
 
 from harness.cache import prefix
 from harness.cache.request import CountedRequest
-from harness.commands.check.losses import Occurrence
+from harness.commands.check.exemptions import Occurrence
 from harness.commands.check.pairing import Pairing
 from harness.relay.answers import working_tools
 

@@ -6,8 +6,8 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 from harness.bot.series import SERIES
+from harness.commands.check.causes import CAUSES
 from harness.commands.check.playback import Playback
-from harness.commands.check.problems import LOSSES
 from harness.commands.check.requests import read_requests
 from harness.commands.check.verdict import Check, Gates, judge_requests
 from harness.core.errors import HarnessError, choose
@@ -15,6 +15,8 @@ from harness.live.gate import typed_amount
 from harness.prices.book import load_book
 from harness.support.files import display
 from harness.support.text import one_or_many
+
+_LOSSES = {name: name for name, cause in CAUSES.items() if cause.is_a_loss}
 
 
 def check(
@@ -39,7 +41,7 @@ def check(
     gates = Gates(
         max_cost=None if max_cost is None else typed_amount("--max-cost", max_cost),
         max_increase=_number("--max-increase", max_increase, 1000),
-        allowed={choose("cause", cause, dict(zip(LOSSES, LOSSES, strict=True))) for cause in allow},
+        allowed={choose("cause", cause, _LOSSES) for cause in allow},
         reviews_per_month=_number("--reviews-per-month", reviews_per_month, 10**9),
     )
     series = None if series is None else choose("series", series, {name: name for name in SERIES})

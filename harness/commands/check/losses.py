@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from decimal import Decimal
 from typing import NamedTuple
 
 from msgspec import structs
 
 from harness.cache.request import CountedRequest
+from harness.commands.check.exemptions import SMALL_SHARE, Circumstances, Occurrence, exemption
 from harness.commands.check.history import with_history_kept
 from harness.commands.check.overlap import FEW_TOKENS, Overlap, Sharing, overlaps
 from harness.commands.check.own_design import bot_to_blame
@@ -20,18 +20,6 @@ from harness.commands.check.problems import (
     under_minimum,
 )
 from harness.commands.check.simulate import SimulatedCalls, mended, request_usage, reviews_in, total
-
-SMALL_SHARE = Decimal("0.01")  # of the review
-
-
-class Occurrence(NamedTuple):
-    """One request that pays for one cause."""
-
-    problem: Problem
-    request: CountedRequest
-    overlap: Overlap | None = None
-    excuse: str | None = None  # why it is only a note, whatever its size
-    built_in: bool = False  # the excuse is a known bot's own design
 
 
 class Loss(NamedTuple):
@@ -58,13 +46,23 @@ class Losses:
         self._reads = {request: request_usage(call).read or 0 for request, call in self._warm.items()}
         self.overlaps = overlaps(playback.laid)
         self._sharing = Sharing(self.overlaps, self._reads)
-        self.found = self._grouped(self._in_layout(), _kind) or list(self._idle_markers())
-        self.found += self._grouped(() if self._cold else self._in_timing(), _kind)
+        self.found = self._grouped(self._in_layout(), self._kind) or list(self._idle_markers())
+        self.found += self._grouped(() if self._cold else self._in_timing(), self._kind)
 
     def split(self, loss: Loss, by: Callable[[Occurrence], Hashable]) -> list[Loss]:
         return [loss] if len(set(map(by, loss.occurrences))) == 1 else self._grouped(loss.occurrences, by)
 
-    def is_small(self, loss: Loss) -> bool:
+    def exemption(self, loss: Loss, allowed: Collection[str], *, is_unseen: bool = False) -> str | None:
+        is_allowed = loss.problem.cause in allowed
+        return exemption(
+            Circumstances(loss.first, self._sharing, is_allowed, self._is_small(loss), is_unseen)
+        )
+
+    def _kind(self, occurrence: Occurrence) -> Hashable:
+        problem = occurrence.problem
+        return problem.cause, problem.looks_like, exemption(Circumstances(occurrence, self._sharing))
+
+    def _is_small(self, loss: Loss) -> bool:
         """By its price, or else by its tokens. Asking for a cache and getting none is never small."""
         if loss.problem.cause == "under_minimum" and _nothing_cached(self._played):
             return False
@@ -96,25 +94,7 @@ class Losses:
                     yield Occurrence(history_rewritten(overlap), request, overlap)
             elif self._sharing.missed(overlap):
                 for problem in causes(overlap, self._reads[request]):
-                    yield self._occurrence(problem, overlap)
-
-    def _occurrence(self, problem: Problem, overlap: Overlap) -> Occurrence:
-        if bot := bot_to_blame(problem, overlap):
-            excuse = f"{bot.name} is built that way"
-            problem = structs.replace(problem, fix=f"There is none, since {excuse}.")
-            return Occurrence(problem, overlap.request, overlap, excuse, built_in=True)
-        return Occurrence(problem, overlap.request, overlap, self._excuse(problem, overlap))
-
-    def _excuse(self, problem: Problem, overlap: Overlap) -> str | None:
-        request, sharing = overlap.request, self._sharing
-        if problem.cause == "under_minimum":
-            if not (request.asked or request.sent.settings["key"] or request.offer.provider.caches_unmarked):
-                return "it does not ask for caching"
-            if request.parent or not (sharing.idle(request) and sharing.idle(overlap.earlier)):
-                return "longer prompts cache"
-        elif overlap.slight if overlap.across_models else sharing.by_design(overlap):
-            return "it looks like another stage or review"
-        return None
+                    yield _occurrence(problem, overlap)
 
     def _in_timing(self) -> Iterator[Occurrence]:
         for request in self._warm:
@@ -130,8 +110,7 @@ class Losses:
         if marked and _nothing_cached(self._warm):
             request = max(marked, key=lambda request: request.ends[request.asked[-1][0]])
             problem = under_minimum(request, request.ends[request.asked[-1][0]])
-            excuse = None if request.uncounted is None else "not all of it can be counted"
-            yield Loss(problem, [Occurrence(problem, request, excuse=excuse)], 0)
+            yield Loss(problem, [Occurrence(problem, request)], 0)
 
     def _grouped(self, occurrences: Iterable[Occurrence], by: Callable[[Occurrence], Hashable]) -> list[Loss]:
         groups: defaultdict[Hashable, list[Occurrence]] = defaultdict(list)
@@ -163,8 +142,10 @@ class Losses:
         return _with_price(loss, warm, mended(warm, loss.misses, loss.unwritten))
 
 
-def _kind(occurrence: Occurrence) -> Hashable:
-    return occurrence.problem.cause, occurrence.problem.looks_like, occurrence.excuse
+def _occurrence(problem: Problem, overlap: Overlap) -> Occurrence:
+    if bot := bot_to_blame(problem, overlap):
+        problem = structs.replace(problem, fix=f"There is none, since {bot.name} is built that way.")
+    return Occurrence(problem, overlap.request, overlap, bot)
 
 
 def _costs_something(loss: Loss) -> bool:

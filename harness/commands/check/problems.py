@@ -21,17 +21,6 @@ _BY_SETTING = {
     "speed": "effort_differs",
     "key": "cache_key_differs",
 }
-# Those of money lost to the cache, which a team may decide to bear.
-LOSSES = (
-    *("prefix_differs", "under_minimum", "marker_missing", "marker_misplaced", "history_uncached"),
-    *(
-        "history_rewritten",
-        "past_look_back",
-        "started_together",
-        "model_differs",
-        *dict.fromkeys(_BY_SETTING.values()),
-    ),
-)
 _FIXES = {
     prefix.TIMESTAMP: "Remove the timestamp, or move it after the shared text.",
     prefix.ID: "Remove the id, or move it after the shared text.",

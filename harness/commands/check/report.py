@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec import structs
 
-from harness.commands.check.problems import LOSSES, Problem
+from harness.commands.check.causes import CAUSES
+from harness.commands.check.problems import Problem
 from harness.commands.check.simulate import request_usage
 from harness.commands.check.verdict import Check
 from harness.core.call import Call
@@ -15,31 +16,10 @@ from harness.render.words import count, first_few, opening, percent
 from harness.support.text import defuse, plural, printable
 
 _GROWTHS_SHOWN = 4
-_HEADINGS = {
-    "prefix_differs": "The prompts differ before their shared text",
-    "marker_missing": "No cache breakpoint is set",
-    "marker_misplaced": "A cache breakpoint is in the wrong place",
-    "history_uncached": "The conversation is not cached",
-    "history_rewritten": "Trimming the history costs more than it saves",
-    "past_look_back": "A cache breakpoint is too far from the last one",
-    "tools_differ": "The tools differ",
-    "schema_differs": "The output schemas differ",
-    "effort_differs": "The effort, thinking or speed differs",
-    "cache_key_differs": "The cache keys differ",
-    "model_differs": "The models differ",
-    "started_together": "Requests are sent before the cache is ready",
-    "under_minimum": "The shared text is too short to cache",
-    "too_many_markers": "There are too many cache breakpoints",
-    "lifetimes_out_of_order": "Cache lifetimes are in the wrong order",
-    "marker_not_allowed": "A block cannot take its cache breakpoint",
-    "over_context": "A prompt is too long for its model",
-    "over_max_cost": "A review costs too much",
-    "over_max_increase": "The cost rose too much",
-}
 
 
 def check_report(result: Check) -> Report:
-    several = sum(problem.cause in LOSSES for problem in result.problems) > 1
+    several = sum(CAUSES[problem.cause].is_a_loss for problem in result.problems) > 1
     overlap = ["The savings may overlap, so do not add them up."] * several
     notes = Text(" ".join([*overlap, *result.notes, f"Prices: {result.prices}."]), "faint")
     data = {
@@ -96,7 +76,9 @@ def _findings(result: Check) -> list[Block]:
         *(
             block
             for problem in result.problems
-            for block in section(f"{_HEADINGS[problem.cause]} ({problem.cause})", Bullets(_lines(problem)))
+            for block in section(
+                f"{CAUSES[problem.cause].heading} ({problem.cause})", Bullets(_lines(problem))
+            )
         ),
         *section("Existing problems, which the baseline has too", Bullets(existing)),
         *section("Notes", Bullets(first_few(_tolerated(result)))),
@@ -172,7 +154,7 @@ def _tolerated(result: Check) -> list[str]:
 
 
 def _named(problem: Problem) -> str:
-    return f"{_HEADINGS[problem.cause]} ({problem.cause}). {_message(problem)}"
+    return f"{CAUSES[problem.cause].heading} ({problem.cause}). {_message(problem)}"
 
 
 def _message(problem: Problem) -> str:
@@ -189,7 +171,7 @@ def _price(problem: Problem) -> list[str]:
     if problem.per_review is None:
         return []
     monthly = "" if problem.per_month is None else f", or {dollars(problem.per_month)} a month"
-    what = "The excess is" if problem.cause.startswith("over_max") else "It wastes"
+    what = "The excess is" if CAUSES[problem.cause].kind == "limit" else "It wastes"
     return [f"{what} an estimated {dollars(problem.per_review)} a review{monthly}."]
 
 

@@ -9,8 +9,9 @@ from msgspec import Struct, structs
 
 from harness.cache.request import CountedRequest
 from harness.commands.check.baseline import Baseline, growth
+from harness.commands.check.exemptions import Occurrence
 from harness.commands.check.existing import Existing
-from harness.commands.check.losses import SMALL_SHARE, Loss, Losses, Occurrence
+from harness.commands.check.losses import Loss, Losses
 from harness.commands.check.notes import notes, unseen_sub_agents, unseen_turns
 from harness.commands.check.overlap import Overlap
 from harness.commands.check.pairing import Pairing
@@ -22,8 +23,6 @@ from harness.core.call import Call
 from harness.core.money import dollars, exact
 from harness.prices.book import Book, age_warning
 from harness.prices.offers import Offer
-
-_UNSEEN = "the baseline lacks these turns. Capture the baseline again to see whether it is new"
 
 
 class Gates(NamedTuple):
@@ -92,7 +91,7 @@ def judge_requests(now: Playback, before: Playback | None, gates: Gates, book: B
     incomplete = _incomplete(now, before if gates.max_increase is not None else None)
     if not incomplete:
         problems += _over_limits(now, compared, gates)
-    best = losses.without([loss for loss in (*failing, *existing) if not loss.first.built_in])
+    best = losses.without([loss for loss in (*failing, *existing) if not loss.first.blamed])
     odds = (now.assumed.hit_rate(request) for request, call in now.played.items() if request_usage(call).read)
     return Check(
         source=now.source,
@@ -132,7 +131,7 @@ def _sort(losses: Losses, known: Existing | None, gates: Gates) -> _Sorted:
             standing = against.standing(loss.first) if against else "new"
             if standing == "existing":
                 result.existing.append(loss)
-            elif why := _excuse(loss, losses, gates) or (standing == "unseen" and _UNSEEN):
+            elif why := losses.exemption(loss, gates.allowed, is_unseen=standing == "unseen"):
                 result.tolerated.append((loss.problem, why))
             elif standing == "more":
                 message = f"{loss.problem.message} The baseline has this problem in fewer requests."
@@ -144,18 +143,11 @@ def _sort(losses: Losses, known: Existing | None, gates: Gates) -> _Sorted:
 
 def _counts(loss: Loss, losses: Losses, gates: Gates) -> bool:
     """Whether it is a problem at all, be it the user's or a known bot's."""
-    return loss.first.built_in or _excuse(loss, losses, gates) is None
+    return loss.first.blamed is not None or losses.exemption(loss, gates.allowed) is None
 
 
 def _unexcused(losses: Losses, gates: Gates) -> list[Occurrence]:
     return [each for loss in losses.found if _counts(loss, losses, gates) for each in loss.occurrences]
-
-
-def _excuse(loss: Loss, losses: Losses, gates: Gates) -> str | None:
-    if loss.problem.cause in gates.allowed:
-        return "--allow names it"
-    small = f"it is under {SMALL_SHARE:.0%} of the review"
-    return loss.first.excuse or (small if losses.is_small(loss) else None)
 
 
 def _rejected(laid: Sequence[CountedRequest]) -> list[Problem]:
