@@ -6,7 +6,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 _NUMBERS = r"L?\d{1,9}(?:\s*[-\u2013]\s*L?\d{1,9})?"
-LINES = (  # what follows a file's name; its groups are the lines, and whether they are on the old side
+# What follows a file's name. Its groups are the lines, and whether they are on the old side.
+_LINES = (
     rf"[`*\"']*(?::\s*|#|,?\s+\(?(?:at |on )?lines? )((?:{_NUMBERS})(?:,\s*{_NUMBERS})*)[`*)]*(\s*\(old\))?"
 )
 
@@ -27,7 +28,7 @@ def citations(digest: str, paths: Collection[str]) -> dict[str, list[Citation]]:
             continue
         spellings = [path, name] if names[name] == 1 else [path]
         named = "|".join(map(re.escape, spellings))
-        mention = rf"(?<![\w./-])(?:[ab]/|\./)?(?:{named})(?![\w/-]|\.\w)(?:{LINES})?"
+        mention = rf"(?<![\w./-])(?:[ab]/|\./)?(?:{named})(?![\w/-]|\.\w)(?:{_LINES})?"
         if mentions := re.findall(mention, digest):
             cited[path] = [
                 Citation(int(numbers[0]), int(numbers[-1]), bool(old))
