@@ -18,7 +18,7 @@ FEWEST_PULL_REQUESTS = 30  # in ten, a useful security role often shows no findi
 MOST_OWN_SHARE = DEFAULT_MAX_LOSS / 2
 _MOST_FAILING = 0.05  # of a role's reviews; past that, what it finds says little of what it could find
 _GUARDS = re.compile(r"secur|vuln|auth(?!or(?!i[sz]))|owasp|exploit|secret|crypto|(?:\b|app|info)sec\b")
-_LEADS = re.compile(r"\b(?:lead|main|judge|merge[r]?|verif|validat|orchestrat|coordinat|synthes|aggregat)")
+_LEADS = re.compile(r"\b(?:lead|leader|main|judge|merger?)\b|verif|validator|orchestrat|coordinator|aggregat")
 _UNRATED = "the findings have no severities"
 _TOO_FEW = f"it takes {FEWEST_PULL_REQUESTS} pull requests to tell what a role finds"
 
