@@ -3,7 +3,7 @@
 import re
 
 _NUMBER = rb'"?[1-9]\d*(?:\.0)?"?\s*[,}]'
-_KEY = re.compile(rb'(?:tok|usage)[\w. -]{0,40}"\s*:\s*(?:%b|(\{[^{}]{0,400}))' % _NUMBER, re.IGNORECASE)
+_KEY = re.compile(rb'(?:tok|usage)[\w. -]{0,40}"\s*:\s*(?:%b|(\{[^{}]{0,400}))' % _NUMBER)
 _USED = re.compile(
     rb"^(?:n_?|num_?)?tok(?:ens?|s)?$|(?:^|[^a-z])(?:in|out)(?:$|[^a-z]|tok)|tok[a-z]*(?:in|out)$"
     rb"|input|output|prompt|completion|total|used|cache|read|write|reason|thought|think|candidate|sent|received"
@@ -27,9 +27,10 @@ _IN_TEXT = re.compile(
 
 def counts_tokens(row: bytes) -> bool:
     """Of JSON. A quote inside a text is escaped, so what a prompt or an answer says is not evidence."""
-    for match in _KEY.finditer(row):
-        key = row[row.rfind(b'"', 0, match.start()) + 1 : row.find(b'"', match.start())].lower()
-        inner = [name.lower() for name in _INNER.findall(match[1] + b"}")] if match[1] else [key]
+    lower = row.lower()  # a search that ignores case is several times slower
+    for match in _KEY.finditer(lower):
+        key = lower[lower.rfind(b'"', 0, match.start()) + 1 : lower.find(b'"', match.start())]
+        inner = _INNER.findall(match[1] + b"}") if match[1] else [key]
         if not _LIMIT.search(key) and any(_USED.search(name) and not _LIMIT.search(name) for name in inner):
             return True
     plain = (

@@ -59,12 +59,14 @@ class RowReader:
         collector = self._collector
         try:
             for collector.line, text in islice(rows, limits.LOG_LINES + 1):  # the Log refuses the excess
+                if text[:1] != b"{" and not (text := _row_in(text)):
+                    continue
                 try:
                     if self._skim and self._skim(text):
                         continue
                 except _UNREADABLE:
                     pass  # the slow way will say why
-                self._read_line(text)
+                self._read_row(text)
         finally:  # a file that breaks off keeps what was read of it
             self._close()
 
@@ -95,12 +97,10 @@ class RowReader:
             self._contents.first_unknown = self._first_sample, suggest_fields(self._samples)
 
     def _read_line(self, text: bytes) -> None:
-        if text[:1] != b"{":
-            text = _LOG_PREFIX.sub(b"", text, 1).strip()
-            if text.startswith(b"data:"):
-                text = text[5:].lstrip()
-            if not text or text == b"[DONE]" or text.startswith(_STREAM_FIELDS):
-                return
+        if text[:1] == b"{" or (text := _row_in(text)):
+            self._read_row(text)
+
+    def _read_row(self, text: bytes) -> None:
         if not self._read_object(text) and not all(row and self._read_object(row) for row in _mended(text)):
             self._damaged(_NOT_JSON if _OF_JSON.search(text) else OTHER_OUTPUT, text)
 
@@ -281,6 +281,18 @@ class RowReader:
             self._samples.append(msgspec.json.decode(text))
         contents.unknown += counts and max(calls_in_text(text), 1)
         contents.skipped += not counts
+
+
+def _row_in(line: bytes) -> bytes:
+    """A line without a logger's words or a stream's framing. Empty if that is all that it has."""
+    if line.startswith(b"data: {"):
+        return line[len(b"data: ") :].rstrip()
+    if line.startswith(_STREAM_FIELDS) and b"{" not in line:
+        return b""
+    text = _LOG_PREFIX.sub(b"", line, 1).strip()
+    if text.startswith(b"data:"):
+        text = text[len(b"data:") :].lstrip()
+    return b"" if text == b"[DONE]" or text.startswith(_STREAM_FIELDS) else text
 
 
 def _with_labels(row: Keys, outer: Keys) -> bytes:

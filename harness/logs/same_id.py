@@ -147,19 +147,27 @@ def _is_one_reply(one: LoggedCall, other: LoggedCall) -> bool:
     is_close = apart is not None and apart <= TWIN_SECONDS
     if one.format in _IN_BLOCKS:
         return one.review == other.review or is_close
-    labels = zip((one.review, one.agent, one.role), (other.review, other.agent, other.role), strict=True)
-    if any(ours and theirs and ours != theirs for ours, theirs in labels):
+    if _differ(one.review, other.review) or _differ(one.agent, other.agent) or _differ(one.role, other.role):
         return False
-    if len(_whole([one, other])) < 2:
+    if not _is_whole(one) or not _is_whole(other):
         return True
     if _output(one) == _output(other):
         return not apart
     return is_close and not (one.outcome and other.outcome)  # each chunk may have the counts so far
 
 
+def _differ(ours: str | None, theirs: str | None) -> bool:
+    """A row that lacks a label may have any."""
+    return ours != theirs and ours is not None and theirs is not None
+
+
+def _is_whole(row: LoggedCall) -> bool:
+    """It counts both a prompt and an output, which is no placeholder."""
+    return bool(row.usage and row.usage.prompt and row.usage.output is not None)
+
+
 def _whole(rows: _Rows) -> _Rows:
-    """Those that count both a prompt and an output, which is no placeholder."""
-    return [row for row in rows if _size(row) and _output(row) is not None]
+    return list(filter(_is_whole, rows))
 
 
 def _span(rows: _Rows) -> float:

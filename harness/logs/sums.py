@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from math import inf
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import structs
@@ -97,11 +98,15 @@ class Scopes(NamedTuple):
 def largest(sums: Iterable[LoggedCall]) -> list[LoggedCall]:
     """Of several sums with one id and model, the later holds the earlier."""
     kept: dict[object, LoggedCall] = {}
-    for one in sorted(
-        sums, key=lambda one: ((one.usage and one.usage.prompt) or 0, finality(one)), reverse=True
-    ):
-        kept.setdefault((one.id, one.model), one)
-    return sorted(kept.values(), key=lambda one: (one.part, one.line))
+    for one in sums:
+        earlier = kept.setdefault((one.id, one.model), one)
+        if earlier is not one and _extent(one) > _extent(earlier):
+            kept[one.id, one.model] = one
+    return sorted(kept.values(), key=attrgetter("part", "line"))
+
+
+def _extent(one: LoggedCall) -> tuple[object, ...]:
+    return (one.usage and one.usage.prompt) or 0, finality(one)
 
 
 def scopes_of(sums: Sequence[LoggedCall], kin: Iterable[Set[str]], roots: Mapping[str, str]) -> Scopes:
@@ -111,11 +116,11 @@ def scopes_of(sums: Sequence[LoggedCall], kin: Iterable[Set[str]], roots: Mappin
         for scope in one.summed_in:
             end = one.until or inf
             ends[scope] = max(ends.get(scope, end), end)
-    families = {scope: {scope} for scope in ends}
+    families: dict[str, set[str]] = {}
     for sessions in kin:
-        family = set().union(*(families[session] for session in sessions if session in families))
+        family = set().union(*(families.get(session, {session}) for session in sessions if session in ends))
         families |= dict.fromkeys(family, family)
-    names = {scope: min(family) for scope, family in families.items()}
+    names = {scope: scope for scope in ends} | {scope: min(family) for scope, family in families.items()}
     with_sub_agents = {scope for one in sums if one.format in WITH_SUB_AGENTS for scope in one.summed_in}
     names |= {session: names[root] for session, root in roots.items() if root in with_sub_agents}
     return Scopes(names, ends, {one.format for one in sums})
@@ -132,7 +137,8 @@ class Reconciled:
                 held[owner][model].add(amount)
         by_scope: dict[str | None, list[LoggedCall]] = defaultdict(list)
         for one in sorted(sums, key=lambda one: (one.time or 0, one.review or "")):
-            by_scope[next((scopes.names[scope] for scope in one.summed_in), None)].append(one)
+            own_scopes = one.summed_in
+            by_scope[scopes.names[own_scopes[0]] if own_scopes else None].append(one)
         for scope, own in by_scope.items():
             if scope is not None and scope in held:
                 self._reconcile(scope, own, held[scope])

@@ -70,7 +70,7 @@ def page_of(keys: Keys, line: int, rows: int) -> Page | None:
         *(read_keys(keys[name]) for name in ("meta", "pagination") if _is_object(keys, name)),
     ):
         for name, raw in holder.items():
-            if len(raw) < 2000:
+            if name not in _HOLDERS and len(raw) < 2000:
                 with suppress(msgspec.DecodeError):
                     said[name.replace("_", "").lower()] = msgspec.json.decode(raw)
     number, pages = said.get("page"), said.get("totalpages")

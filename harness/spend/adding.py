@@ -195,7 +195,7 @@ class _Adder:
         for call in group:
             if usage := call.usage:
                 tokens = reviews[call.review]
-                tokens.calls += 1
+                tokens.calls += call.requests or 1
                 tokens.fresh += usage.fresh or 0
                 tokens.read += usage.read or 0
                 tokens.write += usage.write or 0
@@ -226,7 +226,7 @@ class _Adder:
 
 def _subtotal(group: Sequence[LoggedCall], cost: Cost, usage: Usage | None) -> Subtotal:
     """`cost` and `usage` are of all these calls together."""
-    calls = len(group) if len(group) > 1 else group[0].requests or 1
+    calls = sum([call.requests or 1 for call in group])
     line = Subtotal.of(cost, calls)
     if usage and usage.read is not None:
         line.read, line.prompt_with_read = usage.read, usage.prompt or 0

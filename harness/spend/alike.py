@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import attrgetter
 
 from msgspec import structs
@@ -14,7 +14,9 @@ from harness.support.times import DAY
 
 _HOUR = 3600
 _SUMMED = ("fresh", "read", "write", "write_long", "output", "charged", "charged_upstream")
-_usage, _prompt, _early_output = attrgetter("usage"), attrgetter("usage.prompt"), attrgetter("early_output")
+_usage = attrgetter("usage")
+_prompt = attrgetter("usage.prompt")
+_early_output = attrgetter("early_output")
 
 
 def alike(calls: Sequence[LoggedCall], pricer: Pricer) -> Iterator[list[LoggedCall]]:
@@ -23,9 +25,9 @@ def alike(calls: Sequence[LoggedCall], pricer: Pricer) -> Iterator[list[LoggedCa
     groups: dict[Hashable, list[LoggedCall]] = defaultdict(list)
     for call in calls:
         usage, time = call.usage, call.at or call.near
-        if call.requests != 1 or (usage and (usage.summed or usage.web_searches or usage.file_searches)):
+        if usage and (usage.web_searches or usage.file_searches):
             terms: Hashable = id(call)
-        elif usage is None or not usage.prompt:
+        elif usage is None or not (usage.prompt or usage.summed):
             terms = usage
         else:
             terms = (
@@ -36,6 +38,7 @@ def alike(calls: Sequence[LoggedCall], pricer: Pricer) -> Iterator[list[LoggedCa
                 usage.write_long and 1,
                 usage.output is None,
                 usage.additive,
+                usage.summed and (usage.prompt and 1, usage.fresh is None),
                 usage.unpriced,
                 usage.charged is not None and pricer.charge(call) is None,
                 usage.charged is None,
@@ -51,6 +54,7 @@ def alike(calls: Sequence[LoggedCall], pricer: Pricer) -> Iterator[list[LoggedCa
             call.covered,
             call.doubt,
             call.unbilled,
+            call.requests is None,
             terms,
         ].append(call)
     for group in groups.values():
@@ -59,15 +63,21 @@ def alike(calls: Sequence[LoggedCall], pricer: Pricer) -> Iterator[list[LoggedCa
 
 def _by_size(group: list[LoggedCall], pricer: Pricer) -> Iterator[list[LoggedCall]]:
     """A prompt's size decides its rates, and whether it could have been cached at all."""
-    if len(group) > 1 and group[0].usage and group[0].usage.prompt:
-        shortest = pricer.terms(min(group, key=_prompt))
-        if shortest != pricer.terms(max(group, key=_prompt)):
-            ranked = sorted(group, key=_prompt)
-            edge = _prompt(ranked[bisect_left(ranked, True, key=lambda call: pricer.terms(call) != shortest)])
-            yield [call for call in group if _prompt(call) < edge]
-            yield from _by_size([call for call in group if _prompt(call) >= edge], pricer)
+    usage = group[0].usage
+    if len(group) > 1 and usage and (usage.prompt or usage.summed):
+        size: Callable[[LoggedCall], int] = _longest_in_sum if usage.summed else _prompt
+        shortest = pricer.terms(min(group, key=size))
+        if shortest != pricer.terms(max(group, key=size)):
+            ranked = sorted(group, key=size)
+            edge = size(ranked[bisect_left(ranked, True, key=lambda call: pricer.terms(call) != shortest)])
+            yield [call for call in group if size(call) < edge]
+            yield from _by_size([call for call in group if size(call) >= edge], pricer)
             return
     yield group
+
+
+def _longest_in_sum(call: LoggedCall) -> int:
+    return max(_prompt(call) or 0, call.longest)
 
 
 def as_one(group: Sequence[LoggedCall]) -> LoggedCall:

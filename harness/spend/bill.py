@@ -20,6 +20,7 @@ from harness.logs.log import Log
 from harness.logs.period import Period
 from harness.logs.pull_requests import HOW_TO_NAME
 from harness.spend.adding import add_stated, add_up
+from harness.spend.alike import alike
 from harness.spend.change import Comparison
 from harness.spend.notes import bill_notes
 from harness.spend.periods import Movement, comparison_of, last_week_of
@@ -197,8 +198,8 @@ def _spend(log: Log, by: Sequence[str], assume_no_writes: bool) -> Spend:
     for share in log.map(partial(add_up, by, pricer_for(log, assume_no_writes), log.places)):
         spend.absorb(share)
     spend.unresolved += [Unresolved(*log.place(call), pricer.cost(call)) for call in spend.unpriced]
-    for one in log.stated_sums:
-        add_stated(spend, pricer, [one])
+    for sums in alike(log.stated_sums, pricer):
+        add_stated(spend, pricer, sums)
     spend.add_gaps(log.gaps)
     for file, run in log.whole_runs():
         spend.tally.expect(run.tasks)
@@ -241,7 +242,8 @@ def _reviews(spend: Spend, log: Log) -> dict[str, Subtotal]:
 def _rounds(spend: Spend, log: Log) -> RoundSpend | None:
     """A review with no time has only its place in the log, and comes before the dated ones."""
     starts = spend.review_places | spend.review_starts
-    rounds = log.pull_requests.rounds({name: starts[name] for name in sorted(filter(None, starts))})
+    names = sorted(name for name in starts if name and log.pull_requests.of(name))
+    rounds = log.pull_requests.rounds({name: starts[name] for name in names})
     return spend_by_round(spend.reviews, rounds)
 
 

@@ -163,9 +163,10 @@ def comparison_of(spend: Spend, log: Log, start: float | None, *, names_reviews:
             return Movement()
         raise HarnessError("--compare needs the time of each call, and none has one. Add --field time=KEY.")
     logged = LogDays(calls, spend.earliest, spend.latest)
-    reviews = dated_reviews(spend, log)
+    choices = _choices(logged, start)
+    reviews = dated_reviews(spend, log) if choices else []
     days = _days(spend, reviews if names_reviews else [], log.gaps)
-    comparison = next(filter(None, (compare(days, *pair) for pair in _choices(logged, start))), None)
+    comparison = next(filter(None, (compare(days, *pair) for pair in choices)), None)
     if comparison is None:
         if start is None:
             return Movement()

@@ -53,10 +53,12 @@ _APIS: list[tuple[bytes, Callable[[bytes], Usage]]] = [
 def read_usage(raw: bytes | Raw) -> Usage | None:
     """Read a usage object's JSON. None if it is absent or null."""
     text = bytes(raw)
+    if text in (b"", b"null"):
+        return None
     for key, read in _APIS:
         if key in text:
             return read(text)
-    return None if text in (b"", b"null") else chat.read_usage(text)
+    return chat.read_usage(text)
 
 
 class _Unread(Struct, gc=False):

@@ -31,6 +31,7 @@ class _ToolResult(Struct):
 class _Row(Struct):
     type: str
     session_id: str
+    sessionId: Any = None
     subtype: Any = None
     error_status: Any = None
     retry_delay_ms: Any = None
@@ -44,6 +45,15 @@ class _Row(Struct):
     tool_use_result: _ToolResult | str | list[Raw] | None = None
     usage: Raw = Raw()
     modelUsage: dict[str, ModelUsage] | None = None
+
+    def is_surely_the_sdks(self) -> bool:
+        if self.sessionId:  # some rows of a transcript have both spellings
+            return False
+        if self.type in ("assistant", "user"):
+            return bool(self.message and not self.usage)
+        if self.type in ("system", "result"):
+            return bool(self.subtype)
+        return self.type == "stream_event" and bool(self.uuid)
 
 
 _decode = decoder(_Row)
@@ -72,11 +82,22 @@ class AgentSdk(Claude):
         super().__init__(format, collector)
         self._sessions: dict[str, _Session] = {}
 
+    def skim(self, text: bytes) -> bool:
+        """Read a row that is surely such a message, sparing it the table. False for any other."""
+        row = _decode(text)
+        if is_own := row.is_surely_the_sdks():
+            self._read(row, text)
+        return is_own
+
     def read(self, text: bytes) -> None:
         row = _decode(text)
         if row.type not in _KINDS:
             raise UnknownKind
-        session = self._sessions.setdefault(row.session_id, _Session())
+        self._read(row, text)
+
+    def _read(self, row: _Row, text: bytes) -> None:
+        if (session := self._sessions.get(row.session_id)) is None:
+            session = self._sessions[row.session_id] = _Session()
         session.near = log_time(row.timestamp) or session.near
         session.model = session.model or row.model
         if row.type == "assistant" and isinstance(row.message, Message) and is_a_reply(row.message):

@@ -11,7 +11,7 @@ from harness.logs.collector import Collector
 from harness.logs.fields import lookup
 from harness.logs.mentions import BROKEN, COMPACTION
 from harness.logs.readers.base import Format, Reader, UnknownKind, decoder
-from harness.logs.readers.formats import ROLLOUT_KINDS
+from harness.logs.readers.formats import EXEC_KINDS, ROLLOUT_KINDS
 from harness.prices.facts import Count
 from harness.support.times import log_time
 from harness.wire.counts import tier_name, tokens
@@ -253,8 +253,17 @@ class Exec(Reader):
         self._thread: str | None = None
         self._unended: dict[str | None, tuple[int, bytes, bool]] = {}  # line, row, and whether it failed
 
-    def read(self, text: bytes) -> None:
+    def skim(self, text: bytes) -> bool:
+        """Read a row that is surely such an event, sparing it the table. False for any other."""
         event = _event(text)
+        return event.type.startswith(EXEC_KINDS) and self._read(event, text)
+
+    def read(self, text: bytes) -> None:
+        if not self._read(_event(text), text):
+            raise UnknownKind
+
+    def _read(self, event: _Event, text: bytes) -> bool:
+        """False for a new kind of event that counts tokens."""
         if event.type == "thread.started":
             self._thread = event.thread_id
         elif event.type in ("turn.started", "turn.failed"):
@@ -272,9 +281,10 @@ class Exec(Reader):
                 self._thread or text,
             )
         elif event.usage:
-            raise UnknownKind
-        elif event.item:
+            return False
+        elif event.item and (event.item.agent_thread_id or event.item.receiver_thread_ids):
             _mention(self, event.item.threads(), None, self._thread)
+        return True
 
     def close(self) -> None:
         for thread, (line, text, failed) in self._unended.items():

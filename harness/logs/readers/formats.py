@@ -22,17 +22,18 @@ ROLLOUT_KINDS = frozenset(
         "world_state",
     }
 )
+EXEC_KINDS = ("thread.started", "turn.", "item.")  # each kind of event starts with one of these
+STREAM_KINDS = ("message_start", "message_delta", "message_stop", "content_block_", "ping", "response.")
 LANGCHAIN_KINDS = ("ai", "human", "system", "tool", "AIMessageChunk")
 
 
 def _rows(*shapes: str) -> Claim:
-    """Each shape lists the keys that such a row has, or after `-` lacks. `type=A|B*` gives its kinds."""
+    """Each shape lists the keys that such a row has, or after `-` lacks. `type=A|B` gives its kinds."""
 
     def fits(word: str, kind: str, keys: Set[str]) -> bool:
         if not word.startswith("type="):
             return word[1:] not in keys if word.startswith("-") else word in keys
-        kinds = word.removeprefix("type=").split("|")
-        return any(kind.startswith(one[:-1]) if one.endswith("*") else kind == one for one in kinds)
+        return kind in word.removeprefix("type=").split("|")
 
     return lambda kind, keys: any(all(fits(word, kind, keys) for word in shape.split()) for shape in shapes)
 
@@ -77,7 +78,7 @@ FORMATS = [
     Format(
         "codex-exec",
         "codex:Exec",
-        _rows("type=thread.started|turn.*|item.*"),
+        lambda kind, _: kind.startswith(EXEC_KINDS),
         typed=True,
         unit="thread",
         ordered=True,
@@ -144,7 +145,7 @@ FORMATS = [
     Format(
         "event-stream",
         "streams:Streams",
-        _rows("type=message_start|message_delta|message_stop|content_block_*|ping|response.*"),
+        lambda kind, _: kind.startswith(STREAM_KINDS),
         ordered=True,
     ),
 ]

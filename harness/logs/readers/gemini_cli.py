@@ -1,6 +1,6 @@
 """Gemini CLI: its session files, and the sums that end `-o json` and `-o stream-json`."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Raw, Struct
@@ -66,7 +66,18 @@ class _Row(Struct):
     stats: _Stats | None = None
 
 
-_decode = decoder(_Row)
+class _Words(Struct, forbid_unknown_fields=True, gc=False):
+    """What a stream or a session has of a prompt or an answer, which is most of its rows."""
+
+    type: Literal["message", "user"]
+    timestamp: str
+    content: str | list[dict[Literal["text"], str]]
+    id: str = ""
+    role: Literal["user", "assistant"] = "user"
+    delta: bool = False
+
+
+_decode, _words = decoder(_Row), decoder(_Words)
 
 
 class GeminiCli(Reader):
@@ -75,8 +86,23 @@ class GeminiCli(Reader):
         self._session: str | None = None
         self._is_sub_agent = False
 
-    def read(self, text: bytes) -> None:
+    def skim(self, text: bytes) -> bool:
+        """Read a row that is surely of Gemini CLI, sparing it the table. False for any other."""
         row = _decode(text)
+        if row.type in ("message", "user"):
+            _words(text)  # a row with anything more is refused, and goes the slow way
+            self.collected.rows.skipped += 1
+            return True
+        is_own = row.type == "gemini" or (row.type == "init" and row.session_id)
+        if is_own or (row.type == "result" and row.stats and not row.session_id):
+            self._read(row, text)
+            return True
+        return False
+
+    def read(self, text: bytes) -> None:
+        self._read(_decode(text), text)
+
+    def _read(self, row: _Row, text: bytes) -> None:
         if session := row.sessionId or row.session_id:
             self._session, self._is_sub_agent = session, row.kind == "subagent"
         if row.sessionId:

@@ -1,9 +1,8 @@
 """Langfuse's observations, from its API or its exports. Each integration names the counts its own way."""
 
-from typing import Any
+from typing import Any, cast
 
-import msgspec
-from msgspec import structs
+from msgspec import UNSET, Struct, UnsetType, defstruct, structs
 
 from harness.core.usage import Usage
 from harness.logs.call import LoggedCall
@@ -29,7 +28,38 @@ _BUCKETS = {
     }.items()
     for name in names.split()
 }
-_decode = decoder(dict[str, Any])
+
+
+class _Exported(Struct, gc=False):
+    """An observation, as a batch export spells its keys."""
+
+    type: Any = None
+    usage_details: dict[str, Count | None] | str | UnsetType | None = UNSET
+    id: Any = None
+    trace_id: Any = None
+    parent_observation_id: Any = None
+    session_id: Any = None
+    name: Any = None
+    level: Any = None
+    start_time: Any = None
+    end_time: Any = None
+    model: Any = None
+    provided_model_name: Any = None
+    model_parameters: Any = None
+    cost_details: Any = None
+    total_cost: Any = None
+    calculated_total_cost: Any = None
+
+    def stated(self) -> float | None:
+        total = self.cost_details and lookup({"cost": self.cost_details}, "cost.total")
+        return stated_cost(total or self.total_cost or self.calculated_total_cost)
+
+
+# The same fields, as its API spells them.
+_FIELDS = [(field.name, field.type, field.default) for field in structs.fields(_Exported)]
+_Listed = defstruct("_Listed", _FIELDS, bases=(_Exported,), rename="camel")
+_exported, _counts = decoder(_Exported), decoder(dict[str, Count | None])
+_listed = decoder(cast(type[_Exported], _Listed))
 
 
 def _providers_total(counts: dict[str, int]) -> int | None:
@@ -42,39 +72,43 @@ def _providers_total(counts: dict[str, int]) -> int | None:
 
 class Langfuse(TraceReader):
     def read(self, text: bytes) -> None:
-        record = _decode(text)
-        row = {key.replace("_", "").lower(): value for key, value in record.items()}  # exports differ in case
-        details = row["usagedetails"] or {}
-        details = _decode(details) if isinstance(details, str) else details
-        counts = msgspec.convert(details, dict[str, Count | None], strict=False)
+        row = _listed(text)
+        if row.usage_details is UNSET:
+            row = _exported(text)
+        details = row.usage_details or {}
+        counts = _counts(details) if isinstance(details, str) else details
         given = {name: count for name, count in counts.items() if count is not None}
-        kind: SpanKind = "call" if row["type"] in ("GENERATION", "EMBEDDING") else "chain"
-        usage = self._usage({"output": 0} | given if given and row["type"] == "EMBEDDING" else given)
-        tier, region = asked_terms(row.get("modelparameters"))
-        at, end = log_time(row.get("starttime")), log_time(row.get("endtime"))
+        kind: SpanKind = "call" if row.type in ("GENERATION", "EMBEDDING") else "chain"
+        if given and row.type == "EMBEDDING":
+            given.setdefault("output", 0)
+        usage = self._usage(given) if kind == "call" or any(given.values()) else None
+        if usage and row.model_parameters:
+            tier, region = asked_terms(row.model_parameters)
+            usage = structs.replace(usage, tier=tier, region=region)
+        at, end = log_time(row.start_time), log_time(row.end_time)
         call = LoggedCall(
-            usage and structs.replace(usage, tier=tier, region=region)
-            if kind == "call" or any(given.values())
-            else None,
-            label(row.get("model") or row.get("providedmodelname") or None),
+            usage,
+            label(row.model or row.provided_model_name or None),
             at,
-            "fail" if row.get("level") == "ERROR" else None,
-            label(row.get("sessionid") or None),
-            label(row.get("name")),
+            "fail" if row.level == "ERROR" else None,
+            label(row.session_id or None),
+            label(row.name),
             seconds=at and end and end - at,
-            stated=stated_cost(
-                lookup(row, "costdetails.total") or row.get("totalcost") or row.get("calculatedtotalcost")
-            ),
+            stated=row.stated(),
         )
-        trace, own, parent = (label(row.get(name)) for name in ("traceid", "id", "parentobservationid"))
-        self.hold(Span(trace or "", own or "", parent, kind, call), record)
+        parent = label(row.parent_observation_id)
+        self.hold(Span(label(row.trace_id) or "", label(row.id) or "", parent, kind, call), text)
 
     def _usage(self, counts: dict[str, int]) -> Usage | None:
         if not counts:
             return None
         sums: dict[str, int] = {}
-        for name in counts.keys() & _BUCKETS.keys():
-            sums[_BUCKETS[name]] = sums.get(_BUCKETS[name], 0) + counts[name]
+        unread = []
+        for name, count in counts.items():
+            if bucket := _BUCKETS.get(name):
+                sums[bucket] = sums.get(bucket, 0) + count
+            elif count:
+                unread.append(name)
         given, output, reasoning = sums.get("input"), sums.get("output"), sums.get("reasoning")
         write, long = sums.get("write"), sums.get("long")
         if "short" in sums or "long" in sums:  # the plain count is their sum, or is zeroed
@@ -87,5 +121,4 @@ class Langfuse(TraceReader):
             output += reasoning or 0
         usage = tokens(given, sums.get("read"), write, long, output, reasoning, inclusive=inclusive)
         usage = with_total(usage, _providers_total(counts))
-        unread = [name for name, count in counts.items() if count and name not in _BUCKETS]
         return with_unread(usage, unread[0]) if unread else usage

@@ -95,6 +95,9 @@ class Replies(BotRows):
     def skim(self, text: bytes) -> bool:
         """Read a provider's own reply, sparing it the table. False for any other row."""
         row = decode_row(text)
+        if row.object == "chat.completion.chunk" and not row.call_type:
+            self._read_reply(row, text)
+            return True
         reply = (
             row.response
             if type(row.response) is Row and not (row.type or row.usage or row.custom_id)
@@ -109,7 +112,9 @@ class Replies(BotRows):
         return counted
 
     def read(self, text: bytes) -> None:
-        outer = decode_row(text)
+        self._read_reply(decode_row(text), text)
+
+    def _read_reply(self, outer: Row, text: bytes) -> None:
         call = self.call(outer)
         opening = outer.choices == [] and call.usage is None and not outer.id and not outer.error
         if not opening:  # Azure and Copilot start a stream with a chunk of filter results

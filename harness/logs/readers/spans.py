@@ -1,6 +1,5 @@
 """OpenTelemetry spans with GenAI or OpenInference attributes: OTLP JSON, or the console exporter's."""
 
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +8,7 @@ from msgspec import Struct, field, structs
 
 from harness.core.usage import Usage
 from harness.logs.call import LoggedCall
-from harness.logs.collector import Collector
+from harness.logs.collector import Collector, SourceRow
 from harness.logs.evidence import counts_tokens
 from harness.logs.fields import label, lookup
 from harness.logs.readers.base import Format, Reader, decoder, outcome, stated_cost
@@ -180,7 +179,7 @@ class TraceReader(Reader):
         super().__init__(format, collector)
         self._spans: list[Span] = []
 
-    def hold(self, span: Span, row: Mapping[str, Any]) -> None:
+    def hold(self, span: Span, row: SourceRow) -> None:
         collector = self.collector
         span.call.format = span.call.format or self.format.name
         span.id = span.id or f"unnamed {collector.part} {collector.line} {len(self._spans)}"

@@ -7,20 +7,24 @@ from msgspec import Struct
 
 from harness.logs.collector import Collector
 from harness.logs.readers.base import Format, decoder
+from harness.logs.readers.formats import STREAM_KINDS
 from harness.logs.readers.replies import Replies, decode_row
 from harness.wire.streams import later_usage
 
 _ENDS = ("response.created", "response.completed", "response.incomplete", "response.failed")
 
 
+class _Kind(Struct, gc=False):
+    type: str = ""
+
+
 class _Event(Struct):
-    type: str
     message: dict[str, Any] = {}
     delta: Any = None
     usage: dict[str, Any] | None = None
 
 
-_decode = decoder(_Event)
+_kind, _decode = decoder(_Kind), decoder(_Event)
 
 
 class Streams(Replies):
@@ -31,14 +35,25 @@ class Streams(Replies):
         self._begun: dict[str, Any] | None = None  # the row of its `message_start`
         self._line = 0
 
+    def skim(self, text: bytes) -> bool:
+        """Read a row that is surely such an event, sparing it the table. False for any other."""
+        kind = _kind(text).type
+        if is_event := kind.startswith(STREAM_KINDS):
+            self._read(kind, text)
+        return is_event
+
     def read(self, text: bytes) -> None:
-        event = _decode(text) if b'"message_' in text else None
-        if event and event.type == "message_start":
+        self._read(_kind(text).type, text)
+
+    def _read(self, kind: str, text: bytes) -> None:
+        if kind == "message_start":
             self.close()
-            self._begin(msgspec.json.decode(text) | {"message": {"stop_reason": None} | event.message})
-        elif event and event.type == "message_delta":
-            self._advance(event)
-        elif decode_row(text).type in _ENDS:
+            self._begin(
+                msgspec.json.decode(text) | {"message": {"stop_reason": None} | _decode(text).message}
+            )
+        elif kind == "message_delta":
+            self._advance(_decode(text))
+        elif kind in _ENDS:
             super().read(text)
 
     def _begin(self, row: dict[str, Any]) -> dict[str, Any]:
