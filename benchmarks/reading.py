@@ -46,7 +46,11 @@ def reading_counts(folder: Path) -> Counter[str]:
         with forwarding(server.url, folder=folder) as run:
             todays = signed_request("/anthropic/v1/messages", call("messages")["json"], SECRET, "messages")
             reader = ReviewReader(
-                run.log, run.upstream, [admit_request(todays, SECRET, run.upstream)[1]], threading.Event()
+                run.log,
+                run.upstream,
+                "0",
+                [admit_request(todays, SECRET, run.upstream)[1]],
+                threading.Event(),
             )
             for number, labelled in enumerate(json.loads((REVIEWS / "labels.json").read_text("utf-8")), 1):
                 text = (REVIEWS / labelled["name"]).read_text("utf-8")

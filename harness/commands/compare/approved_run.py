@@ -74,7 +74,8 @@ class ApprovedRun(NamedTuple):
 
     def _review(self, log: CallLog, planning: Planning, folder: Path, at_once: int) -> None:
         bots, standard, stopping = self.run.bots, planning.standard, threading.Event()
-        reader = ReviewReader(log, self.upstream, next(iter(planning.rehearsed.values())).calls, stopping)
+        first = bots.runners[0]
+        reader = ReviewReader(log, self.upstream, first, planning.rehearsed[first].calls, stopping)
         seconds = review_seconds(self.live)
         paid = PaidReviews(self.run.workload, self.upstream, log, Outputs(folder), reader, seconds, stopping)
         unreadable = (

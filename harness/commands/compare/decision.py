@@ -167,15 +167,13 @@ def _what_it_changes(variant: VariantScore, today: VariantScore) -> str:
         return ""
     differences = []
     if variant.asked.keys() != today.asked.keys():
-        differences.append(
-            f"asks for {asked_text(variant.asked)}, where {today.name} asks for {asked_text(today.asked)}"
-        )
+        differences.append(f"asks for {asked_text(variant.asked)} in place of {asked_text(today.asked)}")
     own, todays = (sum(each.asked.values()) / each.changes for each in (variant, today))
     if abs(own - todays) > _OTHER_CALLS * todays:
         differences.append(f"makes {number(own)} calls a review in place of {number(todays)}")
     if not differences:
-        return f"{variant.name} makes as many calls as {today.name}, to the same models at the same effort."
-    return f"{variant.name} {', and '.join(differences)}."
+        return f"It makes as many calls as {today.name}, to the same models at the same effort."
+    return f"It {', and '.join(differences)}."
 
 
 def _serious(variant: VariantScore, result: Compared) -> str:
@@ -199,9 +197,10 @@ def _roles(variant: VariantScore, result: Compared) -> str:
 
 
 def _trade(variant: VariantScore, result: Compared) -> str:
+    today = result.variants[0].name
     said = (
-        f"It missed {plural(len(variant.missed), 'finding')} of {result.variants[0].name}'s, and made"
-        f" {len(variant.new):,} of its own."
+        f"It missed {len(variant.missed):,} of {today}'s findings, and made {len(variant.new):,} that"
+        f" {today} did not."
     )
     if variant.passing_loss is None:
         return said

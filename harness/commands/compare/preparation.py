@@ -53,7 +53,7 @@ def prepare(run: PlannedRun, upstream: Upstream, live: Live, progress: Progress)
         refused=tuple(dict.fromkeys(what for each in rehearsed.values() for what in each.refused)),
     )
     ledger.add(start)
-    likely = likely_reader(next(iter(rehearsed.values())).calls)
+    likely = likely_reader(rehearsed[run.bots.runners[0]].calls)
     reader = _reader_offer(inputs.reader or ledger.reader, likely, upstream)
     is_fixed = bool(inputs.reader or ledger.reader)
     cap = inputs.planned_cap if live.cap is None else live.cap

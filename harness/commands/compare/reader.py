@@ -41,9 +41,15 @@ class ReviewReader:
     """Several threads use it at once."""
 
     def __init__(
-        self, log: CallLog, upstream: Upstream, rehearsed: Sequence[AdmittedCall], stopping: threading.Event
+        self,
+        log: CallLog,
+        upstream: Upstream,
+        todays: str,
+        rehearsed: Sequence[AdmittedCall],
+        stopping: threading.Event,
     ) -> None:
-        """`rehearsed` are the first command's calls, which show how today's provider is spoken to."""
+        """`todays` is the first reviewer that is a command. Its rehearsed calls show which API to use."""
+        self._todays = todays
         self._log, self._upstream, self._rehearsed, self._stopping = log, upstream, rehearsed, stopping
         self._locks: dict[str | None, threading.Lock] = defaultdict(threading.Lock)
         self._answers: dict[str | None, ReadReview | str] = {}  # by digest; a text says why there is none
@@ -81,12 +87,7 @@ class ReviewReader:
         """Once chosen it stays, so that every variant is read alike."""
         ledger = self._log.ledger
         if ledger.reader is None:
-            first = next(iter(ledger.calls_by_review.values()), [])
-            calls = [
-                each
-                for each in ledger.calls.values()
-                if first and each.began.reviewer == first[0].began.reviewer
-            ]
+            calls = [each for each in ledger.calls.values() if each.began.reviewer == self._todays]
             spent = spent_by_model(calls)
             model = max(spent, key=spent.__getitem__, default=likely_reader(self._rehearsed).request.model)
             self._log.record(ReaderChosen(model=model))

@@ -72,8 +72,8 @@ def _extension(variant: VariantScore, resume: str, result: Compared, run: ScoreR
     said = f"{plural(more, 'more change')} should decide it."
     if more < wanted:
         said = (
-            f"There are only {plural(more, 'more change')}, and about {wanted:,} are needed, so they may not"
-            " decide it."
+            f"About {wanted:,} more changes are needed. The history has only {more:,} more, which may not be"
+            " enough."
         )
     return _priced(said, f"{resume} --last {planned + more}", more, result, run)
 
@@ -96,7 +96,7 @@ def _priced(said: str, flags: str, changes: int, result: Compared, run: ScoreRun
     if not cost:
         return Suggestion(f"{said} No review has shown its cost yet. {_ADD} Raise --approve-cost too.", flags)
     cap = max(ceil(ledger.held + cost * _ROOM + reservation), ceil(ledger.starts[-1].cap or ZERO))
-    said = f"{said} They would cost about {about(cost)} (estimated), or less if the run ends early. {_ADD}"
+    said = f"{said} That would cost about {about(cost)} (estimated), or less if the run ends early. {_ADD}"
     return Suggestion(said, f"{flags} --approve-cost {cap}")
 
 

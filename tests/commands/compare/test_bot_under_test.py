@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from harness.core.call import PLACEHOLDER
 from tests.commands.compare.conftest import BIG, LEAK, SMALL, bot, both_models, golden, history
 from tests.support import commit, write
 
@@ -51,6 +52,16 @@ def test_a_bot_that_answers_from_its_own_cache_stops_the_run(cli, server, approv
     ran = cli("compare", *both_models(cached), *golden(9), *approved(), "--concurrency", 1)
     assert (ran.code, ran.json["recommended"], len(server.billed)) == (3, None, 1)
     assert ran.json["variants"][1]["per_review"] is None and "a cache of its own" in ran.json["halted"]
+
+
+def test_so_does_one_that_kept_the_rehearsals_made_up_answer(cli, server, approved):
+    finding = json.dumps([LEAK | {"issue": PLACEHOLDER}])
+    cached = (
+        f"if [ -e {{here}}/{{model}} ]; then echo '{finding}'; else touch {{here}}/{{model}}; {bot()}; fi"
+    )
+    ran = cli("compare", *both_models(cached), *golden(2), *approved())
+    assert (ran.code, server.requests, "a cache of its own" in ran.json["halted"]) == (3, [], True)
+    assert ran.json["changes"] == 0
 
 
 def test_a_resume_stops_if_the_bot_was_edited_to_another_model(cli, server, approved):

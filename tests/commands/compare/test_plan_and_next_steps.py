@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.commands.compare.conftest import BIG, LEAK, RACE, bot, both_models, golden, history
+from tests.commands.compare.conftest import BIG, LEAK, RACE, SMALL, bot, both_models, golden, history
 from tests.quality.comments import comment
 from tests.support import commit, git, write
 
@@ -37,18 +37,36 @@ def test_the_step_after_the_cap_finishes_the_run(cli, server, approved, equal):
     first = cli(*flags).json
     assert (
         first["changes"] == 1
-        and "3 changes of the plan remain. They would cost about $0.12" in first["next_steps"][0]["text"]
+        and "3 changes of the plan remain. That would cost about $0.12" in first["next_steps"][0]["text"]
     )
     assert (follow(cli, flags, first)["changes"], len(server.billed)) == (4, 8)
+
+
+def test_the_cap_is_an_end_at_which_a_variant_may_pass(cli, server, approved, equal):
+    server.output_tokens = 1000
+    flags = "compare", *both_models(), *golden(6), *approved("0.18"), "--concurrency", 1, "--max-loss", 0.9
+    ran = cli(*flags)
+    # t is 4.541 for 1% and four changes, and the spread is the root of 0.9 * 0.1.
+    assert (ran.json["changes"], ran.json["recommended"], ran.code) == (4, SMALL, 3)
+    assert ran.json["variants"][1]["kept_low"] == pytest.approx(1 - 4.541 * 0.3 / 2, abs=0.001)
+
+
+def test_more_changes_need_approval(cli, server, approved):
+    flags = "compare", *both_models(), *golden(2)
+    ran = cli(*flags, "--last", 2, "--resume", cli(*flags, *approved(), "--last", 1).json["run_dir"])
+    assert (ran.code, len(server.requests), "--approve-transmission" in ran.err) == (1, 2, True)
+
+
+@pytest.mark.parametrize(("other", "chance"), [(BIG, 0.9), (SMALL, 0.3)])
+def test_another_model_has_a_low_chance_against_a_rerun(cli, other, chance):
+    flags = "compare", bot(BIG), f"{bot(other)} #", *history(5), "--max-loss", 0.9, "--json"
+    assert cli(*flags).json["plan"]["chance"] == chance
 
 
 def test_an_extension_does_not_pass_the_historys_length(cli, server, approved, equal):
     flags = "compare", *both_models(), *golden(4), *approved(), "--last", 2
     first = cli(*flags).json
-    assert (
-        "only 2 more changes" in first["next_steps"][0]["text"]
-        and "--last 4 " in first["next_steps"][0]["typed"]
-    )
+    assert "only 2 more" in first["next_steps"][0]["text"] and "--last 4 " in first["next_steps"][0]["typed"]
     second = follow(cli, flags, first)
     assert (second["changes"], second["next_steps"][0]["typed"]) == (4, "")
 

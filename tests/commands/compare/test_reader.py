@@ -128,6 +128,9 @@ def test_findings_that_the_last_release_guessed_are_read_again_before_a_recommen
             row["findings"].append({"text": "app.py:5 is fine.", "file": "app.py", "line": 5})
         for newer in ("digest", "read_by", "looks"):
             row.pop(newer, None)
+    first = next(row for row in rows if row["record"] == "start" and row["reviewer"] == "1")
+    rows.insert(2, rows.pop(rows.index(first)))  # its reviews started in any order
+    rows.insert(2, next(row for row in rows if row.get("name") == first["offer"]))
     jsonl(folder / "ledger.jsonl", [rows[0] | {"format": 3}, *rows[1:]])
     old = cli("compare", "--resume", folder, "--json").json
     assert (old["recommended"], old["variants"][0]["findings_per_change"]) == (None, 3)
@@ -138,7 +141,7 @@ def test_findings_that_the_last_release_guessed_are_read_again_before_a_recommen
         2,
         8,
     )
-    assert len(server.billed) == 4 + 8
+    assert (len(server.billed), new["reader"]["model"]) == (4 + 8, BIG)
 
 
 @pytest.mark.parametrize(

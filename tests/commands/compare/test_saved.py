@@ -228,3 +228,26 @@ def test_the_margin_that_an_undecided_variant_would_pass_at_does_pass_it(cli):
     # With no spread, the bound is 1 - 1.973 * root(L * (1 - L) / 10), which reaches 1 - L just over 0.28.
     assert loss == 0.29
     assert [cli(*flags, "--max-loss", each).code for each in (0.28, 0.29)] == [3, 0]
+
+
+def test_the_changes_that_cost_most_are_the_large_ones(cli):
+    costly = [{"case": n, "cost": 5} for n in range(10)]
+    rows = [{"case": n, "issue": issue} for n in range(80) for issue in ISSUES]
+    costs = [{"case": n, "cost": 1} for n in range(80)]
+    cheap = [row for row in rows if row["case"] >= 10 or row["issue"] in ISSUES[:2]]
+    files = jsonl("today.jsonl", rows + costs + costly), jsonl("cheap.jsonl", cheap + costs)
+    data = cli("compare", *files, "--reference", saved("labels", changes=80), "--json").json
+    (large,) = data["variants"][1]["groups"]
+    assert (large["kind"], large["variant"], large["today"], data["recommended"]) == (
+        "large",
+        20,
+        40,
+        "today",
+    )
+    assert data["variants"][1]["kept_low"] > 0.85
+
+
+def test_a_gate_exits_3_where_nothing_can_be_recommended(cli):
+    few = jsonl("few.jsonl", [{"case": 0}, *({"case": n, "issue": i} for n in range(1, 35) for i in ISSUES)])
+    ran = cli("compare", saved("today"), few, "--reference", saved("labels"), "--max-loss", 0.25, "--json")
+    assert (ran.code, ran.json["variants"][1]["verdict"]) == (3, "keeps")
