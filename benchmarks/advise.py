@@ -1,10 +1,12 @@
-"""`advise`: its error on recorded agents, and its speed beside `audit` and kvleak."""
+"""`advise`: its error on recorded agents, and its speed beside `audit` and kvleak, and with findings."""
 
+import hashlib
 import json
 import lzma
 import os
 import random
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import product
@@ -13,7 +15,7 @@ from typing import Any
 from unittest.mock import patch
 
 from benchmarks import inputs
-from benchmarks.measure import RACE, SHARED, harness, python, race, row, table, verdict
+from benchmarks.measure import RACE, SHARED, harness, python, race, row, same, table, verdict
 from harness import api
 from harness.billing.price import price
 from harness.commands.advise.job import Advised
@@ -27,6 +29,8 @@ _FIELDS = {name: name for name in ("fresh", "read", "output", "agent", "role")} 
     "time": "at",
     "review": "session",
 }
+_ROLES = ("security", "tests", "perf", "docs", "api")
+_ROUNDS = 3  # of each pull request
 _EVERY_LEVER = "cache=on stagger=on ttl=5m model=claude-haiku-5-5 output=0.5 preamble=-5000 turn_tokens=2000"
 
 
@@ -34,6 +38,7 @@ def advise(work: Path) -> None:
     accuracy(work)
     speed(work)
     speed_on_single_calls(work)
+    speed_with_findings(work)
 
 
 def recorded_sources(shared: Path) -> dict[str, list[Row]]:
@@ -121,13 +126,13 @@ def speed(work: Path) -> None:
     row("its memory, MB", "", f"{ours.megabytes:.0f} MB", "", "", "", verdict(ours.megabytes, most=1000))
 
 
-def single_calls(file: Path, calls: int, design: str) -> Path:
+def single_calls(file: Path, calls: int, design: str, name: Callable[[int], str] = "pr-{}".format) -> Path:
     """Four weeks of five reviewers that make one call each. `design` is uncached, parallel or staggered."""
     draw, at, system, rows = random.Random(1), 1_793_000_000.0, 6000, []
     for review in range(calls // 5):
         gap = draw.expovariate(calls / 5 / (28 * 86_400))
         at, shared = at + gap, system + int(draw.lognormvariate(8.5, 1))
-        for place, agent in enumerate(("security", "tests", "perf", "docs", "api")):
+        for place, agent in enumerate(_ROLES):
             follows = design == "staggered" and place > 0
             read = 0 if design == "uncached" else shared if follows else system * (gap < 300)
             written = 0 if design == "uncached" else shared - read
@@ -140,7 +145,7 @@ def single_calls(file: Path, calls: int, design: str) -> Path:
             reply = {"id": f"msg_{review}_{place}", "model": "claude-opus-5-6", "stop_reason": "end_turn"}
             labels = {
                 "timestamp": at + 8 * follows + draw.uniform(0, 3),
-                "review": f"pr-{review}",
+                "review": name(review),
                 "agent": agent,
             }
             rows.append(json.dumps(labels | {"response": reply | {"usage": usage}}) + "\n")
@@ -155,3 +160,56 @@ def speed_on_single_calls(work: Path) -> None:
         runs = [(harness("advise", log, times=1), harness("audit", log, times=1)) for _ in range(3)]
         ours, audit = map(min, zip(*runs, strict=True))
         race(f"{calls:,} calls, {design}", ours, "harness audit", audit, 0.25)
+
+
+def _push(review: int) -> str:
+    return f"{review // _ROUNDS}@{hashlib.sha1(str(review).encode()).hexdigest()}"
+
+
+def _findings(reviews: int) -> Iterator[tuple[str, list[Row]]]:
+    """Two or three a review, of 30 words each. Half are made again in the next round, a little reworded."""
+    draw, still_open = random.Random(2), []
+    words = ["".join(draw.choices("aeioubcdlmnrst", k=7)) for _ in range(5000)]
+    for review in range(reviews):
+        still_open = [one for one in still_open if review % _ROUNDS and draw.random() < 0.5]
+        still_open = [one | {"issue": f"{one['issue'][40:]} {draw.choice(words)}"} for one in still_open]
+        for _ in range(draw.randint(0, 3 + (review % _ROUNDS == 0))):
+            place = {"file": f"src/part{draw.randint(1, 6)}.py", "line": draw.randint(1, 400)}
+            labels = {"severity": draw.choice(["high", "medium", "low"]), "role": draw.choice(_ROLES)}
+            still_open.append(place | labels | {"issue": " ".join(draw.choices(words, k=30))})
+        yield _push(review), still_open
+
+
+def findings_files(work: Path, reviews: int) -> dict[str, Path]:
+    files = {"saved findings": work / "findings.jsonl", "posted comments": work / "comments.jsonl"}
+    with files["saved findings"].open("w") as saved, files["posted comments"].open("w") as posted:
+        for case, findings in _findings(reviews):
+            number, commit = case.split("@")
+            saved.writelines(json.dumps({"case": case} | finding) + "\n" for finding in findings or [{}])
+            for finding in findings:
+                comment = {
+                    "body": f"[{finding['role']}] **{finding['severity']}**\n\n{finding['issue']}",
+                    "path": finding["file"],
+                    "original_line": finding["line"],
+                    "original_commit_id": commit,
+                    "pull_request_url": f"https://api.github.com/repos/acme/shop/pulls/{number}",
+                    "user": {"login": "review[bot]", "type": "Bot"},
+                }
+                posted.write(json.dumps(comment) + "\n")
+    return files
+
+
+def speed_with_findings(work: Path) -> None:
+    """In CPU time. Agents of one call make the least log for each finding, so this is a hard case."""
+    table(
+        "Advice with findings", "reviews", "findings", "CPU time", "without", "ratio", "peak memory", "goal"
+    )
+    for reviews in (10_000, 100_000):
+        log = single_calls(work / "pushes.jsonl", reviews * len(_ROLES), "parallel", _push)
+        without = harness("advise", log, "--json", times=1).cpu_seconds
+        for kind, file in findings_files(work, reviews).items():
+            ours = harness("advise", log, "--findings", file, "--json", times=1)
+            same("The reviews that the findings cover", ours.json["findings"]["reviews"], reviews)
+            ratio = ours.cpu_seconds / without
+            times = f"{ours.cpu_seconds:.1f} s", f"{without:.1f} s", f"{ratio:.2f}"
+            row(f"{reviews:,}", kind, *times, f"{ours.megabytes:.0f} MB", verdict(ratio, most=2))

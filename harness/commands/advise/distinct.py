@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from harness.quality.findings import BotFinding, prepared
 from harness.quality.similarity import merged, pair_up, without_copies
@@ -65,6 +65,8 @@ def _matched(in_file: _ByReview, weights: WordWeights, is_merged: bool) -> list[
                 earlier.reviews.append(review)
             else:
                 known.append(DistinctFinding(finding, [review]))
+    for distinct in known:  # the words take more memory than all else
+        distinct.finding = structs.replace(distinct.finding, words=frozenset())
     return known
 
 
