@@ -47,7 +47,8 @@ def prepared(findings: Iterable[BotFinding], paths: Collection[str] = ()) -> lis
 
 def _own_words(finding: BotFinding) -> Words:
     words = words_of(finding.text)
-    return words if finding.line is None else words - {str(finding.line), str(finding.last_line)}
+    own_lines = {str(finding.line), str(finding.last_line)}
+    return words if words.isdisjoint(own_lines) else words - own_lines
 
 
 def resolve(file: str, paths: Collection[str]) -> str:

@@ -99,8 +99,7 @@ def may_only_describe(fields: JsonFields) -> bool:
 
 
 def is_withdrawn(item: dict[str, Any]) -> bool:
-    """A check that passed, praise, or a finding that the bot itself suppressed, so that nobody is shown
-    it."""
+    """A check that passed, praise, or a finding that the bot itself suppressed."""
     for key, value in item.items():
         key = plain_key(key)
         if value is True and key in _SET_WHEN_WITHDRAWN:

@@ -9,6 +9,7 @@ to.
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from math import sqrt
 
 from msgspec import structs
@@ -31,21 +32,26 @@ def word_overlaps(
     ones: Sequence[BotFinding], others: Sequence[BotFinding], in_run: WordWeights
 ) -> list[list[float]]:
     """From 0 to 1, with a row for each of `ones`."""
-    here, there = (Counter([w for finding in review for w in finding.words]) for review in (ones, others))
-    weights = {
-        word: in_run[word] / sqrt(here.get(word, 1) * there.get(word, 1))
-        for word in here.keys() | there.keys()
+    here, there = _holders(ones), _holders(others)
+    weights = {word: in_run[word] / sqrt(count) for word, count in here.items()}
+    weights |= {
+        word: (weights[word] if word in here else in_run[word]) / sqrt(count) for word, count in there.items()
     }
     weight = weights.__getitem__
-    rows, columns = (
-        [(finding.words, sqrt(sum(map(weight, finding.words))) or 1) for finding in review]
-        for review in (ones, others)
-    )
-    # Rounded, since the order of a set, and so of each sum, differs from one process to the next.
-    return [
-        [round(sum(map(weight, words & other)) / (size * other_size), 9) for other, other_size in columns]
-        for words, size in rows
-    ]
+    columns = [(other.words, sqrt(sum(map(weight, other.words)))) for other in others]
+    rows = []
+    for one in ones:
+        size, row = sqrt(sum(map(weight, one.words))), []
+        for other_words, other_size in columns:
+            shared = one.words & other_words
+            # Rounded, since the order of a set, and so of each sum, differs from one process to the next.
+            row.append(round(sum(map(weight, shared)) / (size * other_size), 9) if shared else 0)
+        rows.append(row)
+    return rows
+
+
+def _holders(review: Sequence[BotFinding]) -> Counter[str]:
+    return Counter(chain.from_iterable([finding.words for finding in review]))
 
 
 def pair_up(

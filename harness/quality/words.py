@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 from unicodedata import normalize
 
 import Stemmer
@@ -23,7 +24,7 @@ _ALWAYS_COMMON = """
     a an and are as at be but by can for from has have if in is it no not of on or so that the this to when
     which will with critical high medium low major minor nit
 """
-_LINE_NUMBERS = re.compile(r"\b(?:[Ll]ines? ?|L)\d+(?: ?[-\u2013] ?L?\d+)?\b")
+_LINE_NUMBERS = re.compile(r"[Ll](?<!\w.)(?:ines? ?|(?<=L))\d+(?: ?[-\u2013] ?L?\d+)?\b")
 _SUFFIXES = "c|cc|cpp|cs|css|go|h|hpp|html|java|js|jsx|kt|md|php|py|rb|rs|scala|sh|sql|swift|ts|tsx|vue|ya?ml"
 _PATH = re.compile(
     rf"://|\w[/\\][\w.-]{{1,80}}\.[A-Za-z]\w{{0,9}}(?![\w(])|\.\w+:\d|\w\.(?:{_SUFFIXES})(?![\w(])"
@@ -47,7 +48,7 @@ class WordWeights(dict[str, float]):
     def __init__(self, changes: Iterable[Iterable[Words]] = ()) -> None:
         """Each change comes as the words of all its findings, by whichever bot."""
         held = [words for findings in changes if (words := frozenset().union(*findings))]
-        self._holders = Counter(word for words in held for word in words)
+        self._holders = Counter(chain.from_iterable(held))
         self._others = max(len(held) - 1, 1)
         self.update(dict.fromkeys(words_of(_ALWAYS_COMMON), _LEAST_WEIGHT))
 
@@ -58,12 +59,11 @@ class WordWeights(dict[str, float]):
 
 
 def template_words(findings: Iterable[Words]) -> Words:
-    """What one bot puts in most of its findings. A long footer would outweigh a short finding at any
-    weight."""
+    """What one bot puts in most of its findings. At any weight, a long footer outweighs a short finding."""
     distinct = set(findings) - {frozenset()}
     if len(distinct) < _TEMPLATE_FINDINGS:
         return frozenset()
-    counts = Counter(word for words in distinct for word in words)
+    counts = Counter(chain.from_iterable(distinct))
     return frozenset(word for word, count in counts.items() if count > _TEMPLATE_SHARE * len(distinct))
 
 

@@ -100,25 +100,25 @@ def with_empty_reviews(reviewer: Reviewer, changes: Iterable[str]) -> Reviewer:
 
 def copy_warnings(reference: Reference, reviewers: Sequence[Reviewer]) -> list[str]:
     """Refuses a reference that is a part of today's own rows, since today's bot would score 100% on it."""
-    wanted = _rows(reference.reviewer, reviewers[0].reviews)
-    today, *variants = (_rows(each, reference.reviewer.reviews) for each in reviewers)
-    if not wanted or reference.labelled or reference.kind != "given":
+    if reference.labelled or reference.kind != "given":
         return []
-    if wanted == today:
-        return [f"The reference is a copy of {reviewers[0].name}, so that is taken for a bot with no noise."]
-    if wanted <= today:
+    today, *variants = reviewers
+    if _is_part(reference.reviewer, today):
+        if _is_part(today, reference.reviewer):
+            return [f"The reference is a copy of {today.name}, so that is taken for a bot with no noise."]
         raise HarnessError(
-            f"The reference is a part of {reviewers[0].name}'s own rows, word for word, so"
-            f" {reviewers[0].name} would score 100% and even a second run of it would lose. Give --reference"
-            " a second run, or labels."
+            f"The reference is a part of {today.name}'s own rows, word for word, so {today.name} would score"
+            " 100% and even a second run of it would lose. Give --reference a second run, or labels."
         )
-    return [
-        f"The reference is taken word for word from {reviewer.name}, which flatters it."
-        for reviewer, rows in zip(reviewers[1:], variants, strict=True)
-        if wanted <= rows
-    ]
+    copied = (each.name for each in variants if _is_part(reference.reviewer, each))
+    return [f"The reference is taken word for word from {name}, which flatters it." for name in copied]
 
 
-def _rows(reviewer: Reviewer, cases: Collection[str]) -> Counter[tuple[str, str]]:
-    reviews = ((case, review) for case, review in reviewer.reviews.items() if case in cases)
-    return Counter((case, each.text or each.place) for case, review in reviews for each in review.findings)
+def _is_part(part: Reviewer, whole: Reviewer) -> bool:
+    """On the cases that both have."""
+    cases = [case for case, review in part.reviews.items() if review.findings and case in whole.reviews]
+    return bool(cases) and all(_texts(part.reviews[case]) <= _texts(whole.reviews[case]) for case in cases)
+
+
+def _texts(review: VariantReview) -> Counter[str]:
+    return Counter(finding.text or finding.place for finding in review.findings)
