@@ -114,7 +114,7 @@ def _prefix(value: str, effect: LeverEffect, group: CallGroup, book: Book) -> Le
 
 
 def _if_unstable(usual: list[Lever], replay: LogReplay, book: Book) -> list[Lever]:
-    return usual if any(conversation.unstable for conversation in replay.conversations) else []
+    return usual if replay.unstable else []
 
 
 def _tier(tier: str, effect: LeverEffect, group: CallGroup, book: Book) -> LeverEffect | None:

@@ -12,7 +12,7 @@ pause, a shrunken history or another model. Here that gives [A, B] and [C]. With
 the one before it stored, whatever the lever, so only a run's first turn needs the cache model. Runs that
 every lever treats alike, such as those of one role on one model, are a *group*.
 
-The first *pass* plays the runs as they are, and notes on each what the rules allowed its first turn to read.
+The first *pass* plays the runs as they are, and infers for each what the rules let its first turn read.
 For A that is nothing, and for C nothing too, since B's entry had expired. The log agrees, so the rules
 explain this log exactly.
 
@@ -26,17 +26,27 @@ every later pass. So a pass with no lever is the log itself, and the rules' own 
 Some things a log cannot tell. Had C come an hour after B to the second, it might or might not find the entry.
 A pass settles each such doubt by its *outlook*: the likely one gives the saving, and the worst and the best
 give its range.
+
+So the steps come in this order, and none changes what an earlier one found:
+
+    priced_conversations   the turns that have a price, and their lifetimes     runs_of_turns.py
+    find_shared            what each conversation's first prompt shares         shared_prefixes.py
+    runs_of_turns          the runs, and their groups                           runs_of_turns.py
+    first_pass             a `RunToday` for each run                            first_pass.py
+    play                   any number of passes with levers                     replay_pass.py
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence, Set
 from decimal import Decimal
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 
 from harness.commands.advise.counts import CountsByRates, as_logged, bills, by_rates, no_sums
-from harness.commands.advise.effects import LeverEffect, no_effect
-from harness.commands.advise.replay_pass import Outlook, ReplayPass
+from harness.commands.advise.effects import LeverEffect
+from harness.commands.advise.first_pass import first_pass
+from harness.commands.advise.outlook import Outlook
+from harness.commands.advise.replay_pass import ReplayPass
 from harness.commands.advise.runs_of_turns import (
     PricedConversation,
     TurnRun,
@@ -54,16 +64,15 @@ _FEWEST_REVIEWS = 5  # in a stretch
 
 
 class LogReplay:
-    def __init__(self, conversations: list[PricedConversation], named: Set[str]):
-        """See `replay_of`."""
+    def __init__(
+        self, conversations: list[PricedConversation], named: Set[str], unstable: Set[int] | None = None
+    ):
+        """See `replay_of` and `first_pass`."""
         self.conversations, self._named = conversations, named
         self.runs, self.groups = runs_of_turns(conversations, named)
         self.calls = sum([len(conversation.turns) for conversation in conversations])
         self.observed, self._steady = _logged(self.runs)
-        today = ReplayPass([no_effect(group) for group in self.groups], "likely")
-        for run in self.runs:
-            today.predict(run)
-        self.predicted = today.sums  # by the rules alone
+        self.predicted, self.today, self.unstable = first_pass(self.runs, self.groups, unstable)
         holders: dict[tuple[str, str], set[str | None]] = defaultdict(set)
         for conversation in self.conversations:
             for name, _ in conversation.shared:
@@ -108,7 +117,7 @@ class LogReplay:
             return [self]
         starts = (len(ordered) * number // _STRETCHES for number in range(_STRETCHES))
         stretches = (list(chain(*ordered[start : start + length])) for start in starts)
-        return [LogReplay(stretch, self._named) for stretch in stretches]
+        return [LogReplay(stretch, self._named, self.unstable) for stretch in stretches]
 
     def sharing_with(self, roles: Roles) -> set[str | None]:
         """These roles, and all that shared prefixes link them to."""
@@ -135,7 +144,7 @@ class LogReplay:
         replay_pass = ReplayPass(effects, outlook)
         for run in runs:
             if played[run.group]:
-                replay_pass.play(run)
+                replay_pass.play(run, self.today[run.number])
         for (group, rates), counts in steady.items():
             if played[group] and not effects[group].recounts:
                 replay_pass.sums[group, rates].add(counts, effects[group].long)
@@ -149,9 +158,7 @@ def replay_of(logged: Sequence[Conversation], named: Set[str] = frozenset()) -> 
     """`named` holds the agents that a lever's scope may name."""
     conversations = priced_conversations(logged, named)
     find_shared(conversations)
-    replay = LogReplay(conversations, named)
-    _find_unstable(replay.runs)
-    return replay
+    return LogReplay(conversations, named)
 
 
 def _logged(runs: Iterable[TurnRun]) -> tuple[CountsByRates, CountsByRates]:
@@ -166,32 +173,3 @@ def _logged(runs: Iterable[TurnRun]) -> tuple[CountsByRates, CountsByRates]:
     for key, counts in steady.items():
         every[key].add(counts)
     return every, steady
-
-
-def _find_unstable(runs: Sequence[TurnRun]) -> None:
-    """A conversation, or a whole role, that had several chances to read the cache and took none."""
-    chances: Counter[object] = Counter()
-    readers: set[object] = set()
-    for run in runs:
-        conversation, first = run.conversation, run.turns[0]
-        role = conversation.role, first.model.name
-        # A read that does not advance is of a preamble.
-        pairs = pairwise(run.turns) if len(run.turns) > 1 else ()
-        took = [turn.hit >= 1 or turn.read > a.read > 0 for a, turn in pairs if a.stored]
-        if run.before and run.allowed:
-            took.append(first.read >= run.allowed or first.read > run.before.turns[-1].read > 0)
-        elif len(conversation.turns) == 1 and (first.read or conversation.sure_of_siblings):
-            readers.add(role)  # or writes what its siblings read
-        elif not run.before and first.stored and not first.read and conversation.leader is None:
-            chances[role] += run.allowed > 0 or any(
-                c.age <= conversation.lifetime for c in conversation.chances
-            )
-        if took:
-            chances[id(conversation)] += len(took)
-            chances[role] += len(took)
-            readers.update((id(conversation), role) if any(took) else ())
-    unread = {owner for owner, count in chances.items() if count > 1} - readers
-    for run in runs if unread else ():
-        conversation = run.conversation
-        owners = id(conversation), (conversation.role, run.turns[0].model.name)
-        conversation.unstable |= conversation.simulated and not unread.isdisjoint(owners)

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from harness.billing.misses import miss_cost
 from harness.commands.advise.log_replay import LogReplay
-from harness.commands.advise.replay_pass import is_diagnosed
-from harness.commands.advise.runs_of_turns import TurnRun, has_shrunk, next_read
+from harness.commands.advise.runs_of_turns import RunToday, TurnRun, has_shrunk, is_diagnosed, next_read
 from harness.core.money import ZERO
 from harness.spend.chains import Turn
 
@@ -62,7 +61,7 @@ def find_misses(
     for run in replay.runs:
         group = replay.groups[run.group]
         if group.simulated:
-            misses += _misses(run, stored)
+            misses += _misses(run, replay.today[run.number], stored)
             if group.chained and (group.unmarked or group.leaves_tail):
                 calls_by_cause[group.role]["never_on" if group.unmarked else "tail"] += len(run.turns)
     totals: dict[tuple[str, bool], tuple[Decimal, int]] = {}
@@ -80,12 +79,12 @@ def find_misses(
     return causes, nlargest(_LISTED, misses, key=lambda miss: miss.cost)
 
 
-def _misses(run: TurnRun, stored: set[tuple[str, str]]) -> Iterator[CostlyMiss]:
+def _misses(run: TurnRun, today: RunToday, stored: set[tuple[str, str]]) -> Iterator[CostlyMiss]:
     """`stored` holds the shared prefixes that earlier conversations began with."""
     first = run.turns[0]
-    found = [_later(run, run.before.turns[-1], first) if run.before else _first(run, stored)]
+    found = [_later(run, today, run.before.turns[-1], first) if run.before else _first(run, today, stored)]
     found += [
-        _later(run, before, turn)
+        _later(run, today, before, turn)
         for before, turn in (pairwise(run.turns) if len(run.turns) > 1 else ())
         if turn.hit < 1 or not (turn.read or before.stored)
     ]
@@ -98,7 +97,7 @@ def _misses(run: TurnRun, stored: set[tuple[str, str]]) -> Iterator[CostlyMiss]:
                 yield CostlyMiss(cost, cause, reported, tokens, turn, run.conversation.logged.role)
 
 
-def _first(run: TurnRun, stored: set[tuple[str, str]]) -> tuple[Turn, str, int]:
+def _first(run: TurnRun, today: RunToday, stored: set[tuple[str, str]]) -> tuple[Turn, str, int]:
     conversation, turn = run.conversation, run.turns[0]
     earlier = 0
     for name, size in conversation.shared:  # the longest last
@@ -107,24 +106,24 @@ def _first(run: TurnRun, stored: set[tuple[str, str]]) -> tuple[Turn, str, int]:
         stored.add(key)
     if not conversation.dated and not is_diagnosed(turn):
         return turn, "unexplained", 0  # nothing says that any earlier call came in time
-    if run.allowed > turn.read:
-        cause = "siblings" if run.races else "prefix" if conversation.unstable else "unexplained"
-        return turn, cause, run.allowed - turn.read
+    if today.allowed > turn.read:
+        cause = "siblings" if today.races else "prefix" if today.unstable else "unexplained"
+        return turn, cause, today.allowed - turn.read
     if is_diagnosed(turn):
         return turn, "prefix", turn.stored - turn.read
     # Equal sizes may be different text, such as two timestamps.
-    cause = "prefix" if conversation.unstable else "expired" if conversation.sure else "never_read"
+    cause = "prefix" if today.unstable else "expired" if conversation.sure else "never_read"
     return turn, cause, min(earlier, turn.stored) - turn.read
 
 
-def _later(run: TurnRun, before: Turn, turn: Turn) -> tuple[Turn, str, int]:
+def _later(run: TurnRun, today: RunToday, before: Turn, turn: Turn) -> tuple[Turn, str, int]:
     rules, opens = turn.model.cache, turn is run.turns[0]
     if not before.stored and before.prompt < rules.minimum and turn.prompt >= before.prompt:
         return turn, "minimum", before.prompt - turn.read
     possible = min(next_read(rules, before.stored, turn.prompt), turn.stored)
     if turn.model is not before.model:
         cause = "model"
-    elif opens and run.expired and not run.conversation.unstable:
+    elif opens and run.expired and not today.unstable:
         cause = "expired"
     elif has_shrunk(before, turn):
         cause = "rewritten"
@@ -134,5 +133,5 @@ def _later(run: TurnRun, before: Turn, turn: Turn) -> tuple[Turn, str, int]:
         moved = (
             rules.kind == "breakpoint" and 0 < turn.read < first.stored and first.read not in (0, turn.read)
         )
-        cause = "prefix" if run.conversation.unstable or moved else "unexplained"
+        cause = "prefix" if today.unstable or moved else "unexplained"
     return turn, cause, possible - turn.read

@@ -21,6 +21,7 @@ STEADY_SECONDS = 150  # well inside the shortest lifetime of any provider
 _LONG_ANSWER = 8_000  # tokens
 _HOSTED_BLOCK = 128
 _UNDATED_STEP = 1e-6  # seconds between calls that have no time: in order, and never expiring
+_NO_DIAGNOSIS = (None, "unavailable", "previous_message_not_found")
 
 Opening = Literal["first", "shrank", "switched", "later"]
 
@@ -34,7 +35,10 @@ class PossiblePrefix(NamedTuple):
 
 
 class PricedConversation(Struct, gc=False):
-    """The turns of one conversation that have a price, and what is inferred of its first prompt."""
+    """The turns of one conversation that have a price, and what is inferred of its first prompt.
+
+    `find_shared` fills in the fields from `shared` on, before it is cut into runs. Nothing changes it later.
+    """
 
     logged: Conversation
     role: str | None  # None also for each of a great many, which are names of single agents
@@ -51,7 +55,6 @@ class PricedConversation(Struct, gc=False):
     chances: tuple[PossiblePrefix, ...] = ()
     possible: int = 0  # the most that it may share with all of its role, if nothing is known to be
     drifts: bool = False  # its role's preamble changes from time to time
-    unstable: bool = False  # it never reads what it should, as when a prefix changes
 
     @property
     def lifetime(self) -> int:
@@ -94,7 +97,7 @@ class CallGroup(Struct, kw_only=True, gc=False):
     first_prompt: float = 0  # the mean of its conversations'
 
 
-class TurnRun(Struct, kw_only=True, gc=False):
+class TurnRun(Struct, frozen=True, kw_only=True, gc=False):
     conversation: PricedConversation
     turns: list[Turn]
     group: int
@@ -104,10 +107,7 @@ class TurnRun(Struct, kw_only=True, gc=False):
     long: bool  # its history is stored for the long lifetime
     before: "TurnRun | None"
     number: int
-    continues: bool = False  # another run follows
-    allowed: int = 0  # what the rules let its first turn read, as the bot runs today
-    resumes: bool = False  # that includes its own history
-    races: bool = False  # or what only the sibling that it started with had stored
+    continues: bool  # another run follows
 
     @property
     def pause(self) -> float:
@@ -119,19 +119,30 @@ class TurnRun(Struct, kw_only=True, gc=False):
         """No rule can say what its first turn read, so a prediction takes that from the log."""
         return self.opening in ("first", "shrank") or not self.conversation.simulated
 
-    @property
-    def predicted(self) -> int:
-        """Its first turn's read. Recorded preambles that drift are seldom the same after a long pause."""
+    def predicted_read(self, allowed: int) -> int:
+        """Of its first turn. Recorded preambles that drift are seldom the same after a long pause."""
         if self.is_given:
             return self.turns[0].read
-        return (
-            0 if self.conversation.drifts and (self.expired or self.opening == "switched") else self.allowed
-        )
+        return 0 if self.conversation.drifts and (self.expired or self.opening == "switched") else allowed
 
     @property
     def expired(self) -> bool:
         before = self.before
         return before is not None and self.pause > before.turns[0].model.cache.lifetime(before.long)
+
+
+class RunToday(Struct, frozen=True, gc=False):
+    """What the first pass infers of a run, as the bot is today."""
+
+    allowed: int  # what the rules let its first turn read
+    resumes: bool  # that includes its own history
+    races: bool  # or what only the sibling that it started with had stored
+    unstable: bool  # its conversation never reads what it should, as when a prefix changes
+
+
+def is_diagnosed(turn: Turn) -> bool:
+    """Its provider says why it missed the cache."""
+    return turn.miss not in _NO_DIAGNOSIS
 
 
 def has_shrunk(before: Turn, turn: Turn) -> bool:
@@ -177,7 +188,26 @@ def _correct_rules(logged_conversations: Sequence[Conversation]) -> None:
     It may show a prefix stored that is under the minimum. And some hosts, such as Codex's, cache a model
     that needs markers as if it were automatic: reads advance, and nothing is ever written.
     """
-    least: dict[str, int] = {}  # by model, the shortest prefix that was read or written
+    least, automatic = _caching_seen(logged_conversations)
+
+    def corrected(model: Model) -> Model:
+        rules, name = model.cache, model.name
+        if rules.kind == "breakpoint" and name in automatic:
+            return structs.replace(model, cache=structs.replace(rules, kind="prefix", block=_HOSTED_BLOCK))
+        if rules.kind == "breakpoint" and least.get(name, rules.minimum) < rules.minimum:
+            return structs.replace(model, cache=structs.replace(rules, minimum=least[name]))
+        return model
+
+    models: dict[str, Model] = {}  # one object for each name, however the log spelt it
+    for logged in logged_conversations:
+        for turn in logged.turns:
+            name = turn.model.name
+            turn.model = models.get(name) or models.setdefault(name, corrected(turn.model))
+
+
+def _caching_seen(logged_conversations: Sequence[Conversation]) -> tuple[dict[str, int], set[str]]:
+    """By model, the shortest prefix that was read or written; and the models that cache with no write."""
+    least: dict[str, int] = {}
     writing, advancing = set(), set()
     for logged in logged_conversations:
         read = 0
@@ -190,20 +220,7 @@ def _correct_rules(logged_conversations: Sequence[Conversation]) -> None:
             elif turn.read > read > 0:
                 advancing.add(name)
             read = turn.read
-
-    def corrected(model: Model) -> Model:
-        rules, name = model.cache, model.name
-        if rules.kind == "breakpoint" and name in advancing - writing:
-            return structs.replace(model, cache=structs.replace(rules, kind="prefix", block=_HOSTED_BLOCK))
-        if rules.kind == "breakpoint" and least.get(name, rules.minimum) < rules.minimum:
-            return structs.replace(model, cache=structs.replace(rules, minimum=least[name]))
-        return model
-
-    models: dict[str, Model] = {}  # one object for each name, however the log spelt it
-    for logged in logged_conversations:
-        for turn in logged.turns:
-            name = turn.model.name
-            turn.model = models.get(name) or models.setdefault(name, corrected(turn.model))
+    return least, advancing - writing
 
 
 def _follows_rules(turn: Turn) -> bool:
@@ -254,7 +271,8 @@ def runs_of_turns(
         whose, before = conversation.logged, None
         agent = whose.agent if whose.agent in named else None
         unmarked, leaves_tail = conversation.unmarked, conversation.leaves_tail
-        for opening, long, turns in _cut(conversation):
+        cuts = _cut(conversation)
+        for opening, long, turns in cuts:
             first = turns[0]
             group = CallGroup(
                 role=conversation.role,
@@ -281,8 +299,6 @@ def runs_of_turns(
                 if conversation.dated
                 else (conversation.start, conversation.end)
             )
-            if before:
-                before.continues = True
             before = TurnRun(
                 conversation=conversation,
                 turns=turns,
@@ -293,6 +309,7 @@ def runs_of_turns(
                 long=long,
                 before=before,
                 number=len(runs),
+                continues=turns is not cuts[-1][2],
             )
             runs.append(before)
     first_prompts: list[list[int]] = [[] for _ in groups]

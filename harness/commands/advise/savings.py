@@ -11,9 +11,10 @@ from harness.commands.advise.counts import Bill, bills
 from harness.commands.advise.effects import LeverEffect
 from harness.commands.advise.levers import ON_LOG, effect_on
 from harness.commands.advise.log_replay import LogReplay
+from harness.commands.advise.outlook import Outlook
 from harness.commands.advise.overlong import Overlong, find_overlong
 from harness.commands.advise.re_reviews import ReReviews
-from harness.commands.advise.replay_pass import Outlook, ReplayPass
+from harness.commands.advise.replay_pass import ReplayPass
 from harness.commands.advise.runs_of_turns import STEADY_SECONDS
 from harness.core.money import ZERO, decimal
 from harness.levers.saving import LeverPlan, Saving
@@ -205,7 +206,7 @@ class Savings:
         passes = [likely := replay.play(effects, "likely", skipped)]
         for outlook in _OUTLOOKS[1:]:
             own = self.skipped(levers, at_least=outlook == "worst")
-            differs = outlook in likely.doubts or own != skipped
+            differs = outlook in likely.doubts.others or own != skipped
             passes.append(replay.play(effects, outlook, own) if differs else likely)
         return passes
 
@@ -287,7 +288,9 @@ def _fits(replay: LogReplay) -> dict[str, ReplayFit]:
             name, predicted = names[run.group], not run.is_given
             calls[name] += len(run.turns) - 1 + predicted
             exact[name] += sum([turn.hit == 1 for turn in run.turns[1:]])
-            exact[name] += predicted and run.turns[0].read == run.predicted
+            exact[name] += predicted and run.turns[0].read == run.predicted_read(
+                replay.today[run.number].allowed
+            )
     observed, predicted_by = bills(replay.observed, names), bills(replay.predicted, names)
     fits = {
         name: ReplayFit(observed[name].input, predicted_by[name].input, calls[name], exact[name])
@@ -298,8 +301,10 @@ def _fits(replay: LogReplay) -> dict[str, ReplayFit]:
 
 def _late_miss_rate(replay: LogReplay) -> Decimal:
     """The share of the tokens that should have been read after a pause, and were not."""
-    late = [
-        run for run in replay.runs if run.opening == "later" and run.resumes and run.pause > STEADY_SECONDS
-    ]
-    missed = sum(max(run.allowed - run.turns[0].read, 0) for run in late)
-    return decimal(missed / sum(run.allowed for run in late)) if missed else ZERO
+    allowed = missed = 0
+    for run in replay.runs:
+        today = replay.today[run.number]
+        if run.opening == "later" and today.resumes and run.pause > STEADY_SECONDS:
+            allowed += today.allowed
+            missed += max(today.allowed - run.turns[0].read, 0)
+    return decimal(missed / allowed) if missed else ZERO
