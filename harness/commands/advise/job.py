@@ -236,7 +236,8 @@ def _compare_flags(result: Advised, test: CompareCommand) -> dict[str, list[str]
         flags["--changes-per-month"] = [str(max(round(pace), 1))]
     if result.reviews and not result.unpriced_calls:
         # The way's safe steps are shipped first, so the bot under test has them.
-        shipped = ZERO if result.tried else result.target.safe_saving.amount
+        is_tried = result.tried and test.levers[0] in result.tried.levers
+        shipped = ZERO if is_tried else result.target.safe_saving.amount
         flags["--cost-per-review"] = [f"{Context(prec=3).divide(result.bill - shipped, result.reviews):f}"]
     spellings = {worth.role: worth.name_in_findings for worth in result.roles}
     dropped = [role for lever in test.levers if lever.name == "drop" for role in lever.targets]

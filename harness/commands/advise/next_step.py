@@ -10,12 +10,15 @@ from harness.support.text import shorten
 
 def closing(result: Advised) -> list[Block]:
     proof, test = _proof(result), result.compare
-    if test is None:
+    needs_no_test = result.target.reached and not result.target.to_test and not result.tried
+    if test is None or needs_no_test:
         return [Text(f"Next: {proof or _without_a_change(result)}.")]
-    if not result.tried and list(test.levers) == result.target.to_test:
-        names = "that change" if len(test.levers) == 1 else "those changes"
-    else:
+    if list(test.levers) != result.target.to_test:
         names = shorten(" and ".join(dict.fromkeys(map(_unscoped, test.levers))), 80)
+    elif result.tried:
+        names = "our own advice"
+    else:
+        names = "that change" if len(test.levers) == 1 else "those changes"
     said = f"{proof}. To test {names}" if proof else f"harness compare shows what {names} would miss"
     return [Text(f"Next: {said}{test.to_fill}:"), Command(test.parts)]
 

@@ -42,17 +42,22 @@ def bill_sentence(result: Advised) -> str:
 def way_sentence(result: Advised, words: SavingWords) -> str:
     target = result.target
     goal = "half" if target.share == HALF else f"{target.share * 100:g}% less"
+    is_short = result.calls < ENOUGH_CALLS
+    if is_short and not result.plan.levers:
+        return "The log is too short to tell what a change would save."
     if not target.levers:
-        if result.calls < ENOUGH_CALLS and not result.plan.levers:
-            return "The log is too short to tell what a change would save."
-        return f"{no_plan(result, words)} The log shows no way to {goal}."
+        return f"{no_plan(result, words)} The log supports no other step towards {goal}."
     left = words.each_month(result.bill - target.saving.amount)
     saves = f"saves {words.worth(target.saving)}"
     if target.reached:
         return f"The way to {goal} {saves}, and leaves {left}."
     if target.reached is None:
         return f"Of the cost that is known, the way to {goal} {saves}."
-    return f"The log shows no way to {goal}. The nearest {saves}, and leaves {left}."
+    if is_short:
+        return f"The log is too short to show a way to {goal}, but caching {saves}."
+    return (
+        f"The steps that the log supports fall short of {goal}. The nearest way {saves}, and leaves {left}."
+    )
 
 
 def no_plan(result: Advised, words: SavingWords) -> str:

@@ -42,12 +42,14 @@ def test_steps_are_taken_in_order_until_the_target_is_reached(cli, target, lever
 
 def test_a_target_out_of_reach_says_how_near_it_gets(cli):
     said = advise(cli, team.log(roles=ROLES), FOUND, "--target", "90%").said
-    assert "The log shows no way to 90% less. The nearest saves $1.06 (66%" in said
+    assert "fall short of 90% less. The nearest way saves $1.06 (66%" in said
 
 
 def test_the_flex_tier_comes_before_any_change_to_the_answers(cli):
     ran = cli("advise", jsonl("log.jsonl", map(gpt, range(30))))
-    assert "Ship now, for 50%" in ran.said and "Test first" not in ran.said
+    assert (
+        "Ship now, for 50%" in ran.said and "Test first" not in ran.said and "harness compare" not in ran.said
+    )
     assert cli("advise", "log.jsonl", "--json").json["target"]["levers"] == ["tier=flex"]
 
 
