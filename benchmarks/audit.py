@@ -132,14 +132,22 @@ def readers(work: Path) -> None:
         "records",
         "time",
         "MB/s",
+        "MB/s of CPU",
+        "target",
         "peak memory",
     )
     for name, expected in json.loads((SHARED / "logs/expected.json").read_text()).items():
         log, copies = inputs.repeated(SHARED / "logs" / name, work / "repeated.jsonl", 50_000_000)
         ours = harness("audit", log, *expected.get("args", ()), "--json", times=2)
         same(name, Decimal(ours.json["total"]), copies * Decimal(expected["total"]))
-        speed = f"{ours.seconds:.2f} s", f"{50 / ours.seconds:.0f}", f"{ours.megabytes:.0f} MB"
-        row(name.partition(".")[0], f"{ours.json['records']:,}", *speed)
+        by_cpu = 50 / ours.cpu_seconds
+        speed = (
+            f"{ours.seconds:.2f} s",
+            f"{50 / ours.seconds:.0f}",
+            f"{by_cpu:.0f}",
+            verdict(by_cpu, least=15),
+        )
+        row(name.partition(".")[0], f"{ours.json['records']:,}", *speed, f"{ours.megabytes:.0f} MB")
 
 
 def replies(work: Path) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from math import inf
-from operator import itemgetter
 
 from msgspec import Struct, field
 
@@ -42,19 +41,24 @@ class CallIndex(Struct):
 
     @staticmethod
     def of(calls: Sequence[LoggedCall]) -> "CallIndex":
-        dated = [(time, call.review) for call in calls if (time := call.at or call.near)]
-        dated.sort(key=itemgetter(0))
+        earliest, ends = inf, dict[str | None, float]()
+        for call in calls:
+            if time := call.at or call.near:
+                if time < earliest:
+                    earliest = time
+                if time > ends.get(call.review, 0):
+                    ends[call.review] = time
         unidentified = [call for call in calls if not call.id or call.id_kind == "row"]
         return CallIndex(
             models={(call.model, call.provider) for call in calls},
             renamed={(call.model, call.provider, call.requested) for call in calls if call.requested},
-            earliest=dated[0][0] if dated else inf,
-            review_ends={review: time for time, review in dated},
+            earliest=earliest,
+            review_ends=ends,
             pull_requests={call.review: call.pr for call in calls if call.pr and call.review},
             lacks_reply_id=bool(unidentified),
             lacks_any_id=any(not call.id for call in unidentified),
-            lacks_read_count=any(call.usage and call.usage.read is None for call in calls),
-            has_placeholder=any(call.early_output is not None for call in calls),
+            lacks_read_count=None in {call.usage.read for call in calls if call.usage},
+            has_placeholder={call.early_output for call in calls} != {None},
             has_forks_copy=any(call.copied for call in unidentified),
         )
 

@@ -73,6 +73,7 @@ class Collector:
 
     def add(self, call: LoggedCall, row: SourceRow) -> None:
         self.placed(call, row)
+        place = len(self._calls)
         if call.id:
             if MADE_UP in call.id:
                 self.collected.rows.made_up += 1
@@ -80,9 +81,9 @@ class Collector:
             if call.id in self._latest and self._merged(call, self._latest[call.id]):
                 self.collected.rows.merged += 1
                 return
-            self._latest[call.id] = len(self._calls)
+            self._latest[call.id] = place
         self._calls.append(call)
-        if len(self._calls) >= _BATCH_CALLS:
+        if place + 1 >= _BATCH_CALLS:
             self._flush()
             if self.collected.size > limits.LOG_CALLS:
                 raise too_many_calls(self.name)

@@ -36,6 +36,7 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 # A usage that is empty, or has a key of some API.
 _API_USAGE = re.compile(rb'"(?:prompt|input|output|completion)_tokens"|"inputTokens"|TokenCount"|^(?!\{\s*")')
 _STREAM_FIELDS = (b"event:", b"id:", b"retry:", b":")
+_OPEN_BRACE = ord("{")
 _WRAPPERS = ("response", "message")
 _REQUEST, _ANSWER = {"messages", "input"}, {"choices", "error", "status", "output", "response", "usage"}
 _LEDGER_KEY = "record"  # every line of a ledger has it, and so may any other log
@@ -59,7 +60,7 @@ class RowReader:
         collector = self._collector
         try:
             for collector.line, text in islice(rows, limits.LOG_LINES + 1):  # the Log refuses the excess
-                if text[:1] != b"{" and not (text := _row_in(text)):
+                if text[0] != _OPEN_BRACE and not (text := _row_in(text)):
                     continue
                 try:
                     if self._skim and self._skim(text):

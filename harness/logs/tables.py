@@ -74,7 +74,7 @@ def read_mapped(header: TableHeader, blocks: Iterable[str], mapped: Mapped, cont
             continue
         cells.append("")  # stands for each column that it lacks
         values = list(map(str.strip, picked(cells)))
-        if max(map(len, values)) > LABEL:
+        if len("".join(values)) > LABEL:  # quicker than finding the longest
             values = [shorten(value, LABEL) for value in values]
         row = (
             {key: cells[place].strip() for key, place in columns.items()} if nested or collector.by else None

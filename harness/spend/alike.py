@@ -16,12 +16,13 @@ _HOUR = 3600
 _SUMMED = ("fresh", "read", "write", "write_long", "output", "charged", "charged_upstream")
 _usage = attrgetter("usage")
 _prompt = attrgetter("usage.prompt")
+_peak_hours = attrgetter("book_model.peak")
 _early_output = attrgetter("early_output")
 
 
 def alike(calls: Sequence[LoggedCall], pricer: Pricer) -> Iterator[list[LoggedCall]]:
     """Each group keeps the order of its calls. They may be of several reviews."""
-    step = _HOUR if any(call.book_model.peak for call in calls) else DAY
+    step = _HOUR if any(map(_peak_hours, calls)) else DAY
     groups: dict[Hashable, list[LoggedCall]] = defaultdict(list)
     for call in calls:
         usage, time = call.usage, call.at or call.near

@@ -8,7 +8,7 @@ and are split between those two in the same way.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import product
@@ -29,6 +29,9 @@ NEGLIGIBLE = 0.01
 _MOST_UNEXPLAINED = 0.25
 _OUTPUT = 4  # its place among the buckets of a TokenSum
 _PLACES = 12
+
+# A cost for each choice of factors: 0 where one is as it was, and 1 where it has changed.
+_Costs = dict[tuple[int, ...], Fraction]
 
 
 class Mix(TokenSum, kw_only=True):
@@ -192,13 +195,14 @@ def compare(log: Days, earlier: range, later: range) -> Comparison | None:
     if not _can_be_compared(before, after):
         return Comparison(before, after, None)
     known = [before.models, after.models]
-    old, new = _factors(before, known[::-1]), _factors(after, known)
-    causes = {name: _rounded(part) for name, part in _shapley(old, new)}
+    of_a_call = _costs_of_a_call(_factors(before, known[::-1]), _factors(after, known))
+    costs = _times_calls(of_a_call, before.whole.calls, after.whole.calls)
+    causes = {name: _rounded(_shapley(costs, index)) for index, name in enumerate(CAUSES)}
     if main := _main_cause(causes):
         causes[main] += after.whole.cost - before.whole.cost - sum(causes.values())  # what rounding lost
     comparison = Comparison(before, after, causes)
     if before.reviews and after.reviews:
-        of_reviews = _rounded(_effect_of_reviews(before, after, old, new))
+        of_reviews = _rounded(_effect_of_reviews(before, after, of_a_call))
         of_calls = {"reviews": of_reviews, "calls_per_review": causes["calls"] - of_reviews}
         comparison = comparison._replace(of_calls=of_calls)
     if part := comparison.main_part:
@@ -219,9 +223,9 @@ def _can_be_compared(before: DaySpan, after: DaySpan) -> bool:
     return shift <= max(NEGLIGIBLE, _MOST_UNEXPLAINED * change)
 
 
-def _effect_of_reviews(before: DaySpan, after: DaySpan, old: _Factors, new: _Factors) -> Fraction:
+def _effect_of_reviews(before: DaySpan, after: DaySpan, of_a_call: _Costs) -> Fraction:
     """The calls that the change in the number of reviews accounts for, at what one more call costs."""
-    one_call = dict(_shapley(old._replace(calls=Fraction(0)), new._replace(calls=Fraction(1))))["calls"]
+    one_call = _shapley(_times_calls(of_a_call, 0, 1), CAUSES.index("calls"))
     calls_per_review = (before.calls_per_review + after.calls_per_review) / 2
     return (len(after.reviews) - len(before.reviews)) * calls_per_review * one_call
 
@@ -272,20 +276,32 @@ def _rate(mixes: Sequence[Mix], kind: int) -> Fraction:
     return Fraction(paid.dollars[kind]) / paid.buckets[kind] if paid else Fraction(mixes[-1].listed[kind])
 
 
-def _shapley(old: _Factors, new: _Factors) -> Iterable[tuple[str, Fraction]]:
-    size = len(CAUSES)
-    costs = {
-        changed: _Factors._make((old, new)[side][index] for index, side in enumerate(changed)).cost()
-        for changed in product((0, 1), repeat=size)
+def _costs_of_a_call(old: _Factors, new: _Factors) -> _Costs:
+    """For each choice of the factors other than the calls, what one call costs once those have changed."""
+    pairs = list(zip(old, new, strict=True))[1:]
+    return {
+        changed: _Factors._make([1, *(pair[side] for pair, side in zip(pairs, changed, strict=True))]).cost()
+        for changed in product((0, 1), repeat=len(pairs))
     }
-    for index, name in enumerate(CAUSES):
-        steps = (
-            (costs[(*changed[:index], 1, *changed[index + 1 :])] - cost)
-            / (size * comb(size - 1, sum(changed)))
-            for changed, cost in costs.items()
-            if not changed[index]
-        )
-        yield name, sum(steps, Fraction())
+
+
+def _times_calls(of_a_call: _Costs, before: int, after: int) -> _Costs:
+    return {
+        (side, *changed): calls * cost
+        for side, calls in enumerate((before, after))
+        for changed, cost in of_a_call.items()
+    }
+
+
+def _shapley(costs: _Costs, index: int) -> Fraction:
+    """The part of the factor at this place in CAUSES."""
+    size = len(CAUSES)
+    steps = (
+        (costs[(*changed[:index], 1, *changed[index + 1 :])] - cost) / (size * comb(size - 1, sum(changed)))
+        for changed, cost in costs.items()
+        if not changed[index]
+    )
+    return sum(steps, Fraction())
 
 
 def _onset(log: Days, before: DaySpan, after: DaySpan, cause: str, rose: bool) -> int:

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from decimal import Decimal
 from math import ceil, exp, sqrt
 from statistics import fmean
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness.core.money import decimal
 from harness.logs.gaps import Gap
 from harness.logs.log import Log
-from harness.spend.bot_changes import BotChange, last_change, logged_reviews
 from harness.spend.change import NEGLIGIBLE, Comparison
-from harness.spend.conversations import conversations
 from harness.spend.subtotals import Subtotal
 from harness.spend.sums import Spend
 from harness.support.stats import mean_interval
 from harness.support.times import DAY, WEEK
+
+if TYPE_CHECKING:
+    from harness.spend.bot_changes import BotChange
 
 _PLACES = 12
 # How far back the reviews before a change are taken from.
@@ -50,7 +51,7 @@ class ReviewCosts(NamedTuple):
         tuple[float, float] | None
     )  # the 95% interval of the share saved. None: too few reviews, or unknown
     reviews_per_month: float | None = None  # None: the log has no whole week
-    earlier_change: BotChange | None = None  # to the bot, from which the reviews before are taken
+    earlier_change: "BotChange | None" = None  # to the bot, from which the reviews before are taken
 
     @property
     def complete(self) -> bool:
@@ -106,9 +107,13 @@ def costs_around(reviews: Sequence[DatedReview], end: float, start: float, log: 
     return costs and costs._replace(earlier_change=change)
 
 
-def _earlier_change(reviews: Sequence[DatedReview], log: Log) -> BotChange | None:
+def _earlier_change(reviews: Sequence[DatedReview], log: Log) -> "BotChange | None":
     """Of a long log, it takes whole pull requests that are evenly spread."""
-    groups = list(_by_pull_request(reviews))
+    # Only `--compare` needs these, and they would slow every audit's start.
+    from harness.spend.bot_changes import last_change, logged_reviews
+    from harness.spend.conversations import conversations
+
+    groups = _by_pull_request(reviews)
     stride = ceil(len(reviews) / _UNPACKED_REVIEWS)
     names = {review.name for group in groups[::-stride] for review in group}
     return last_change(logged_reviews(conversations(log, only=names)))

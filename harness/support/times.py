@@ -40,7 +40,7 @@ def read_time(value: Any, day_first: bool | None = None) -> float:
     """Raises ValueError, with a reason that a user can act on."""
     if isinstance(value, str):
         value = value.strip()
-        is_number = value[4:5] != "-" and ((len(value) > 8 and value.isdecimal()) or _NUMBER.fullmatch(value))
+        is_number = len(value) > 8 and value[4] != "-" and (value.isdecimal() or _NUMBER.fullmatch(value))
         value = float(value.replace(",", ".")) if is_number else _read_date(value, day_first)
     elif not isinstance(value, int | float):
         raise ValueError("is not a time")
@@ -54,7 +54,8 @@ def read_time(value: Any, day_first: bool | None = None) -> float:
 def log_time(value: Any) -> float | None:
     """The time of a log's row. None for anything else that a key such as `time` may hold, a latency say."""
     try:
-        if type(value) is str and value[-1:] == "Z" and value[4:5] == "-":  # by far the commonest form
+        # By far the commonest form.
+        if type(value) is str and len(value) > 4 and value[-1] == "Z" and value[4] == "-":
             seconds = datetime.fromisoformat(value).timestamp()
         else:
             seconds = read_time(value) if value else 0

@@ -67,7 +67,9 @@ def read_iterations(raw: bytes, whole: Usage | None) -> Iterations | None:
 def _may_tell_more(raw: bytes) -> bool:
     """Quick, since nearly every reply of Claude Code's lists one `message`, which repeats the totals."""
     entries = raw.count(b'"type"')
-    return (entries > 1 or entries > raw.count(b'"message"')) and b'"iterations"' in raw
+    if not entries or (entries == 1 and raw.count(b'"message"')):
+        return False
+    return b'"iterations"' in raw
 
 
 def _side_call(entry: _Entry, usage: Usage, whole: Usage) -> SideCall:

@@ -56,7 +56,7 @@ def read_usage(raw: bytes | Raw) -> Usage | None:
     if text in (b"", b"null"):
         return None
     for key, read in _APIS:
-        if key in text:
+        if text.find(key) >= 0:  # `in` first tries it as a number, and takes twice as long
             return read(text)
     return chat.read_usage(text)
 

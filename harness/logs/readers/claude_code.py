@@ -1,10 +1,12 @@
 """Claude Code's transcripts. Each block of a reply is a row, and they all repeat its id and usage."""
 
 import re
+from collections import deque
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
+from xxhash import xxh3_64_intdigest
 
 from harness.core.usage import Usage
 from harness.logs.call import MAIN, SUB_AGENT, LoggedCall
@@ -23,6 +25,7 @@ from harness.wire.messages import Diagnostics, read_usage
 _NOT_A_MODEL = "<synthetic>"  # Claude Code's own messages, such as the notice of an error
 _TOOL_RESULT = b'"message":{"role":"user"'
 _TASK_TOOLS = ("Agent", "Task")  # that start a sub-agent; `Task` is the older name
+_KEPT_ROWS = 64  # more than the blocks of one reply, which the sub-agents that it starts follow
 _HEAD, _TAIL = 600, 1500
 _AGENT_FILE = re.compile(r"agent-([\w-]+)\.meta\.json")
 
@@ -189,6 +192,7 @@ class Transcripts(Claude):
         self._started: dict[
             str, SubAgentTask
         ] = {}  # older versions describe a sub-agent only where it is started
+        self._replies: deque[bytes] = deque(maxlen=_KEPT_ROWS)  # not yet searched for those
         self._totals: Snapshot | None = None  # the last, until a call follows them
 
     def skim(self, text: bytes) -> bool:
@@ -201,6 +205,7 @@ class Transcripts(Claude):
         if row.sessionId is None or row.type not in TRANSCRIPT_KINDS:
             return row.type == "file-history-snapshot"
         if row.type == "assistant":
+            self._replies.append(text)
             self._reply(row, row.message, row.timestamp, row.agentId, text)
         else:
             self._note(row, text)
@@ -209,6 +214,7 @@ class Transcripts(Claude):
     def read(self, text: bytes) -> None:
         row = _decode(text)
         if row.type == "assistant":
+            self._replies.append(text)
             self._reply(row, row.message, row.timestamp, row.agentId, text)
         elif row.type in TRANSCRIPT_KINDS:
             self._note(row, text)
@@ -222,7 +228,7 @@ class Transcripts(Claude):
         self._latest = row.timestamp or self._latest
         if row.data and type(relayed := row.data.message) is _Relayed and relayed.type == "assistant":
             self._reply(row, relayed.message, relayed.timestamp or row.timestamp, row.data.agentId, text)
-            if row.data.agentId and (task := self._started.get(str(row.parentToolUseID))):
+            if row.data.agentId and (task := self._task(row.parentToolUseID)):
                 self.collected.mentions.add_task(row.data.agentId, task)
         elif type(result := row.toolUseResult) is _ToolResult and isinstance(result.agentId, str):
             self._sub_agent(row, result, text)
@@ -240,8 +246,14 @@ class Transcripts(Claude):
         self.collector.sub_agent(result.agentId, log_time(row.timestamp), row.sessionId, file, calls)
         task = task_of(result.agentType, result.description)
         for block in _blocks(text):
-            task = task.completed_by(self._started.get(str(block.tool_use_id)))
+            task = task.completed_by(self._task(block.tool_use_id))
         self.collected.mentions.add_task(result.agentId, task)
+
+    def _task(self, tool_use: Any) -> SubAgentTask | None:
+        """The replies are searched only now, since few of them start a sub-agent."""
+        while self._replies:
+            self._started.update(tasks_started(self._replies.pop()))
+        return self._started.get(str(tool_use))
 
     def _add_totals(self, row: _Row, state: _CostState, text: bytes) -> None:
         totals = {model: usage.total() for model, usage in state.modelUsage.items()}
@@ -265,22 +277,18 @@ class Transcripts(Claude):
         if type(message) is not Message:
             message = Message()
         usage, self._latest = bytes(message.usage), at
-        self._started.update(tasks_started(text))
-        if self._totals and message.model != _NOT_A_MODEL:
+        if message.model == _NOT_A_MODEL:
+            return
+        if self._totals:
             self._totals.row.until, self._totals = log_time(at), None
         if message.id:
             # Most rows say again what an earlier block did, or an earlier copy of the file.
-            seen, fingerprint = (
-                self.collector.seen,
-                hash((message.id, message.model, message.stop_reason, usage, row.sessionId)),
-            )
-            if fingerprint in seen:
+            counts = xxh3_64_intdigest(usage)  # quicker than `hash`
+            fingerprint = hash((message.id, message.model, message.stop_reason, counts, row.sessionId))
+            if fingerprint in self.collector.seen:
                 self.collected.rows.merged += 1
                 return
-        if message.model == _NOT_A_MODEL:
-            return
-        if message.id:
-            seen.add(fingerprint)
+            self.collector.seen.add(fingerprint)
         if agent:
             self.collected.mentions.with_a_log.add(agent)
         call = self.call(message, usage, at, row.sessionId, agent or (SUB_AGENT if row.isSidechain else None))

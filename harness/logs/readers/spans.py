@@ -197,7 +197,7 @@ class Spans(TraceReader):
     def skim(self, text: bytes) -> bool:
         """Read a row that is surely of OTLP, sparing it the table. False for any other."""
         if is_otlp := text.startswith(b'{"resourceSpans"'):
-            self.read(text)
+            self._read_otlp(text)
         return is_otlp
 
     def read(self, text: bytes) -> None:
@@ -208,7 +208,10 @@ class Spans(TraceReader):
                 shown.name, trace, own, shown.parent_id, shown.start_time, shown.end_time, status=shown.status
             )
             self._hold(span, shown.attributes, "")
-            return
+        else:
+            self._read_otlp(text)
+
+    def _read_otlp(self, text: bytes) -> None:
         for resource in _otlp(text).resource_spans or ():
             shared = _values(resource.resource.attributes) if resource.resource else {}
             for group in resource.scope_spans or ():
