@@ -70,6 +70,8 @@ def test_the_reader_is_todays_model_and_is_paid_for_once(cli, server, approved):
     assert Decimal(data["variants"][0]["per_review"]) == 2 * Decimal(data["variants"][1]["per_review"])
     assert ran.err.index("is sent to be read by") < ran.err.index("Read from") and RACE["issue"] in ran.err
     assert "How a review was read" in Path("runs/compare.md").read_text()
+    audit = cli("audit", Path(data["run_dir"], "ledger.jsonl"), "--json").json
+    assert (audit["reviews"], Decimal(audit["total"])) == (6, server.bill)
     requests = len(server.requests)
     assert cli("compare", "--resume", data["run_dir"], "--json").json["variants"] == data["variants"]
     assert len(server.requests) == requests
