@@ -95,7 +95,12 @@ def compare(variants: tuple[str, ...], lists: tuple[tuple[str, str], ...], **fla
         raise HarnessError(
             "-L is given twice with one name. List all its values once, such as -L effort high,low."
         )
-    if not flags["approve_transmission"] and flags["cost_per_review"]:  # the rehearsal plans for that cap
+    if flags["approve_cost"] and not flags["approve_transmission"]:  # the rehearsal plans for that cap
+        if not flags["cost_per_review"]:
+            raise HarnessError(
+                "To plan for this --approve-cost, add --cost-per-review USD. Nothing is sent without"
+                " --approve-transmission."
+            )
         flags["planned_cap"] = flags.pop("approve_cost")
     live, output = o.live(flags), o.output(flags)
     shared = {option.name for option in (*o.LIVE, *o.OUTPUT)}

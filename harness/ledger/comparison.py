@@ -93,6 +93,7 @@ class RunStarted(_Line, frozen=True, kw_only=True, tag="sitting"):
     changes_per_month: float | None = None
     cost_per_review: Decimal | None = None
     may_lose: tuple[str, ...] = ()
+    bot: str | None = None  # that posted the reference's comments
     bot_files: tuple[str, ...] = ()  # the patterns of --bot-file
     stale_files: tuple[str, ...] = ()  # dot-files that the old commits lack or hold otherwise
     skipped: dict[str, int] = {}  # changes that were never planned, by the reason

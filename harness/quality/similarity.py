@@ -16,12 +16,14 @@ from msgspec import structs
 
 from harness.quality.findings import BotFinding, same_file
 from harness.quality.severity import rank_of
-from harness.quality.words import WordWeights
+from harness.quality.words import WordWeights, prose_words
 
 THRESHOLD = 0.25
 _SAME_PLACE = 0.12  # added to the overlap of two findings that are near each other
 _NEAR_LINES = 3
 _NEAR_LINES_ALONE = 1  # with no words to agree, a place must be closer
+_SAME_PART_LINES = 10  # a reader who is sent this near finds the defect
+_SAME_EXPLANATION = 0.15  # the cosine of two findings' prose
 _FAR = 10**9
 _NEAR_COPY = 0.5  # of all the weight of two findings' words, the share that they have in common
 
@@ -81,6 +83,16 @@ def pair_up(
             pairs[row] = column
             taken.add(column)
     return pairs
+
+
+def are_placed_alike(one: BotFinding, other: BotFinding) -> bool:
+    return _lines_apart(one, other) <= _SAME_PART_LINES
+
+
+def are_explained_alike(one: BotFinding, other: BotFinding) -> bool:
+    """Two findings may match by the code that they name, and yet say different things about it."""
+    ours, theirs = prose_words(one.text, one.words), prose_words(other.text, other.words)
+    return len(ours & theirs) > _SAME_EXPLANATION * sqrt(len(ours) * len(theirs))
 
 
 def without_copies(review: Sequence[BotFinding], weights: WordWeights) -> list[BotFinding]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 from unicodedata import normalize
 
@@ -33,6 +33,7 @@ _PATH = re.compile(
 _BY_PAIRS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _TOKEN = re.compile(rf"[{_BY_PAIRS}]+|[^\s{_BY_PAIRS}]+")
 _RUN_OF_PAIRS = re.compile(rf"[{_BY_PAIRS}]{{2,}}")
+_CODE = re.compile(r"`[^`\n]*`|\w*(?:\w_|[a-z][A-Z])\w*")  # in backticks, or a name of several words
 _PART = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
 
@@ -40,6 +41,16 @@ def words_of(text: str) -> Words:
     """Stemmed, with identifiers both split and whole, and with no path or line number."""
     text = _LINE_NUMBERS.sub(" ", normalize("NFKC", text[:_CHARACTERS]))
     return frozenset().union(*map(_token_words, text.split() if text.isascii() else _TOKEN.findall(text)))
+
+
+def prose_words(text: str, words: Words) -> Words:
+    """Those of its `words` that explain something: no name from the code, and none of the commonest."""
+    return words - words_of(" ".join(_CODE.findall(text[:_CHARACTERS]))) - _common_words()
+
+
+@cache
+def _common_words() -> Words:
+    return words_of(_ALWAYS_COMMON)
 
 
 class WordWeights(dict[str, float]):
@@ -50,7 +61,7 @@ class WordWeights(dict[str, float]):
         held = [words for findings in changes if (words := frozenset().union(*findings))]
         self._holders = Counter(chain.from_iterable(held))
         self._others = max(len(held) - 1, 1)
-        self.update(dict.fromkeys(words_of(_ALWAYS_COMMON), _LEAST_WEIGHT))
+        self.update(dict.fromkeys(_common_words(), _LEAST_WEIGHT))
 
     def __missing__(self, word: str) -> float:
         share = max(self._holders[word] - 1, 0) / self._others

@@ -77,7 +77,7 @@ def test_claude_code_with_three_custom_sub_agents(cli, rig):
         "claude-haiku-4-5": 3,
         "claude-sonnet-5-6": 2,
     }
-    assert [(each["name"], each["variant"]) for each in cheaper["groups"]] == [
+    assert [(each["name"], each["variant"]) for each in cheaper["groups"][:3]] == [
         ("serious", 0),
         ("security", 0),
         ("tests", 1),

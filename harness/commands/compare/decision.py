@@ -1,11 +1,11 @@
 """The first lines of the report: what to do, and why."""
 
+import shlex
 from math import ceil, floor
 
 from harness.commands.compare.result import Compared
-from harness.commands.compare.rule import SERIOUS_TO_TELL, GroupScore
+from harness.commands.compare.rule import FIRST_JUDGED, SERIOUS_TO_TELL, GroupScore
 from harness.commands.compare.scores import VariantScore
-from harness.commands.compare.standings import WORDY
 from harness.commands.compare.words import about, asked_text, named
 from harness.core.money import ZERO, dollars
 from harness.render.words import number, percent
@@ -29,7 +29,13 @@ def margin(result: Compared) -> str:
 
 
 def group_name(group: GroupScore) -> str:
-    names = {"role": f"findings of the role {group.name}", "large": "findings in large changes"}
+    names = {
+        "role": f"findings of the role {group.name}",
+        "large": "findings in large changes",
+        "rated": f"findings that it also rates {group.name}",
+        "placed": "findings at the same place",
+        "explained": f"{group.name} findings that it explains alike".removeprefix("all "),
+    }
     return names.get(group.kind, f"{group.kind} findings")
 
 
@@ -75,7 +81,7 @@ def supporting_lines(result: Compared) -> list[str]:
         _serious(variant, result),
         _roles(variant, result),
     ]
-    if variant.verdict in ("undecided", "differs"):
+    if variant.verdict in ("undecided", "differs") and variant.changes >= FIRST_JUDGED:
         lines.append(_trade(variant, result))
     return [line for line in lines if line]
 
@@ -95,8 +101,11 @@ def _why_not(variant: VariantScore, result: Compared) -> str:
         if (variant.saving or ZERO) > 0
         else variant.name
     )
-    if variant.kept_low is None:
-        return f"{subject} has reviewed one change, which decides nothing."
+    if variant.changes < FIRST_JUDGED and not variant.stopped:
+        return (
+            f"{subject} has reviewed only {plural(variant.changes, 'change')}, too few to"
+            f" tell.{_outlook(variant)}"
+        )
     return f"{subject} {_shortfall(variant, result)}{_outlook(variant)}"
 
 
@@ -108,11 +117,12 @@ def _nothing_to_hold_to(variant: VariantScore, result: Compared) -> str:
 
 
 def _keeps_but(variant: VariantScore, result: Compared) -> str:
-    if variant.wordy:
+    if variant.excess:
+        what, own, todays = variant.excess
         return (
-            f"{variant.name} keeps enough, but it makes {variant.findings_per_change:.1f} findings a change,"
-            f" over {WORDY:g} times as many as {result.variants[0].name}. So many match by chance, and they"
-            " tire their readers."
+            f"{variant.name} keeps enough, but it makes {count_of(own)} {what} where"
+            f" {result.variants[0].name} makes {count_of(todays)}. With that many, some match by chance, and"
+            " your team has to read them all."
         )
     if (variant.saving or ZERO) > 0:
         return (
@@ -145,6 +155,8 @@ def _shortfall(variant: VariantScore, result: Compared) -> str:
 
 
 def _outlook(variant: VariantScore) -> str:
+    if lost := next((group for group in variant.groups if group.kind == "role" and group.is_lost), None):
+        return f" If you dropped {lost.name} on purpose, add --may-lose {shlex.quote(lost.name)}."
     if variant.verdict == "differs":
         return (
             " It makes about as many findings, but other ones, and today's own runs cannot say which are"
@@ -181,9 +193,13 @@ def _serious(variant: VariantScore, result: Compared) -> str:
     if group is None:
         return "No finding is rated critical or high, so the loss of serious findings was not tested."
     own, todays = count_of(group.variant), count_of(group.today)
-    said = f"It repeated {own} of {today}'s serious findings, where {today} itself repeats {todays}."
+    among = count_of(group.reference)
+    said = (
+        f"Of {among} serious findings by {today}, it repeated {own}. Run again, {today} itself repeats"
+        f" {todays}."
+    )
     if result.reference == "given":
-        said = f"Of the reference's serious findings, it made {own} and {today} made {todays}."
+        said = f"Of the reference's {among} serious findings, it made {own} and {today} made {todays}."
     return f"{said} That is too few to tell." if group.today < SERIOUS_TO_TELL else said
 
 
@@ -202,6 +218,7 @@ def _trade(variant: VariantScore, result: Compared) -> str:
         f"It missed {len(variant.missed):,} of {today}'s findings, and made {len(variant.new):,} that"
         f" {today} did not."
     )
+    said += " An unchanged bot does some of both."
     if variant.passing_loss is None:
         return said
     return (

@@ -1,8 +1,9 @@
 """The parts of the page that show findings: by group, those that were missed, and those that are new."""
 
 from collections.abc import Sequence
+from math import ceil
 
-from harness.commands.compare.decision import count_of, group_name
+from harness.commands.compare.decision import count_of
 from harness.commands.compare.matches import Located
 from harness.commands.compare.result import Compared
 from harness.commands.compare.rule import GroupScore
@@ -39,23 +40,32 @@ def _groups(variant: VariantScore, result: Compared) -> list[Block]:
     rows = [_group_row(group) for group in variant.groups if group.today or group.variant]
     if not rows:
         return []
-    said = f"How many of {result.reference_description} each made."
+    said = f"How many of {result.reference_description} each bot made."
     if result.reference == "rerun":
         said = (
-            f"How many of the findings of one run of {result.variants[0].name} each repeated: the mean for"
-            " its two runs."
+            f"How many of {result.variants[0].name}'s findings each bot found again, as the mean for its two"
+            " runs."
         )
-    table = Table(["group", "result", "kept", variant.name, result.variants[0].name], rows, left=2)
+    table = Table(
+        ["findings", "result", "kept", "needs", variant.name, result.variants[0].name], rows, left=2
+    )
     return section(f"What {variant.name} keeps, by group", Text(said), table)
 
 
 def _group_row(group: GroupScore) -> list[str]:
-    outcome = "holds" if group.holds else "too low"
+    names = {
+        "role": f"role {group.name}",
+        "large": "in large changes",
+        "rated": f"also rated {group.name}",
+        "placed": "all, at the same place",
+        "explained": f"{group.name}, explained alike",
+    }
+    name = names.get(group.kind, group.kind)
+    counts = [f"{count:,.1f}".removesuffix(".0") for count in (group.variant, group.today)]
     if not group.needed:
-        outcome = "too few"
-    share = percent(group.variant / group.today) if group.today else ""
-    name = group_name(group).removeprefix("findings of the ").removeprefix("findings in ")
-    return [name, outcome, share, count_of(group.variant), count_of(group.today)]
+        return [name, "too few", "", "", *counts]
+    shares = [percent(count / group.today) for count in (group.variant, group.needed)]
+    return [name, "holds" if group.holds else "too low", *shares, *counts]
 
 
 def _missed(variant: VariantScore, result: Compared) -> list[Block]:
@@ -83,7 +93,7 @@ def _noise(variant: VariantScore, result: Compared) -> str:
     if group is None or not group.reference:
         return "An unchanged bot misses some findings too, from one run to the next."
     whose = f"one run of {today}" if result.reference == "rerun" else "the reference"
-    todays, own = (count_of(group.reference - made) for made in (group.today, group.variant))
+    todays, own = (ceil(group.reference) - ceil(made) for made in (group.today, group.variant))
     return (
         f"An unchanged bot misses findings too. Of the {count_of(group.reference)} serious findings in"
         f" {whose}, {today} itself misses {todays}, and {variant.name} misses {own}."

@@ -83,10 +83,13 @@ def read_inputs(inputs: Inputs, earlier_reference: str | None = None) -> tuple[B
     return bots, workload
 
 
+def is_posted(reference: str) -> bool:
+    return BotVariant("", reference).is_file and holds_posted_comments(reference)
+
+
 def choose_reference(inputs: Inputs, workload: Workload | None, earlier: str | None) -> ChosenReference:
     typed = inputs.reference
-    is_file = typed is not None and BotVariant("", typed).is_file
-    if typed and is_file and holds_posted_comments(typed):
+    if typed and is_posted(typed):
         posted = read_posted(typed, inputs.bot)
         return ChosenReference(POSTED, posted_reference(posted), posted)
     if inputs.bot:
@@ -95,7 +98,7 @@ def choose_reference(inputs: Inputs, workload: Workload | None, earlier: str | N
         )
     if typed is None:
         return _usual_reference(workload, earlier)
-    if is_file:
+    if BotVariant("", typed).is_file:
         return ChosenReference(FILE, saved_reference(typed, workload.cases if workload else None))
     return ChosenReference(f"reference-{BotVariant('', typed).digest}")
 

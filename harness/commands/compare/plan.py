@@ -80,8 +80,8 @@ def chance_text(plan: RunPlan) -> str:
     )
     if plan.most_changes < SCREEN_CHANGES:
         said += (
-            " So few changes are only a screen: it shows the saving and the misses, but seldom passes"
-            " anything."
+            " So few changes are only a screen: a first look at the saving and the misses, which seldom"
+            " passes."
         )
     return said
 

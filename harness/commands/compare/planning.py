@@ -93,15 +93,17 @@ class Planning(NamedTuple):
             )
         else:
             price = (
-                f"The run should cost about {about(plan.cost)}, for about {plural(plan.changes, 'change')},"
-                f" and {about(plan.most_cost)} if it needs all {plan.most_changes:,} (estimated)."
+                f"The run should cost about {about(plan.cost)} (estimated), for about"
+                f" {plural(plan.changes, 'change')}."
             )
+            if plan.most_changes > plan.changes:
+                price += f" If it needs all {plan.most_changes:,}, that is {about(plan.most_cost)}."
         source = "as in the posted comments" if facts.is_posted else "an assumed figure"
         lines = [price, f"{chance_text(plan)} That is at {facts.findings:.2g} findings a change, {source}."]
         if facts.is_another_model:
             lines.append(
-                "The chance is low since another model finds other things, even if it is as good, and"
-                " today's own findings cannot say which are better. Labels, given with --reference, can."
+                "Another model finds different defects, which count as misses here, so its chance is at"
+                " most 30%. Known defects, given with --reference, are a fairer test."
             )
         return [*lines, *self._better_ways(plan)]
 
@@ -110,13 +112,7 @@ class Planning(NamedTuple):
         if self.bots.reference == RERUN:
             price = ""
             if todays is not None and facts.cost_per_change:
-                posted = plan_of(
-                    facts._replace(is_posted=True, cost_per_change=facts.cost_per_change - todays)
-                )
-                price = (
-                    f", for about {about(posted.cost or ZERO)} and a {percent(round(posted.chance, 2))}"
-                    " chance"
-                )
+                price = f", which saves about {percent(todays / facts.cost_per_change)} on each change"
             yield (
                 "A cheaper way: if the bot posts inline comments on GitHub, they can take the place of its"
                 f" second run{price}. Save them with `{EXPORT} > comments.json`, and add --reference"

@@ -47,6 +47,7 @@ def prepare(run: PlannedRun, upstream: Upstream, live: Live, progress: Progress)
         changes_per_month=inputs.changes_per_month or run.added.per_month,
         cost_per_review=inputs.cost_per_review,
         may_lose=tuple(inputs.may_lose),
+        bot=inputs.bot,
         bot_files=tuple(inputs.bot_files),
         stale_files=tuple(run.workload.stale_files(changes)),
         skipped=ledger.starts[-1].skipped if is_same_plan else skipped,

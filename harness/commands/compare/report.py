@@ -172,9 +172,9 @@ def _method(result: Compared) -> list[str]:
         )
     return [
         f"{kept} It can pass 100%.",
-        "A variant must also keep three quarters of the serious findings (critical or high), of the"
-        " critical ones and of those in the largest quarter of the changes, and half of each role's. That"
-        " catches a collapse, not a dip.",
+        "Each group must also keep the share that its table gives. Serious findings are the critical and"
+        " high ones, and large changes the largest quarter. These checks notice only a large loss within"
+        " one group.",
         "Two findings are the same if their words overlap enough, with a bonus for the same place. No model"
         " judged them, and nobody checked whether they are right.",
         f"A variant that really keeps under {margin(result)} passes at most about one time in twenty, if that"
@@ -224,10 +224,10 @@ def _rehearsal_report(result: Compared) -> Report:
         Text(said, "strong"),
         Bullets(odds),
         *(Text(each, "alarm") for each in result.caveats),
-        Table(["variant", "asks for", "a review, at least"], rows, left=2),
+        Table(["variant", "asks for", "first prompts"], rows, left=2),
         Text(
-            "That is only the first prompts, on the smallest change. An agent that reads files costs many"
-            " times more.",
+            "That cost is only of the first prompts, on the smallest change. An agent that reads files"
+            " costs many times more.",
             "faint",
         ),
         Bullets([*result.warnings, *result.notes]),

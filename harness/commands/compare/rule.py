@@ -7,11 +7,12 @@ variant that is just under the margin passes about one time in twenty, which `py
 measures.
 
 The total can hide the loss of what matters most, so the serious findings, the critical ones, each role and
-the large changes must each hold up too. Those tests catch a collapse, not a dip.
+the large changes must each hold up too. So must the findings that are rated, placed and explained as the
+reference's are, since a match is of little use without that. Those tests notice only a large loss.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import log, sqrt
 from statistics import NormalDist
 from typing import Literal, NamedTuple
@@ -36,12 +37,26 @@ _BOUNDARY_FINDINGS = 200  # at which the boundary is easiest
 _BOUNDARY_HEIGHT = 25 / 16
 _HIGHEST_Z = 5
 _FUTILE_FROM = 20  # changes
-_GROUP_SHARE = 3 / 4
-_ROLE_SHARE = 1 / 2
-_FEWEST_OF_A_ROLE = 2  # today's matches
 _LOST_SHARE = 1 / 4
 _FEWEST_TO_LOSE = 10  # today's matches
 _AS_MANY_FINDINGS = 0.9  # a variant that makes this share of today's count is not simply quieter
+
+
+class _GroupRule(NamedTuple):
+    share: float  # of today's matches, that a variant must reach
+    fewest: float  # of today's matches, for the group to be tested
+
+
+_GROUP_RULES = {
+    "serious": _GroupRule(3 / 4, 0),
+    "critical": _GroupRule(3 / 4, 0),
+    "large": _GroupRule(3 / 4, 0),
+    "role": _GroupRule(1 / 2, 2),
+    # A bot's ratings, lines and wording vary from run to run, so these need more matches.
+    "rated": _GroupRule(1 / 2, 5),
+    "placed": _GroupRule(1 / 2, 10),
+    "explained": _GroupRule(1 / 2, 10),
+}
 
 
 class Standard(NamedTuple):
@@ -117,14 +132,21 @@ def judge(tallies: Sequence[ChangeTally], standard: Standard, look: LookAt) -> J
         return figures._replace(verdict="keeps")
 
     lost = [group.kind for group in groups if group.is_lost]
-    has_lost_serious = "serious" in lost or "critical" in lost
+    has_collapsed = _has_collapsed(lost, matches_enough=high >= needed)
     is_futile = changes >= _FUTILE_FROM and (bool(lost) or _is_futile(share, standard.max_loss))
-    falls_short = high < needed or is_futile or has_lost_serious
+    falls_short = high < needed or is_futile or has_collapsed
     makes_as_many = sum(each.findings for each in tallies) >= _AS_MANY_FINDINGS * todays_findings
     differs = falls_short and look.can_differ and makes_as_many
-    if has_lost_serious or (high < needed and not differs):
+    if has_collapsed or (high < needed and not differs):
         return figures._replace(verdict="loses", falls_short=True)
     return figures._replace(verdict="differs" if differs else "undecided", falls_short=falls_short)
+
+
+def _has_collapsed(lost: Collection[str], *, matches_enough: bool) -> bool:
+    """Where few findings match at all, few are rated or placed alike either, and that tells nothing more."""
+    if "serious" in lost or "critical" in lost:
+        return True
+    return matches_enough and any(kind in lost for kind in ("rated", "placed", "explained"))
 
 
 def _groups(tallies: Sequence[ChangeTally], standard: Standard) -> list[GroupScore]:
@@ -136,16 +158,11 @@ def _groups(tallies: Sequence[ChangeTally], standard: Standard) -> list[GroupSco
     for (kind, name), rows in counts.items():
         variant, today, reference = map(sum, zip(*rows, strict=True))
         if not (kind == "role" and name in standard.may_lose):
-            needed = today * min(_share_needed(kind, today), 1 - standard.max_loss)
+            rule = _GROUP_RULES[kind]
+            needed = today * min(rule.share, 1 - standard.max_loss) if today >= rule.fewest else 0
             groups.append(GroupScore(kind, name, variant, today, reference, needed))
-    order = ("serious", "critical", "large", "role")
+    order = list(_GROUP_RULES)
     return sorted(groups, key=lambda group: (order.index(group.kind), -group.today, group.name))
-
-
-def _share_needed(kind: str, today: float) -> float:
-    if kind != "role":
-        return _GROUP_SHARE
-    return _ROLE_SHARE if today >= _FEWEST_OF_A_ROLE else 0
 
 
 def _has_seen_enough(groups: Sequence[GroupScore], look: LookAt) -> bool:

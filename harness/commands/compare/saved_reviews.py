@@ -98,20 +98,20 @@ def with_empty_reviews(reviewer: Reviewer, changes: Iterable[str]) -> Reviewer:
     return structs.replace(reviewer, reviews=dict.fromkeys(changes, NO_FINDING) | reviewer.reviews)
 
 
-def copy_warnings(reference: Reference, reviewers: Sequence[Reviewer]) -> list[str]:
-    """Refuses a reference that is a part of today's own rows, since today's bot would score 100% on it."""
+def copied_from(reference: Reference, reviewers: Sequence[Reviewer]) -> Reviewer | None:
+    """The bot, today's first, whose own rows the reference is. A part of today's is refused."""
     if reference.labelled or reference.kind != "given":
-        return []
-    today, *variants = reviewers
-    if _is_part(reference.reviewer, today):
-        if _is_part(today, reference.reviewer):
-            return [f"The reference is a copy of {today.name}, so that is taken for a bot with no noise."]
+        return None
+    today, source = (
+        reviewers[0],
+        next((each for each in reviewers if _is_part(reference.reviewer, each)), None),
+    )
+    if source is today and not _is_part(today, reference.reviewer):
         raise HarnessError(
             f"The reference is a part of {today.name}'s own rows, word for word, so {today.name} would score"
             " 100% and even a second run of it would lose. Give --reference a second run, or labels."
         )
-    copied = (each.name for each in variants if _is_part(reference.reviewer, each))
-    return [f"The reference is taken word for word from {name}, which flatters it." for name in copied]
+    return source
 
 
 def _is_part(part: Reviewer, whole: Reviewer) -> bool:

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from harness.commands.compare.result import Compared
+from harness.commands.compare.reviewers import Reviewer
 from harness.commands.compare.rule import Standard
-from harness.commands.compare.saved_reviews import NO_FINDING, copy_warnings
+from harness.commands.compare.saved_reviews import NO_FINDING, copied_from
 from harness.commands.compare.scores import Traffic, VariantScore, score
 from harness.commands.compare.so_far import ReviewsSoFar
 from harness.commands.compare.standings import too_many_left_out
@@ -20,7 +21,8 @@ def scored(
     """`skipped` counts the changes that were never planned, by the reason."""
     variants, recommended = score(so_far, standard, traffic)
     left_out = dict(Counter(so_far.left_out.values()) + Counter(skipped))
-    withheld = _why_withheld(so_far)
+    copied = _copied(so_far)
+    withheld = _why_withheld(so_far, copied, recommended)
     return Compared(
         basis="recorded",
         coverage="incomplete" if any(each.per_review is None for each in variants) else "complete",
@@ -37,7 +39,7 @@ def scored(
         recommended=None if withheld else recommended,
         withheld=withheld,
         traffic=traffic,
-        caveats=[*left_out_text(left_out), *_copies(so_far), *_failures(variants[1:])],
+        caveats=[*left_out_text(left_out), *_copy_caveat(so_far, copied), *_failures(variants[1:])],
         warnings=[*_twins(so_far), *_fallbacks(variants), *_unknown_roles(so_far, standard)],
         notes=[*_empty_reviews(so_far), *_uncosted(variants)],
     )
@@ -52,7 +54,12 @@ def left_out_text(left_out: Mapping[str, int]) -> list[str]:
     return [f"Left out {plural(sum(left_out.values()), 'change')}: {reasons}."]
 
 
-def _why_withheld(so_far: ReviewsSoFar) -> str | None:
+def _why_withheld(so_far: ReviewsSoFar, copied: Reviewer | None, recommended: str | None) -> str | None:
+    if copied and copied is not so_far.today and copied.name == recommended:
+        return (
+            f"the reference is taken word for word from {copied.name}. Give a second run of today's bot, or"
+            " labels"
+        )
     if too_many_left_out(so_far):
         return "over a tenth of the changes had to be left out"
     if so_far.has_guessed_findings:
@@ -60,12 +67,20 @@ def _why_withheld(so_far: ReviewsSoFar) -> str | None:
     return None
 
 
-def _copies(so_far: ReviewsSoFar) -> list[str]:
+def _copied(so_far: ReviewsSoFar) -> Reviewer | None:
     """A bot that ran may well repeat a file's words, so only files are suspected of being copies."""
     if so_far.today.runs or so_far.reference.reviewer.runs:
+        return None
+    return copied_from(so_far.reference, [each for each in (so_far.today, *so_far.variants) if not each.runs])
+
+
+def _copy_caveat(so_far: ReviewsSoFar, copied: Reviewer | None) -> list[str]:
+    if copied is not so_far.today:
         return []
-    files = [each for each in (so_far.today, *so_far.variants) if not each.runs]
-    return copy_warnings(so_far.reference, files)
+    return [
+        f"The reference is a copy of {so_far.today.name}, which is taken for a bot with no noise. If its"
+        " findings vary from run to run, give a second run."
+    ]
 
 
 def _failures(variants: Sequence[VariantScore]) -> list[str]:

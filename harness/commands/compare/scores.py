@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from harness.commands.compare.costs import VariantCost, variant_cost
+from harness.commands.compare.excess import Excess
 from harness.commands.compare.matches import Located, missed_and_new
 from harness.commands.compare.plan import changes_needed
 from harness.commands.compare.reviewers import Asked, Reviewer
@@ -60,13 +61,17 @@ class VariantScore(Struct, frozen=True, kw_only=True):
     groups: Sequence[GroupScore] = ()
     changes_needed: int | None = None
     passing_loss: float | None = None  # the least --max-loss at which it would keep, if it does not now
-    wordy: bool = False
+    excess: Excess | None = None
     missed: list[Located] = []
     new: list[Located] = []
 
     @property
     def models(self) -> list[str]:
         return list(dict.fromkeys(asked.model for asked in self.asked))
+
+    @property
+    def wordy(self) -> bool:
+        return self.excess is not None
 
     def group(self, kind: str) -> GroupScore | None:
         return next((group for group in self.groups if group.kind == kind), None)
@@ -122,7 +127,7 @@ def _variants_score(
         groups=judgement.groups,
         changes_needed=_changes_needed(variant, standard),
         passing_loss=_passing_loss(variant, standard),
-        wordy=variant.is_wordy,
+        excess=variant.excess,
         missed=_by_severity(missed),
         new=_by_severity(new),
     )
@@ -161,6 +166,8 @@ def _changes_needed(variant: VariantStanding, standard: Standard) -> int | None:
 def _passing_loss(variant: VariantStanding, standard: Standard) -> float | None:
     low = variant.judgement.low
     if variant.judgement.verdict not in ("undecided", "differs") or low is None:
+        return None
+    if not all(group.holds for group in variant.judgement.groups):  # a wider margin would only hide that
         return None
     narrowest = max(standard.max_loss, 1 - low)  # a wider margin never raises the bound
     for percent in range(int(100 * narrowest) + 1, _WIDEST_MARGIN + 1):

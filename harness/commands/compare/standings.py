@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.commands.compare.costs import VariantCost, variant_cost
+from harness.commands.compare.excess import Excess, excess_of
 from harness.commands.compare.reviewers import Reviewer
 from harness.commands.compare.rule import SAVED_ERROR, Judgement, LookAt, Standard, end_error, judge
 from harness.commands.compare.so_far import ReviewsSoFar
 from harness.commands.compare.tally import ChangeTally
 from harness.ledger.comparison import LastLook
 
-WORDY = 1.5  # times today's findings. So many match by chance
 LEFT_OUT_SHARE = 0.1  # with more of the changes left out, nothing is recommended
 
 
@@ -20,11 +20,11 @@ class VariantStanding(NamedTuple):
     look: LookAt
     judgement: Judgement
     cost: VariantCost
-    is_wordy: bool
+    excess: Excess | None
 
     @property
     def can_be_recommended(self) -> bool:
-        return self.judgement.verdict == "keeps" and self.cost.surely_saves and not self.is_wordy
+        return self.judgement.verdict == "keeps" and self.cost.surely_saves and not self.excess
 
 
 def standings(so_far: ReviewsSoFar, standard: Standard) -> list[VariantStanding]:
@@ -35,10 +35,8 @@ def standings(so_far: ReviewsSoFar, standard: Standard) -> list[VariantStanding]
             len(so_far.variants), _end_error(so_far, variant, len(tallies)), so_far.reference.kind != "given"
         )
         cost = variant_cost(variant, so_far.today, [each.change for each in tallies])
-        is_wordy = sum(each.findings for each in tallies) > WORDY * sum(
-            each.todays_findings for each in tallies
-        )
-        found.append(VariantStanding(variant, tallies, look, judge(tallies, standard, look), cost, is_wordy))
+        excess = excess_of(variant, so_far.today, tallies)
+        found.append(VariantStanding(variant, tallies, look, judge(tallies, standard, look), cost, excess))
     return found
 
 

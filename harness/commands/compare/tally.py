@@ -5,19 +5,24 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from harness.quality.findings import BotFinding
-from harness.quality.similarity import Pairs
+from harness.quality.similarity import Pairs, are_explained_alike, are_placed_alike
 
 
 class GroupKey(NamedTuple):
-    kind: Literal["serious", "critical", "role", "large"]
+    kind: Literal["serious", "critical", "role", "large", "rated", "placed", "explained"]
     name: str
 
 
-SERIOUS, CRITICAL, LARGE = (
-    GroupKey("serious", "serious"),
-    GroupKey("critical", "critical"),
-    GroupKey("large", "large"),
-)
+# Parts of the reference's findings.
+SERIOUS = GroupKey("serious", "serious")
+CRITICAL = GroupKey("critical", "critical")
+LARGE = GroupKey("large", "large")
+# In these, a match counts only if it is as useful as the reference's own finding.
+RATED_SERIOUS = GroupKey("rated", "serious")
+RATED_CRITICAL = GroupKey("rated", "critical")
+PLACED = GroupKey("placed", "all")
+EXPLAINED = GroupKey("explained", "all")
+EXPLAINED_SERIOUS = GroupKey("explained", "serious")
 
 
 class Matched(NamedTuple):
@@ -45,11 +50,13 @@ def tally(change: str, ways: Sequence[Matched], *, large: bool) -> ChangeTally:
     share = 1 / len(ways)
     groups: dict[GroupKey, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
     for way in ways:
-        for index in range(len(way.wanted)):
-            for key in _groups_of(way, index, large):
+        for index, wanted in enumerate(way.wanted):
+            own = way.own[way.with_own[index]] if index in way.with_own else None
+            todays = way.todays[way.with_today[index]] if index in way.with_today else None
+            for key in _groups_of([each for each in (wanted, todays, own) if each], large):
                 counts = groups[key]
-                counts[0] += share * (index in way.with_own)
-                counts[1] += share * (index in way.with_today)
+                counts[0] += share * _counts_in(key, wanted, own)
+                counts[1] += share * _counts_in(key, wanted, todays)
                 counts[2] += share
         if any(finding.is_serious for finding in way.todays):
             groups.setdefault(SERIOUS, [0.0, 0.0, 0.0])  # the bot rates, though the reference may not agree
@@ -63,19 +70,30 @@ def tally(change: str, ways: Sequence[Matched], *, large: bool) -> ChangeTally:
     )
 
 
-def _groups_of(way: Matched, index: int, large: bool) -> Iterator[GroupKey]:
+def _groups_of(labelled: Sequence[BotFinding], large: bool) -> Iterator[GroupKey]:
     """By the reference's own labels. Where it has none, by those of today's match, or else the variant's."""
-    labelled = [way.wanted[index]]
-    if index in way.with_today:
-        labelled.append(way.todays[way.with_today[index]])
-    if index in way.with_own:
-        labelled.append(way.own[way.with_own[index]])
     level = next((finding.level for finding in labelled if finding.level), None)
     if level in ("critical", "high"):
-        yield SERIOUS
+        yield from (SERIOUS, RATED_SERIOUS, EXPLAINED_SERIOUS)
     if level == "critical":
-        yield CRITICAL
+        yield from (CRITICAL, RATED_CRITICAL)
     for role in next((finding.roles for finding in labelled if finding.roles), ()):
         yield GroupKey("role", role)
     if large:
         yield LARGE
+    if labelled[0].file:
+        yield PLACED
+    if labelled[0].words:
+        yield EXPLAINED
+
+
+def _counts_in(group: GroupKey, wanted: BotFinding, match: BotFinding | None) -> bool:
+    if match is None:
+        return False
+    if group is RATED_SERIOUS:
+        return match.is_serious
+    if group is RATED_CRITICAL:
+        return match.level == "critical"
+    if group is PLACED:
+        return are_placed_alike(wanted, match)
+    return group.kind != "explained" or are_explained_alike(wanted, match)

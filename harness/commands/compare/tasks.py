@@ -9,7 +9,7 @@ from msgspec import structs
 
 from harness import __version__
 from harness.commands.compare.bots import LABELS, Bots
-from harness.commands.compare.inputs import Inputs, choose_reference, read_inputs
+from harness.commands.compare.inputs import Inputs, choose_reference, is_posted, read_inputs
 from harness.commands.compare.ledger_reviews import LedgerReviews
 from harness.commands.compare.next_step import StopRun, next_step
 from harness.commands.compare.outputs import Outputs
@@ -128,6 +128,7 @@ def _with_earlier_settings(inputs: Inputs, ledger: ComparisonLedger, folder: Pat
     return structs.replace(
         inputs,
         repo=inputs.repo or last.repo,
+        bot=inputs.bot or (last.bot if inputs.reference and is_posted(inputs.reference) else None),
         bot_files=last.bot_files,
         may_lose=inputs.may_lose or last.may_lose,
         changes_per_month=inputs.changes_per_month or last.changes_per_month,

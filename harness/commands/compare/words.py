@@ -49,7 +49,7 @@ def stale_text(files: Sequence[str]) -> str | None:
     if not files:
         return None
     return (
-        f"The old commits lack {named(files)}, or hold another version. If the bot reads its settings there,"
+        f"These have changed since the old commits: {named(files)}. If the bot reads its settings there,"
         " give it today's with --bot-file."
     )
 
@@ -71,10 +71,11 @@ def _own_words(finding: BotFinding) -> str:
     if finding.file:
         place = rf"(?:\s[-\u2014]\s)?(?:File: )?{re.escape(finding.file)}:\d+(?:-\d+)?"
         text = re.sub(place, "", text, count=1)
-    text = re.sub(
-        r"(?im)\A\d+[.)] +|^(?:location|where|file): *$", "", text
-    )  # a list's number, an empty label
+    roles = "|".join(map(re.escape, finding.roles))
+    text = re.sub(r"\A[#\s]*\d+[.)] +", "", text)  # a list's number
+    # Labels whose value is shown apart, or was just taken out.
+    text = re.sub(rf"(?im)\b(?:location|where|file|reviewer|role|agent): *(?:{roles})? *(?:\| *|$)", "", text)
     for tag in _TAGS:
         text = tag.sub(lambda found: "" if is_only_a_rating(found[1]) else found[0], text, count=1)
     text = text.lstrip(" \n#*:|\u2014-")
-    return " ".join(re.sub(r"(?<=\w) *\n", ". ", text).split())
+    return " ".join(re.sub(r"(?<=\w) *\n\s*", ". ", text.strip()).split())

@@ -39,7 +39,7 @@ def test_stale_settings_are_named_and_bot_file_brings_todays(cli, server, approv
         "--changes",
         "changes",
     )
-    assert "lack .shopbot" in cli(*flags).said and Path("seen").read_text() == ""
+    assert "old commits: .shopbot" in cli(*flags).said and Path("seen").read_text() == ""
     ran = cli(*flags, "--bot-file", ".shopbot/**", *approved())
     assert ".shopbot" not in ran.out and Path("seen").read_text() == "today's" * 5
     assert "other --bot-file" in cli(*flags, "--bot-file", "x", "--resume", ran.json["run_dir"]).err

@@ -123,7 +123,8 @@ def test_a_finding_with_no_label_takes_that_of_todays_match_or_else_the_variants
     way = Matched(
         [low, plain, plain, plain], [high, high, low], [high] * 3, {0: 0, 1: 1, 2: 2}, {0: 0, 2: 1, 3: 2}
     )
-    assert tally("a", [way], large=False).groups == {SERIOUS: [1, 1, 2], DOCS: [3, 3, 4]}
+    groups = tally("a", [way], large=False).groups
+    assert (groups[SERIOUS], groups[DOCS]) == ([1, 1, 2], [3, 3, 4])
 
 
 def test_the_large_changes_are_the_top_quarter():

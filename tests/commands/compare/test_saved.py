@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.api import compare
+from harness.commands.compare.decision import decision
 from harness.commands.compare.variants import expand
 from tests.commands.compare.conftest import golden
 from tests.support import jsonl
@@ -144,12 +145,19 @@ def test_the_sample_says_that_it_is_made_up(cli):
     assert "are made up" in Path("runs/compare.html").read_text()
 
 
-def test_a_listed_finding_has_its_severity_and_place_once(cli):
-    text = "3. Error is discarded (High)\n**Location:** a.py:7\nIt is dropped."
-    today = saved("today", [text], changes=2, file="a.py", line=7, severity="high")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3. Error is discarded (High)\n**Location:** a.py:7\nIt is dropped.",
+        "### 1. [HIGH] Error is discarded\n**Reviewer:** tests | **Location:** `a.py:7`\nIt is dropped.",
+    ],
+)
+def test_a_listed_finding_has_its_severity_role_and_place_once(cli, text):
+    today = saved("today", [text], changes=2, file="a.py", line=7, severity="high", role="tests")
     cli("compare", today, saved("cheap", [], changes=2), "--reference", today)
     assert (
-        "High: Error is discarded. It is dropped. (a.py:7, change 0)" in Path("runs/compare.md").read_text()
+        "High: Error is discarded. It is dropped. (tests, a.py:7, change 0)"
+        in Path("runs/compare.md").read_text()
     )
 
 
@@ -170,7 +178,7 @@ def test_a_variant_that_loses_only_the_critical_findings_loses(cli):
     ran = cli("compare", *files, "--json")
     cheap = ran.json["variants"][1]
     assert (ran.json["recommended"], cheap["verdict"], cheap["kept"]) == ("today", "loses", 11 / 12)
-    groups = [(each["name"], each["variant"], each["today"]) for each in cheap["groups"]]
+    groups = [(each["name"], each["variant"], each["today"]) for each in cheap["groups"][:4]]
     assert groups == [("serious", 0, 40), ("critical", 0, 40), ("style", 440, 440), ("security", 0, 40)]
     assert "catches 0 serious findings, where today catches 40" in ran.json["decision"]
     assert "today itself misses 0, and cheap misses 40" in Path("runs/compare.md").read_text()
@@ -237,7 +245,7 @@ def test_the_changes_that_cost_most_are_the_large_ones(cli):
     cheap = [row for row in rows if row["case"] >= 10 or row["issue"] in ISSUES[:2]]
     files = jsonl("today.jsonl", rows + costs + costly), jsonl("cheap.jsonl", cheap + costs)
     data = cli("compare", *files, "--reference", saved("labels", changes=80), "--json").json
-    (large,) = data["variants"][1]["groups"]
+    large = data["variants"][1]["groups"][0]
     assert (large["kind"], large["variant"], large["today"], data["recommended"]) == (
         "large",
         20,
@@ -251,3 +259,72 @@ def test_a_gate_exits_3_where_nothing_can_be_recommended(cli):
     few = jsonl("few.jsonl", [{"case": 0}, *({"case": n, "issue": i} for n in range(1, 35) for i in ISSUES)])
     ran = cli("compare", saved("today"), few, "--reference", saved("labels"), "--max-loss", 0.25, "--json")
     assert (ran.code, ran.json["variants"][1]["verdict"]) == (3, "keeps")
+
+
+def worded(name, changed=lambda row: [row], cost=1):
+    """Four findings in each of 40 changes, each with its own code, place and rating."""
+    rows = [{"case": n, "cost": cost} for n in range(40)]
+    for n in range(40):
+        for k, (issue, severity) in enumerate(zip(ISSUES, ["critical", "high", "low", "low"], strict=True)):
+            code = f"`load{chr(65 + k)}{n}x{k}` and `save{chr(65 + k)}{n}x{k}`"
+            row = {
+                "case": n,
+                "file": f"f{k}.py",
+                "line": 9,
+                "severity": severity,
+                "issue": f"{code}: {issue} {name}",
+            }
+            rows += changed(row)
+    return jsonl(f"{name}.jsonl", rows)
+
+
+def misdiagnosed(row):
+    code = row["issue"].partition(":")[0]
+    return [row if row["severity"] == "low" else row | {"issue": f"{code}: unclear names"}]
+
+
+def padded(row):
+    invented = {"file": "other.py", "issue": f"Imagined{row['case']} fault", "severity": "critical"}
+    return [row, row | invented, row | invented | {"line": 90}] if row["file"] == "f0.py" else [row]
+
+
+@pytest.mark.parametrize(
+    ("changed", "said"),
+    [
+        (lambda row: [row], "Switch to cheap"),
+        (
+            lambda row: [row | {"severity": "low"}],
+            "0 findings that it also rates serious, where today catches 80",
+        ),
+        (lambda row: [row | {"severity": None}], "0 findings that it also rates serious"),
+        (
+            lambda row: [row | {"severity": row["severity"].replace("critical", "high")}],
+            "also rates critical",
+        ),
+        (lambda row: [row | {"line": 200}], "0 findings at the same place, where today catches 160"),
+        (
+            lambda row: [row | {"issue": row["issue"].partition(":")[0] + " look odd"}],
+            "that it explains alike",
+        ),
+        (misdiagnosed, "0 serious findings that it explains alike"),
+        (lambda row: [row] * 3, "makes 480 findings, counting repeats, where today makes 160"),
+        (padded, "makes 120 critical findings where today makes 40"),
+    ],
+)
+def test_findings_that_match_must_also_be_as_useful(changed, said):
+    result = compare([worded("today"), worded("cheap", changed, 0.5)], reference=worded("second"))
+    assert said in decision(result)
+    assert result.recommended == ("cheap" if "Switch" in said else "today")
+
+
+def test_no_wider_margin_is_offered_that_would_only_hide_a_groups_loss():
+    def fewer(row):
+        return [] if row["severity"] == "critical" and row["case"] < 12 else [row]
+
+    _, cheap = compare([worded("today"), worded("cheap", fewer, 0.5)], reference=worded("second")).variants
+    assert (cheap.verdict, cheap.group("critical").variant, cheap.passing_loss) == ("undecided", 28, None)
+
+
+def test_a_variant_is_not_recommended_against_its_own_findings():
+    result = compare([worded("today"), worded("cheap", cost=0.5)], reference="cheap.jsonl")
+    assert (result.recommended, "word for word from cheap" in decision(result)) == (None, True)
