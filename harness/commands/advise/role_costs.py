@@ -8,6 +8,7 @@ from typing import NamedTuple
 from harness.commands.advise.log_replay import LogReplay
 from harness.core.money import ZERO
 from harness.logs.read import Log
+from harness.logs.sums import UNITEMISED
 from harness.spend.bill import Audit
 from harness.spend.chains import Conversation
 
@@ -51,9 +52,9 @@ def role_spends(
     ran_in: dict[str, dict[str, str | None]] = defaultdict(dict)  # by role: each review, and its pull request
     incomplete = set(trouble.unresolved)
     for one in conversations:
-        if one.role and one.review and one.review in reviews:
+        if one.role and one.role != UNITEMISED and one.review and one.review in reviews:
             ran_in[one.role][one.review] = one.pull_request
-            if any(turn.output is None for turn in one.turns):
+            if any(turn.output is None for turn in one.turns):  # even where a session's sum holds it
                 incomplete.add(one.role)
     failed = Counter[str]()
     for role, review in trouble.failures:

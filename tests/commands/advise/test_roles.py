@@ -276,3 +276,31 @@ def test_a_roles_name_stays_text_on_the_page_and_in_the_command(cli):
     assert drops(data) == [role] and """--may-lose '<script>$(x);'"'"'y'""" in data["compare"]
     chart = Path("out/advise-roles.svg").read_text()
     assert "&lt;script&gt;" in chart and "<script" not in chart + Path("out/advise.html").read_text()
+
+
+def test_a_failed_review_is_not_taken_for_a_clean_one(cli):
+    found = [finding(name(0), "twin"), {"case": name(1), "error": "timeout"}]
+    assert advise(cli, team.log(3), found, "--json").json["findings"]["reviews"] == 2
+
+
+def test_a_role_whose_output_only_a_sessions_sum_holds_has_only_a_floor(cli):
+    """Claude Code's stream logs a reply before it has ended, and only its result has the outputs."""
+    model, session = "claude-opus-5-6", {"session_id": "s1"}
+
+    def reply(id, **more):
+        message = call(None, 2000, output=1, model=model) | {"id": id, "stop_reason": None}
+        return {"type": "assistant", "message": message} | session | more
+
+    totals = {
+        "inputTokens": 4000,
+        "outputTokens": 900,
+        "cacheReadInputTokens": 0,
+        "cacheCreationInputTokens": 0,
+    }
+    result = {"type": "result", "subtype": "success", "usage": call(None, 2000)["usage"]}
+    rows = [reply("msg_1"), reply("msg_2", parent_tool_use_id="t1", subagent_type="twin")]
+    rows.append(result | session | {"modelUsage": {model: totals}})
+    data = advise(cli, rows, [finding("s1", "twin")], "--json").json
+    roles = by_role(data)
+    assert (micro(data["total"]), roles.keys()) == (4000 * 4 + 900 * 20, {"main", "twin"})
+    assert (roles["twin"]["cost"], micro(roles["twin"]["low"])) == (None, 2000 * 4)

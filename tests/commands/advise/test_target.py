@@ -12,7 +12,7 @@ from tests.commands.advise.team import advise, finding, name
 from tests.commands.advise.test_advise import call
 from tests.commands.advise.test_overlong import sized
 from tests.commands.advise.test_report import gpt
-from tests.support import jsonl
+from tests.support import jsonl, write
 
 # Four roles cost a quarter each. Output is a fifth of every call, and Sonnet costs half of what Opus does.
 ROLES = ("logic", "twin", "style", "lead")
@@ -122,3 +122,34 @@ def test_many_roles_with_long_names_keep_to_one_screen(cli):
     ]
     ran = advise(cli, team.log(roles=roles), found, "--out", "out")
     assert len(ran.out.splitlines()) <= 30 and " of 21 roles" in ran.out
+
+
+def test_of_two_roles_that_back_each_other_up_only_one_gets_a_cheaper_model(cli):
+    backed = [finding(name(n), "twin style", "high", n + 2) for n in range(40)]
+    own = [
+        finding(name(n), role, "low", n + place)
+        for n in range(40)
+        for place, role in [(3, "twin"), (4, "style")]
+    ]
+    ran = advise(
+        cli, team.log(roles=ROLES), team.findings(twin="") + backed + own, "--target", "20%", "--json"
+    )
+    assert ran.json["target"]["levers"] == ["model=claude-sonnet-5-6@twin", OUTPUT]
+
+
+def test_a_step_that_may_lose_money_is_not_taken(cli):
+    """The newer model is 5% cheaper by its own count of tokens, which may be 10% off."""
+    book = """
+version: test
+checked: 2999-01-01
+models:
+  claude-opus-5: {maker: anthropic, rates: {input: 10, output: 50}}
+  claude-opus-5-6: {maker: anthropic, token_factor: 1.9, rates: {input: 5, output: 25}}
+  claude-sonnet-5-6: {maker: anthropic, rates: {input: 20, output: 100}}
+"""
+    log = jsonl("log.jsonl", team.log(model="claude-opus-5"))
+    data = cli("advise", log, "--prices", write("book.yaml", book), "--json").json
+    assert [one["too_close"] for one in data["advice"] if one["lever"] == "model" and not one["scope"]] == [
+        True
+    ]
+    assert data["target"]["levers"] == [OUTPUT]
