@@ -38,29 +38,36 @@ class Completion(NamedTuple):
         """Only those in the period, and those with no time, which may be."""
         if self.period.is_bounded:
             calls = [call for call in calls if self.period.may_hold(call.at or call.near)]
-        listings, roots, roles = self.listings, self.roots, self.roles
+        # In this order: sums know a call by the review and the model that it was logged with.
         for call in calls if self.holders else ():
             self._cover(call)
+        self._label(calls)
+        self._find_models(calls)
+        for call in calls if self.maps_calls else ():
+            if call.format == "mapped" and not call.id and call.usage and _exceeds_window(call):
+                call.usage, call.requests = structs.replace(call.usage, summed=True), None
+        return calls
+
+    def _label(self, calls: list[LoggedCall]) -> None:
+        for call in calls if self.roots else ():
+            call.review = self.roots.get(call.review or "", call.review)
+        if pull_requests := self.pull_requests:
+            for call in calls:
+                call.pr = call.pr or pull_requests.of(call.review)
+        for call in calls if self.roles else ():
+            if call.role == SUB_AGENT:
+                call.role = self.roles.get(call.agent or "", SUB_AGENT)
+
+    def _find_models(self, calls: list[LoggedCall]) -> None:
+        listings = self.listings
         for call in calls if self.as_requested else ():
             if (call.model, call.provider, call.requested) in self.as_requested:
                 call.model = call.requested
-        for call in calls if roots else ():
-            call.review = roots.get(call.review or "", call.review)
-        if self.pull_requests:
-            for call in calls:
-                call.pr = call.pr or self.pull_requests.of(call.review)
-        for call in calls if roles else ():
-            if call.role == SUB_AGENT:
-                call.role = roles.get(call.agent or "", SUB_AGENT)
         if any(any(listing[1:]) for listing in listings.values()):
             for call in calls:
                 _fill_usage(call, listings[call.model, call.provider])
         for call in calls:
             call.book_model = listings[call.model, call.provider].model
-        for call in calls if self.maps_calls else ():
-            if call.format == "mapped" and not call.id and call.usage and _exceeds_window(call):
-                call.usage, call.requests = structs.replace(call.usage, summed=True), None
-        return calls
 
     def _cover(self, call: LoggedCall) -> None:
         """Give a call what its sum knows: that its output is counted, and the id that was billed."""

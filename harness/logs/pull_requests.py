@@ -47,12 +47,12 @@ class PullRequests:
     def rounds(self, starts: Mapping[str, float]) -> dict[str, Round]:
         """The round of each review that has a pull request, in order of time.
 
-        `starts` has the time of each review's first call. Reviews that start together keep its order.
+        `starts` has the time of each review's first call. Reviews that start together go by their ids.
         """
         seen = self._earlier.copy()
         rounds = {}
-        for review in sorted(starts, key=starts.__getitem__):
-            if pull_request := self.of(review):
-                seen[pull_request] += 1
-                rounds[review] = Round(pull_request, seen[pull_request])
+        named = [(start, review, own) for review, start in starts.items() if (own := self.of(review))]
+        for _, review, pull_request in sorted(named):
+            number = seen[pull_request] = seen.get(pull_request, 0) + 1
+            rounds[review] = Round(pull_request, number)
         return rounds

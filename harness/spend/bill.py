@@ -242,8 +242,7 @@ def _reviews(spend: Spend, log: Log) -> dict[str, Subtotal]:
 def _rounds(spend: Spend, log: Log) -> RoundSpend | None:
     """A review with no time has only its place in the log, and comes before the dated ones."""
     starts = spend.review_places | spend.review_starts
-    names = sorted(name for name in starts if name and log.pull_requests.of(name))
-    rounds = log.pull_requests.rounds({name: starts[name] for name in names})
+    rounds = log.pull_requests.rounds({name: start for name, start in starts.items() if name})
     return spend_by_round(spend.reviews, rounds)
 
 

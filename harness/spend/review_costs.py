@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 from math import ceil, exp, sqrt
-from statistics import fmean
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.core.money import decimal
@@ -82,7 +82,7 @@ def dated_reviews(spend: Spend, log: Log) -> list[DatedReview]:
         for name, start in spend.review_starts.items()
         if name is not None
     ]
-    return sorted(reviews, key=lambda review: (review.start, review.name))
+    return sorted(reviews, key=attrgetter("start", "name"))
 
 
 def costs_in_periods(reviews: Sequence[DatedReview], comparison: Comparison, log: Log) -> ReviewCosts | None:
@@ -165,7 +165,7 @@ def _interval(old: ReviewSample, new: ReviewSample) -> tuple[float, float] | Non
     squared_weights = 0.0
     for side in (old, new):
         for group in _by_pull_request(side.reviews):
-            shares.append(fmean(float(review.spend.low / side.mean) for review in group))
+            shares.append(float(sum([review.spend.low for review in group]) / side.mean) / len(group))
             squared_weights += (len(group) / len(side.reviews)) ** 2
     count = len(shares)
     if count < _FEWEST_FOR_A_SPREAD:

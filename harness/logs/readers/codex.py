@@ -136,19 +136,7 @@ class Rollouts(Reader):
     def _read(self, row: _Row, payload: _Payload, text: bytes) -> None:
         thread = self._thread
         if payload.info:
-            total = payload.info.total_token_usage
-            if total == thread.total:  # sent again, with news of the rate limits
-                self.collected.rows.merged += 1
-                if thread.answering and not thread.has_copied(row):
-                    at, thread.answering = log_time(row.timestamp), False
-                    self.collector.unlogged((thread.id, at), at, None, BROKEN)
-            elif payload.info.last_token_usage.input_tokens:
-                own = (
-                    thread.id
-                    and f"{thread.forked_from or thread.id} {total.input_tokens} {total.output_tokens}"
-                )
-                self._call(row, payload.info.last_token_usage, LoggedCall(id=own, id_kind="row"), text)
-            thread.total = total
+            self._read_totals(row, payload.info, text)
         elif row.type == "token_usage_record" and payload.usage:
             model, thread.answering = payload.model if isinstance(payload.model, str) else None, False
             self._call(
@@ -173,6 +161,20 @@ class Rollouts(Reader):
         elif payload.new_thread_id or payload.item:
             started = payload.item.threads() if payload.item else [payload.new_thread_id or ""]
             _mention(self, started, log_time(row.timestamp) if started else None, thread.id)
+
+    def _read_totals(self, row: _Row, info: _Info, text: bytes) -> None:
+        thread, total = self._thread, info.total_token_usage
+        if total == thread.total:  # sent again, with news of the rate limits
+            self.collected.rows.merged += 1
+            if thread.answering and not thread.has_copied(row):
+                at, thread.answering = log_time(row.timestamp), False
+                self.collector.unlogged((thread.id, at), at, None, BROKEN)
+        elif info.last_token_usage.input_tokens:
+            own = (
+                thread.id and f"{thread.forked_from or thread.id} {total.input_tokens} {total.output_tokens}"
+            )
+            self._call(row, info.last_token_usage, LoggedCall(id=own, id_kind="row"), text)
+        thread.total = total
 
     def _begin(self, row: _Row, meta: dict[str, Any]) -> None:
         def said(*paths: str) -> str | None:
