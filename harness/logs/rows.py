@@ -57,17 +57,8 @@ class RowReader:
         self._first_sample = 0  # its line
 
     def read_json(self, rows: Iterable[tuple[int, bytes]]) -> None:
-        collector = self._collector
         try:
-            for collector.line, text in islice(rows, limits.LOG_LINES + 1):  # the Log refuses the excess
-                if text[0] != _OPEN_BRACE and not (text := _row_in(text)):
-                    continue
-                try:
-                    if self._skim and self._skim(text):
-                        continue
-                except _UNREADABLE:
-                    pass  # the slow way will say why
-                self._read_row(text)
+            self._read_lines(islice(rows, limits.LOG_LINES + 1))  # the excess is refused later
         finally:  # a file that breaks off keeps what was read of it
             self._close()
 
@@ -97,8 +88,17 @@ class RowReader:
         if self._samples:
             self._contents.first_unknown = self._first_sample, suggest_fields(self._samples)
 
-    def _read_line(self, text: bytes) -> None:
-        if text[:1] == b"{" or (text := _row_in(text)):
+    def _read_lines(self, lines: Iterable[tuple[int, bytes]]) -> None:
+        """Each comes with its number, and is not empty."""
+        collector = self._collector
+        for collector.line, text in lines:
+            if text[0] != _OPEN_BRACE and not (text := _row_in(text)):
+                continue
+            try:
+                if self._skim and self._skim(text):
+                    continue
+            except _UNREADABLE:
+                pass  # the slow way will say why
             self._read_row(text)
 
     def _read_row(self, text: bytes) -> None:
@@ -187,7 +187,7 @@ class RowReader:
             if row[:1] == b'"':
                 self._read_text({}, msgspec.json.decode(row).strip().encode())
             else:
-                self._read_line(row)
+                self._read_lines([(self._collector.line, row)])
         if (
             rows
             and (page := page_of(keys, self._collector.line, len(rows)))
@@ -210,7 +210,7 @@ class RowReader:
 
     def _read_text(self, outer: Keys, text: bytes) -> None:
         try:
-            self._read_line(_with_labels(read_keys(text), outer))
+            self._read_row(_with_labels(read_keys(text), outer))
         except _UNREADABLE:
             self._damaged(_PART_OF_A_ROW, text)
 

@@ -24,6 +24,10 @@ _SAID_KEYS = (
 )
 _HOLDERS, _SAID = frozenset(_HOLDER_KEYS.split()), frozenset(_SAID_KEYS.split())
 _QUOTING = ("content", "prompt", "arguments", "toolUseResult", "tool_result", "tool_use_result")
+# The keys that mark a page, in lower case and with no underscores.
+_MORE = ("hasmore", "cursor", "nextcursor", "nextpage", "nexttoken")
+_PAGING = frozenset({"page", "totalpages", "total", "totalitems", *_MORE})
+_LONGEST_CURSOR = 2000  # bytes
 _SPEAKERS = (b'"user"', b'"assistant"', b'"tool"', b'"system"')
 
 read_keys = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -70,14 +74,14 @@ def page_of(keys: Keys, line: int, rows: int) -> Page | None:
         *(read_keys(keys[name]) for name in ("meta", "pagination") if _is_object(keys, name)),
     ):
         for name, raw in holder.items():
-            if name not in _HOLDERS and len(raw) < 2000:
+            if (word := name.replace("_", "").lower()) in _PAGING and len(raw) < _LONGEST_CURSOR:
                 with suppress(msgspec.DecodeError):
-                    said[name.replace("_", "").lower()] = msgspec.json.decode(raw)
+                    said[word] = msgspec.json.decode(raw)
     number, pages = said.get("page"), said.get("totalpages")
     if type(number) is int and type(pages) is int:
         listing = *sorted(keys), pages, str(said.get("total") or said.get("totalitems"))
         return Page(line, listing, number, pages, rows, is_last=number >= pages)
-    more = any(said.get(name) for name in ("hasmore", "cursor", "nextcursor", "nextpage", "nexttoken"))
+    more = any(said.get(name) for name in _MORE)
     return Page(line, tuple(sorted(keys.keys() & _HOLDERS)), None, None, rows, is_last=not more)
 
 

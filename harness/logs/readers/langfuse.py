@@ -6,8 +6,9 @@ from msgspec import UNSET, Struct, UnsetType, defstruct, structs
 
 from harness.core.usage import Usage
 from harness.logs.call import LoggedCall
+from harness.logs.collector import Collector
 from harness.logs.fields import label, lookup
-from harness.logs.readers.base import decoder, stated_cost
+from harness.logs.readers.base import Format, decoder, stated_cost
 from harness.logs.readers.spans import TraceReader, asked_terms
 from harness.logs.traces import Span, SpanKind
 from harness.prices.facts import Count
@@ -51,7 +52,11 @@ class _Exported(Struct, gc=False):
     calculated_total_cost: Any = None
 
     def stated(self) -> float | None:
-        total = self.cost_details and lookup({"cost": self.cost_details}, "cost.total")
+        details = self.cost_details
+        if isinstance(details, dict):
+            total = details.get("total")
+        else:
+            total = lookup({"as text": details}, "as text.total")
         return stated_cost(total or self.total_cost or self.calculated_total_cost)
 
 
@@ -71,10 +76,22 @@ def _providers_total(counts: dict[str, int]) -> int | None:
 
 
 class Langfuse(TraceReader):
+    def __init__(self, format: Format, collector: Collector) -> None:
+        super().__init__(format, collector)
+        self._decode = _listed  # in the spelling of the last row
+
+    def skim(self, text: bytes) -> bool:
+        """Read a row that is surely an observation, sparing it the table. False for any other."""
+        row = self._decode(text)
+        if is_observation := row.type is not None and row.usage_details is not UNSET:
+            self._read(row, text)
+        return is_observation
+
     def read(self, text: bytes) -> None:
-        row = _listed(text)
-        if row.usage_details is UNSET:
-            row = _exported(text)
+        self._decode = _exported if _listed(text).usage_details is UNSET else _listed
+        self._read(self._decode(text), text)
+
+    def _read(self, row: _Exported, text: bytes) -> None:
         details = row.usage_details or {}
         counts = _counts(details) if isinstance(details, str) else details
         given = {name: count for name, count in counts.items() if count is not None}
