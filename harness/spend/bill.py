@@ -241,6 +241,8 @@ def _reviews(spend: Spend, log: Log) -> dict[str, Subtotal]:
 
 def _rounds(spend: Spend, log: Log) -> RoundSpend | None:
     """A review with no time has only its place in the log, and comes before the dated ones."""
+    if not log.has_calls:
+        return None  # a ledger's reviews are no pushes, whatever their variants are called
     starts = spend.review_places | spend.review_starts
     rounds = log.pull_requests.rounds({name: start for name, start in starts.items() if name})
     return spend_by_round(spend.reviews, rounds)

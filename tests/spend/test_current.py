@@ -53,7 +53,7 @@ def advise(rows, **flags):
         (reviews(range(14)), {"since": "2020-01-01"}, "2 weeks from 2026-09-28 to 2026-10-11", 14),
         # Days outside the log are not days with no spend.
         (reviews(range(7)), {"until": "2026-10-11"}, "week from 2026-09-28 to 2026-10-04", 14),
-        (reviews(range(7)), {"since": "21d"}, "week from 2026-09-28 to 2026-10-04", 14),
+        (reviews(range(7)), {"since": "14d"}, "week from 2026-09-28 to 2026-10-04", 14),
         (reviews(range(14)), period("2026-01-01", "2026-12-31"), "2 weeks from 2026-09-28 to 2026-10-11", 14),
         (reviews(range(14)), period("2026-10-05", "2026-10-12"), "week from 2026-10-05 to 2026-10-11", 14),
         (reviews(range(5)), period("2026-09-01", "2026-10-05"), "week from 2026-09-28 to 2026-10-04", 10),

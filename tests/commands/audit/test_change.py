@@ -172,6 +172,14 @@ def test_one_call_of_unknown_cost_among_hundreds_only_widens_the_interval(audit,
     assert (costs["beyond_chance"], costs["complete"]) == (is_saving, False)
 
 
+def test_a_saving_that_one_unknown_call_could_account_for_is_not_beyond_chance(audit):
+    rows = weekdays(range(7), 200, range(8, 20)) + weekdays(range(7, 14), 199, range(8, 20))
+    unknown = review(11, 1, 19, model="unheard-of")[:1]
+    for more, is_saving in ([], True), (unknown, False):
+        costs = audit(rows + more, "--compare", "2026-11-30", "--json").json["comparison"]["per_review"]
+        assert (costs["saving"], costs["beyond_chance"]) == ("0.01", is_saving)
+
+
 def test_calls_that_were_turned_away_for_nothing_do_not_hide_the_causes(audit):
     error = {"type": "error", "error": {"type": "rate_limit_error"}, "timestamp": MONDAY + 8 * 86_400}
     rows = weekdays(range(7), 100) + weekdays(range(7, 14), 90) + [error | {"review": "8-9"}] * 9
