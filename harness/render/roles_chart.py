@@ -8,7 +8,7 @@ from harness.support.text import printable, shorten
 
 _ROW = 50  # pixels
 _BAR = 14
-_LONGEST_BAR = 0.26  # of the chart's width, which leaves room for its figure
+_LONGEST_BAR = 0.21  # of the chart's width, which leaves room for its figure
 _GAP = 6  # pixels between a bar and its figure
 _NAME_LETTERS = 36
 _LEGEND = ("cost", "own findings", "own and serious")  # each takes the next of the chart's colours

@@ -136,8 +136,10 @@ def _stored(
     opening, stored = conversation.turns[0].prompt, []
     for turn, mark, prompt in zip(turns, marks, prompts, strict=True):
         # A breakpoint well inside the first prompt stays at its text. Any other stays as far from the end.
-        if mark < min(opening, turn.prompt - FRAMING):
+        if mark < opening and mark < turn.prompt - FRAMING:
             place = moved_start(mark, effect)
+        elif effect.factor == 1:
+            place = prompt - (turn.prompt - mark)
         else:
             place = prompt - round((turn.prompt - mark) * effect.factor)
         stored.append(place if rules.minimum <= place <= prompt else 0)

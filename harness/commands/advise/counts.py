@@ -51,10 +51,17 @@ def no_sums() -> CountsByRates:
 
 
 def as_logged(turns: Sequence[Turn]) -> TurnCounts:
-    counts = TurnCounts()
+    """As `add_turn` on each would give, but quicker, since each pass sums every turn."""
+    prompt = read = write = write_long = output = hidden_output = 0
     for turn in turns:
-        counts.add_turn(turn)
-    return counts
+        prompt += turn.prompt
+        read += turn.read
+        write += turn.write
+        write_long += turn.write_long
+        output += turn.least_output if turn.output is None else turn.output
+        hidden_output += turn.hidden_output
+    fresh = prompt - read - write - write_long
+    return TurnCounts(fresh, read, write, write_long, output, hidden_output=hidden_output)
 
 
 def by_rates(rates: Tariff, prompts: Sequence[int]) -> Iterable[tuple[Tariff, slice]]:
