@@ -12,9 +12,10 @@ from benchmarks.matching import FINDINGS, martian
 from benchmarks.measure import row, table, verdict
 from benchmarks.simulated_runs import SimulatedBot, simulated_run
 from harness.commands.compare.reviewers import Reference, Reviewer, VariantReview
-from harness.commands.compare.rule import DEFAULT_MAX_LOSS, Standard
+from harness.commands.compare.rule import Standard
 from harness.commands.compare.so_far import ReviewsSoFar
 from harness.commands.compare.standings import standings
+from harness.core.assumptions import DEFAULT_MAX_LOSS
 
 MARGIN = 1 - DEFAULT_MAX_LOSS
 _ONCE, _EXTENDED = (100,), (100, 200, 300)

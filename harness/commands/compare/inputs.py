@@ -9,10 +9,11 @@ from msgspec import Struct
 
 from harness.commands.compare.bots import FILE, LABELS, POSTED, TODAY, Bots
 from harness.commands.compare.reviewers import Reference, Reviewer
-from harness.commands.compare.rule import DEFAULT_MAX_LOSS, Standard
+from harness.commands.compare.rule import Standard
 from harness.commands.compare.saved_reviews import posted_reference, saved_reference, saved_reviewers
 from harness.commands.compare.variants import BotVariant, Parameters, expand, final_names, require_runnable
 from harness.commands.compare.workload import Workload
+from harness.core.assumptions import DEFAULT_MAX_LOSS
 from harness.core.errors import HarnessError
 from harness.ledger.comparison import RERUN
 from harness.quality.posted import PostedComments, holds_posted_comments, read_posted

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from harness.commands.compare.bounds import LEAST_LOSS
-from harness.commands.compare.rule import DEFAULT_MAX_LOSS, MOST_FINDINGS_COUNTED, SCREEN_CHANGES
+from harness.commands.compare.rule import MOST_FINDINGS_COUNTED, SCREEN_CHANGES
+from harness.core.assumptions import DEFAULT_MAX_LOSS
 from harness.core.money import ZERO, decimal
 from harness.render.words import percent
 from harness.support.text import plural

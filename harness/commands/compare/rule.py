@@ -19,11 +19,11 @@ from typing import Literal, NamedTuple
 
 from harness.commands.compare.bounds import LEAST_LOSS, Kept, kept
 from harness.commands.compare.tally import ChangeTally, GroupKey
+from harness.core.assumptions import DEFAULT_MAX_LOSS
 from harness.ledger.comparison import LastLook
 
 KeptVerdict = Literal["keeps", "loses", "differs", "undecided"]
 
-DEFAULT_MAX_LOSS = 0.15
 FIRST_JUDGED = 10  # changes
 SCREEN_CHANGES = 30  # a run of fewer seldom passes anything
 SERIOUS_TO_TELL = 10  # today's matches, before a run may stop early

@@ -83,7 +83,7 @@ def _comparison_run(ledger: ComparisonLedger, book: Book | None, part: int, by: 
         began, call, offer = each.began, restored_call(each.call), offers[each.began.offer]
         variant = ledger.reviewer_name(began.reviewer)
         # The reader's call is part of the review that it reads.
-        reviewed_by = ledger.reviews.get(began.review, began).reviewer
+        reviewed_by = ledger.reviewer_name(ledger.reviews.get(began.review, began).reviewer)
         fields = {
             "variant": variant,
             "change": began.change,
@@ -93,7 +93,7 @@ def _comparison_run(ledger: ComparisonLedger, book: Book | None, part: int, by: 
         logged = LoggedCall(
             at=call.at,
             outcome=call.outcome,
-            review=f"{header.at:%Y%m%d-%H%M%S} {began.review} {ledger.reviewer_name(reviewed_by)} {began.change}",
+            review=f"{header.at:%Y%m%d-%H%M%S} {began.review} {reviewed_by} {began.change}",
             format="ledger",
             part=part,
             line=each.line,
