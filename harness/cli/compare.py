@@ -76,7 +76,7 @@ _LIVE = ("approve_transmission", "approve_cost", "base_url")
     examples=[
         "compare sample",
         "compare -L effort high,low 'python {here}/bot.py {effort} {diff}'",
-        "compare 'bot {diff}' 'bot --cheap {diff}' --reference comments.json --cost-per-review 1.20",
+        "compare 'bot {diff}' 'bot -q {diff}' --reference comments.json",
         "compare today.jsonl cheaper.jsonl --reference labels.jsonl",
     ],
 )

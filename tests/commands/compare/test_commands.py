@@ -293,7 +293,7 @@ def test_a_bots_own_log_keeps_no_trace_of_a_rehearsal(cli, monkeypatch):
     real["usage"] |= {"cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
     bill = cli("audit", "calls.jsonl", jsonl("real.jsonl", [real]), "--json")
     assert (bill.json["calls"], bill.json["total"]) == (1, "0.011")  # 500 at $2 a million, 1,000 at $10
-    assert "6 rows with a reply that harness itself made up" in bill.out
+    assert "8 rows with a reply that harness itself made up" in bill.out
 
 
 def test_a_rehearsal_leaves_the_last_result_alone(cli):
