@@ -170,7 +170,7 @@ def tariff_for(usage: Usage, model: Model, at: datetime | None = None) -> Tariff
     return rates and rates.sized(usage)
 
 
-def gap(usage: Usage, model: Model, rates: Tariff, *, assume_no_writes: bool = False) -> str | None:
+def gap(usage: Usage, model: Model, rates: Tariff, *, assume_no_writes: bool = False) -> str | None:  # noqa: C901
     """Why this usage has no exact price at `rates`, which are its `tariff_for`. None if it has one."""
     if usage.unpriced:
         return usage.unpriced

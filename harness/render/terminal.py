@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as Grid
 
-from harness.render.blocks import Block, Bullets, Command, Heading, Text, Title
+from harness.render.blocks import Block, Bullets, Command, Heading, Table, Text, Title
 from harness.render.screen import BULLET, SCREEN_LINES, spaced, wrapped
 from harness.support.text import defuse, printable
 
@@ -42,12 +42,14 @@ def render(blocks: Iterable[Block]) -> str:
         elif isinstance(block, Command):
             console.print("\n".join(f"  {line}" for line in block.lines), soft_wrap=True)
         else:
-            grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-            for index, name in enumerate(block.columns):
-                grid.add_column(
-                    printable(name), justify="left" if index < block.left else "right", overflow="fold"
-                )
-            for row in block.rows:
-                grid.add_row(*map(printable, row))
-            console.print(grid)
+            console.print(_grid(block))
     return defuse(console.end_capture())
+
+
+def _grid(table: Table) -> Grid:
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for index, name in enumerate(table.columns):
+        grid.add_column(printable(name), justify="left" if index < table.left else "right", overflow="fold")
+    for row in table.rows:
+        grid.add_row(*map(printable, row))
+    return grid

@@ -15,7 +15,7 @@ def objection(call, strict):
     return check(call.body, SHAPES[call.provider, call.api]) or next(broken_rules(call), None)
 
 
-def broken_rules(call):
+def broken_rules(call):  # noqa: C901
     yield from format_rules(call)
     if call.provider == "copilot":
         yield from copilot_rules(call)
