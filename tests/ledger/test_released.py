@@ -14,6 +14,7 @@ RELEASED = ROOT / "tests/released"
 RUNS = [(path.parts[-3], path.parts[-2]) for path in sorted(RELEASED.glob("*/*/ledger.jsonl"))]
 # Words may be corrected. `per_successful_review` and the rest are figures, and may not.
 WORDS = {"notes", "notice", "run_dir", "sources", "fix", "counted", "why", "too_close", "source", "decision"}
+WORDS |= {"next_steps"}
 
 
 def stored(name, release="0.1.0"):
@@ -57,7 +58,7 @@ def test_an_audit_has_the_figures_that_it_had(cli, release, name):
 
 
 @needs_ctok
-@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
+@pytest.mark.parametrize("release", ["0.2.0", "0.3.0", "0.4.0"])
 @pytest.mark.parametrize("name", ["staged.yaml", "fitted.yaml"])
 def test_a_scenario_costs_what_it_did(cli, release, name):
     printed = stored("scenarios", release)[name]
@@ -77,9 +78,25 @@ def test_a_comparison_has_the_findings_and_costs_that_it_had(cli):
     assert differences(printed, now) == []
 
 
+def test_free_text_that_was_read_by_rule_keeps_its_findings_and_recommends_nothing(cli):
+    then = stored("prose", "0.3.0")["compare"]
+    now = cli("compare", "--resume", "prose", "--json").json
+    figures = "per_review", "findings_per_change", "kept"
+    for before, after in zip(then["variants"], now["variants"], strict=True):
+        assert [after[key] for key in figures] == [before[key] for key in figures]
+    assert (now["spent"], now["recommended"]) == (then["spent"], None) and then["recommended"]
+
+
+def test_a_comparison_that_a_model_read_is_scored_as_it_was(cli):
+    printed = stored("compare", "0.4.0")["compare"]
+    assert printed["reader"]["reviews"] == 9
+    assert differences(printed, cli("compare", "--resume", "compare", "--json").json) == []
+
+
 @needs_ctok
-def test_a_capture_is_checked_as_it_was(cli):
-    printed = stored("capture", "0.3.0")["check"]
+@pytest.mark.parametrize("release", ["0.3.0", "0.4.0"])
+def test_a_capture_is_checked_as_it_was(cli, release):
+    printed = stored("capture", release)["check"]
     now = cli("check", "capture/requests.jsonl", "--prices", printed["prices"], "--json").json
     assert differences(printed, now) == []
 
