@@ -24,6 +24,7 @@ _LABELS = (
     re.compile(r"_([^_\n]{1,40})_"),
     re.compile(r"\*{1,2}([^*\n]{1,40})\*"),
     re.compile(r"^\W*([\w -]{1,30}):", re.MULTILINE),
+    re.compile(r"\b(?:severity|priority)\W{0,3}:\W{0,4}(\w+)", re.IGNORECASE),
 )
 _OPENING_LINES = 3
 _FEWEST_CHARACTERS = 12  # with less left, the comment was all folded or all code

@@ -90,7 +90,7 @@ def finding_of(fields: JsonFields) -> BotFinding:
         severity=next(
             (_severity(key, fields[key]) for key in keys[_SEVERITIES] if fields[key] is not None), ""
         ),
-        roles=tuple(dict.fromkeys(role.lower() for key in keys[_ROLES] for role in _texts(fields[key]))),
+        roles=tuple(dict.fromkeys(role.lower() for key in keys[_ROLES] for role in _names(fields[key]))),
     )
 
 
@@ -128,6 +128,11 @@ def _keys_among(present: tuple[str, ...]) -> dict[tuple[str, ...], list[str]]:
 def _texts(value: Any) -> list[str]:
     values = value if type(value) is list else [value]
     return [each.strip() for each in values if type(each) is str and each.strip()]
+
+
+def _names(value: Any) -> list[str]:
+    """A list of them, or one text with commas."""
+    return [name for text in _texts(value) for name in _texts(text.split(","))]
 
 
 def _severity(key: str, value: Any) -> str:

@@ -214,3 +214,8 @@ PIECES = ["- ", "  ", "### ", "\n", "```", "app/cache.py", ":12", "Line 3", "**"
 def test_any_output_is_read_or_explained(text):
     output = read(text)
     assert bool(output.why) == (output.kind in ("unreadable", "error"))
+
+
+@pytest.mark.parametrize("roles", [["Logic", "perf"], "Logic, perf"])
+def test_a_finding_may_have_several_roles(roles):
+    assert read(json.dumps([ONE | {"roles": roles}])).findings[0].roles == ("logic", "perf")

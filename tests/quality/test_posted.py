@@ -54,6 +54,7 @@ def test_only_the_bots_own_threads_in_the_first_round_are_its_review():
         ("_\u26a0\ufe0f Potential issue_ | _\U0001f7e1 Minor_\n\n", "low"),
         ("### A stale key\n\n**Medium Severity**\n\n", "medium"),
         ("\U0001f534 ", "high"),
+        ("[logic] **Severity:** High\n", "high"),
         ("**Error handling:** ", None),
     ],
 )

@@ -63,6 +63,8 @@ def decision(result: Compared) -> str:
     if result.withheld:
         return f"Nothing is recommended, since {result.withheld}."
     keeps = f"keeps at least {lower_bound(variant.kept_low)} of what {today} catches"
+    if (variant.kept_low or 0) >= 1:
+        keeps = f"catches at least as much as {today}"
     if variant.name == result.recommended:
         return f"Switch to {variant.name}: it saves {_saving(variant)}. It {keeps}."
     if result.recommended is None and variant.verdict == "keeps" and not variant.wordy:
