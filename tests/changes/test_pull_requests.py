@@ -73,6 +73,15 @@ def test_a_merged_commits_author_and_subject_do_not_vouch_for_other_code(pull):
     assert list(found(forged).skipped) == [NOT_MERGED]
 
 
+def test_a_number_that_was_merged_before_the_fork_is_another_pull_requests(pull):
+    git("commit", "-q", "--allow-empty", "-m", "Bring in an old repository (#7)", at=40)
+    git("checkout", "-qb", "later")
+    commit({"app.py": "one\ndraft\n"}, at=50)
+    unmerged = sha()
+    git("checkout", "-q", "main")
+    assert list(found(unmerged).skipped) == [NOT_MERGED]
+
+
 def test_what_has_no_sure_base_is_skipped(pull):
     merge()
     assert found("1" * 40).skipped == {NOT_IN_CLONE: ["1" * 40]}
