@@ -7,6 +7,7 @@ from decimal import Decimal
 from msgspec import structs
 
 from harness.commands.compare.bots import Bots
+from harness.commands.compare.matches import LatestMatcher
 from harness.commands.compare.outputs import Outputs
 from harness.commands.compare.reviewers import Asked, Reference, Reviewer, VariantReview
 from harness.commands.compare.rule import end_error
@@ -26,6 +27,7 @@ class LedgerReviews:
 
     def __init__(self, bots: Bots, ledger: ComparisonLedger, outputs: Outputs) -> None:
         self._bots, self._ledger, self._outputs = bots, ledger, outputs
+        self._latest_matcher = LatestMatcher()
         self._made: dict[int, tuple[ReviewEnded, VariantReview]] = {}
 
     def so_far(self, unreadable_in_rehearsal: frozenset[str] = frozenset()) -> ReviewsSoFar:
@@ -49,6 +51,7 @@ class LedgerReviews:
             looks={variant.id: self._looks(variant) for variant in variants},
             last_before_resume=ledger.last_before_resume,
             unreadable_in_rehearsal=unreadable_in_rehearsal,
+            latest_matcher=self._latest_matcher,
         )
 
     def review(self, ended: ReviewEnded) -> VariantReview:

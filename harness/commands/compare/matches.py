@@ -7,12 +7,15 @@ from typing import NamedTuple
 from msgspec import structs
 
 from harness.commands.compare.reviewers import Reference, Reviewer, VariantReview
-from harness.commands.compare.tally import Matched
+from harness.commands.compare.tally import ChangeTally, Matched, tally
 from harness.quality.findings import BotFinding, prepared
 from harness.quality.match import candidates, largest_pairing
 from harness.quality.similarity import Pairs, pair_up, without_copies
-from harness.quality.words import WordWeights, template_words
+from harness.quality.words import Words, WordWeights, template_words
 
+_TODAY = 0
+_REFERENCE = 1
+FIRST_VARIANT = 2
 _FEWEST_TEXTS = 5  # different reviews, to tell a line that a bot always prints
 
 
@@ -21,60 +24,88 @@ class Located(NamedTuple):
     finding: BotFinding
 
 
+class _Habits(NamedTuple):
+    """What one bot writes whatever it finds."""
+
+    always_printed: set[str]
+    template: Words
+
+
 class Matcher:
-    def __init__(
-        self, today: Reviewer, reference: Reference, variants: Sequence[Reviewer], changes: Collection[str]
-    ) -> None:
-        """Today's bot and the reference have reviewed all of `changes`."""
-        self._reference, self._changes = reference, changes
-        everyone = [each.reviews for each in (today, reference.reviewer, *variants)]
+    """It learns the common words from a sample of the changes, and remembers what it has matched."""
+
+    def __init__(self, reviewers: Sequence[Reviewer], reference: Reference, sample: Sequence[str]) -> None:
+        """`reviewers` are today's bot, the reference and the variants. Each goes by its place there."""
+        self._reference = reference
+        reviews = [
+            {change: each.reviews[change] for change in sample if change in each.reviews}
+            for each in reviewers
+        ]
         self._weights = WordWeights(
-            (
-                finding.words
-                for reviews in everyone
-                if change in reviews
-                for finding in reviews[change].findings
-            )
-            for change in changes
+            (finding.words for own in reviews if change in own for finding in own[change].findings)
+            for change in sample
         )
-        self.today = self.counted(today)
-        may_be_labels = reference.kind == "given" and not reference.reviewer.runs
-        self._wanted = self.counted(reference.reviewer, merged=not may_be_labels)
-        self._agreed = {change: self._with_reference(change, self.today[change]) for change in changes}
+        self._habits = [_habits_in(own.values()) for own in reviews]
+        self._todays: dict[str, Matched] = {}
+        self._ways: dict[tuple[int, str], list[Matched]] = {}
+        self._tallies: dict[tuple[int, str], ChangeTally] = {}
 
-    def counted(self, reviewer: Reviewer, *, merged: bool = True) -> dict[str, list[BotFinding]]:
-        """Its findings as they are matched: without its own template, and with near copies made one."""
-        reviews = {change: reviewer.reviews[change] for change in self._changes if change in reviewer.reviews}
-        always = _always_printed(reviews.values())
-        template = template_words(each.words for review in reviews.values() for each in review.findings)
-        counted = {}
-        for change, review in reviews.items():
-            findings = [each for each in review.findings if each.text not in always]
-            if template:
-                findings = [
-                    structs.replace(each, words=each.words - template or each.words) for each in findings
-                ]
-            counted[change] = without_copies(findings, self._weights) if merged else findings
-        return counted
-
-    def ways(self, change: str, own: list[BotFinding]) -> list[Matched]:
+    def ways(self, reviewers: Sequence[Reviewer], variant: int, change: str) -> list[Matched]:
         """Neither of today's two runs is the true one, so with a second run each is the reference in turn."""
-        wanted, today, agreed = self._wanted[change], self.today[change], self._agreed[change]
-        ways = [Matched(wanted, today, own, agreed, self._with_reference(change, own))]
-        if self._reference.kind == "rerun":
-            reversed_pairs = {twin: index for index, twin in agreed.items()}
-            ways.append(Matched(today, wanted, own, reversed_pairs, self.with_today(change, own)))
-        return ways
+        if (variant, change) not in self._ways:
+            wanted, today, _, agreed, _ = self._of_today(reviewers, change)
+            own = self._counted(reviewers, variant, change)
+            ways = [Matched(wanted, today, own, agreed, self._with_reference(change, wanted, own))]
+            if self._reference.kind == "rerun":
+                reversed_pairs = {twin: index for index, twin in agreed.items()}
+                ways.append(Matched(today, wanted, own, reversed_pairs, self.pairs(today, own)))
+            self._ways[variant, change] = ways
+        return self._ways[variant, change]
 
-    def with_today(self, change: str, own: list[BotFinding]) -> Pairs:
-        return pair_up(self.today[change], own, self._weights)
+    def tally(self, reviewers: Sequence[Reviewer], variant: int, change: str, *, large: bool) -> ChangeTally:
+        if (variant, change) not in self._tallies:
+            self._tallies[variant, change] = tally(change, self.ways(reviewers, variant, change), large=large)
+        return self._tallies[variant, change]
 
-    def _with_reference(self, change: str, findings: list[BotFinding]) -> Pairs:
+    def pairs(self, ones: Sequence[BotFinding], others: Sequence[BotFinding]) -> Pairs:
+        return pair_up(ones, others, self._weights)
+
+    def _of_today(self, reviewers: Sequence[Reviewer], change: str) -> Matched:
+        if change not in self._todays:
+            today, wanted = (self._counted(reviewers, each, change) for each in (_TODAY, _REFERENCE))
+            self._todays[change] = Matched(wanted, today, [], self._with_reference(change, wanted, today), {})
+        return self._todays[change]
+
+    def _counted(self, reviewers: Sequence[Reviewer], number: int, change: str) -> list[BotFinding]:
+        """Its findings as they are matched: without its own template, and with near copies made one."""
+        reviewer, (always_printed, template) = reviewers[number], self._habits[number]
+        findings = [each for each in reviewer.reviews[change].findings if each.text not in always_printed]
+        if template:
+            findings = [structs.replace(each, words=each.words - template or each.words) for each in findings]
+        may_be_labels = number == _REFERENCE and self._reference.kind == "given" and not reviewer.runs
+        return findings if may_be_labels else without_copies(findings, self._weights)
+
+    def _with_reference(
+        self, change: str, wanted: Sequence[BotFinding], findings: Sequence[BotFinding]
+    ) -> Pairs:
         if self._reference.labelled is None:
-            return pair_up(self._wanted[change], findings, self._weights)
+            return self.pairs(wanted, findings)
         case = self._reference.labelled[change]
         paired = largest_pairing(candidates(case, prepared(findings, case.paths), None))
         return {0: min(paired.values())} if case.by_bug and paired else paired
+
+
+class LatestMatcher:
+    """A run asks again after every review. Until its sample changes, what was matched need not be again."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[object, Matcher] | None = None
+
+    def of(self, reviewers: Sequence[Reviewer], reference: Reference, sample: Sequence[str]) -> Matcher:
+        reviewed = [[change for change in sample if change in each.reviews] for each in reviewers]
+        if self._kept is None or self._kept[0] != reviewed:
+            self._kept = reviewed, Matcher(reviewers, reference, sample)
+        return self._kept[1]
 
 
 def missed_and_new(
@@ -83,7 +114,7 @@ def missed_and_new(
     """What the variant missed that today's bot and the reference both made, and what only it made."""
     wanted, today, own, agreed, with_reference = ways[0]
     is_rerun = len(ways) > 1
-    with_today = ways[1].with_own if is_rerun else matcher.with_today(change, list(own))
+    with_today = ways[1].with_own if is_rerun else matcher.pairs(today, own)
     missed = [
         Located(change, structs.replace(today[twin], severity=today[twin].severity or wanted[index].severity))
         for index, twin in sorted(agreed.items())
@@ -91,6 +122,11 @@ def missed_and_new(
     ]
     known = {*with_today.values(), *(with_reference.values() if is_rerun else ())}
     return missed, [Located(change, each) for index, each in enumerate(own) if index not in known]
+
+
+def _habits_in(reviews: Collection[VariantReview]) -> _Habits:
+    template = template_words(each.words for review in reviews for each in review.findings)
+    return _Habits(_always_printed(reviews), template)
 
 
 def _always_printed(reviews: Collection[VariantReview]) -> set[str]:

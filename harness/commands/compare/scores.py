@@ -97,8 +97,8 @@ def score(so_far: ReviewsSoFar, standard: Standard, traffic: Traffic) -> Scores:
 
 def _todays_score(so_far: ReviewsSoFar, traffic: Traffic) -> VariantScore:
     today = so_far.today
-    changes = list(dict.fromkeys(each.change for tallies in so_far.tallies for each in tallies))
-    findings = sum(len(so_far.matcher.today[change]) for change in changes)
+    found = {change: ways[0].todays for matched in so_far.matched for change, ways in matched.items()}
+    changes, findings = list(found), sum(map(len, found.values()))
     return _described(today, changes, findings, variant_cost(today, today, changes), traffic)
 
 

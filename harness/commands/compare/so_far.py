@@ -1,18 +1,21 @@
 """The reviews of a comparison so far: all that its verdicts and its next step depend on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from harness.commands.compare.matches import Matcher
+from harness.commands.compare.matches import FIRST_VARIANT, LatestMatcher, Matcher
 from harness.commands.compare.reviewers import Reference, Reviewer
-from harness.commands.compare.tally import ChangeTally, Matched, tally
+from harness.commands.compare.tally import ChangeTally, Matched
 from harness.ledger.comparison import LastLook
 
 OUTAGE = "the provider's errors spoilt a review twice"
 NO_ROW = "a file has no row for it"
 
 _LARGE_SHARE = 0.25
+_SAMPLED_CHANGES = (
+    100  # show a run's common words. With more, each new review would match all the others again
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,11 +29,12 @@ class ReviewsSoFar:
     looks: Mapping[str, Sequence[LastLook]] = field(default_factory=dict)  # by variant
     last_before_resume: int = 0  # the number of a review
     unreadable_in_rehearsal: frozenset[str] = frozenset()  # reviewers
+    latest_matcher: LatestMatcher = field(default_factory=LatestMatcher)
 
     @cached_property
     def commands(self) -> list[Reviewer]:
         """In the order in which they review a change."""
-        return [each for each in (self.today, self.reference.reviewer, *self.variants) if each.runs]
+        return [each for each in self._everyone if each.runs]
 
     @cached_property
     def has_guessed_findings(self) -> bool:
@@ -54,22 +58,33 @@ class ReviewsSoFar:
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Matcher(self.today, self.reference, self.variants, self.ready)
+        sample = self.ready[:_SAMPLED_CHANGES] if self.commands else self.ready
+        return self.latest_matcher.of(self._everyone, self.reference, sample)
 
     @cached_property
     def matched(self) -> list[dict[str, list[Matched]]]:
         """For each variant, by change."""
-        counted = (self.matcher.counted(variant) for variant in self.variants)
-        return [{change: self.matcher.ways(change, own) for change, own in each.items()} for each in counted]
+        return [
+            {change: self.matcher.ways(self._everyone, number, change) for change in changes}
+            for number, changes in self._scored_changes()
+        ]
 
     @cached_property
     def tallies(self) -> list[list[ChangeTally]]:
         """For each variant."""
         large = largest_quarter(self.sizes)
         return [
-            [tally(change, ways, large=change in large) for change, ways in matched.items()]
-            for matched in self.matched
+            [self.matcher.tally(self._everyone, number, change, large=change in large) for change in changes]
+            for number, changes in self._scored_changes()
         ]
+
+    @cached_property
+    def _everyone(self) -> list[Reviewer]:
+        return [self.today, self.reference.reviewer, *self.variants]
+
+    def _scored_changes(self) -> Iterator[tuple[int, list[str]]]:
+        for number, variant in enumerate(self.variants, FIRST_VARIANT):
+            yield number, [change for change in self.ready if change in variant.reviews]
 
     def _why_left_out(self, change: str) -> str | None:
         if change in self.outages:

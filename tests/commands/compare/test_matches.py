@@ -1,8 +1,11 @@
 """Which findings count as kept."""
 
+from itertools import product
+
 import pytest
 from msgspec import structs
 
+from harness.commands.compare.matches import LatestMatcher
 from harness.commands.compare.reviewers import Reference, Reviewer, VariantReview
 from harness.commands.compare.rule import Standard
 from harness.commands.compare.scored import scored
@@ -51,3 +54,20 @@ def test_a_variant_that_differs_exits_as_an_undecided_one():
         today, structs.replace(today, name="2"), reviewer("other", ["{}lock", "{}typo"]), gated=True
     )
     assert (other.variants[1].verdict, other.exit_code) == ("differs", 3)
+
+
+def test_a_run_that_remembers_its_matches_is_judged_as_one_that_is_scored_afresh(monkeypatch):
+    monkeypatch.setattr("harness.commands.compare.so_far._SAMPLED_CHANGES", 4)
+    issues = ["{}leak common", "{}race common", "{}null"]
+    whole = [
+        reviewer("today", issues),
+        reviewer("2", issues[:2]),
+        reviewer("other", ["{}lock common", issues[0]]),
+    ]
+    growing, latest = [structs.replace(each, reviews={}) for each in whole], LatestMatcher()
+    for change, (done, due) in product(CHANGES, zip(growing, whole, strict=True)):
+        done.reviews[change] = due.reviews[change]
+        today, second, variant = growing
+        same = {"sizes": dict.fromkeys(CHANGES, 1), "today": today, "variants": [variant]}
+        same["reference"] = Reference("rerun", second, "")
+        assert ReviewsSoFar(**same, latest_matcher=latest).tallies == ReviewsSoFar(**same).tallies
