@@ -6,7 +6,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
 from textwrap import indent
@@ -25,9 +25,8 @@ _MARKUP = re.compile(
 # GitHub links these whatever is escaped, and a mention notifies someone. An invisible joiner stops that.
 _LINKED = re.compile(r":(?=//)|\bwww(?=\.)|@(?=\w)|#(?=\d)", re.IGNORECASE)
 _NAME = re.compile(r"(?<![\w./-])(?=[\w./-]{0,60}\d)[\w./]+(?:-[\w./]+)+")  # such as a model's, or a date
-# A command or a key between backticks, if nothing in it could be markup.
-_CODE = r"([\w .,:=/-]{1,120})"
-_QUOTED_CODE, _ESCAPED_CODE = re.compile(f"`{_CODE}`"), re.compile(rf"\\`{_CODE}\\`")
+# A command or a key between backticks, if nothing in it could open a tag or end a table's cell.
+_CODE = re.compile(r"(?<![\w`])`([^\s`<>&|\\][^`<>&|\\]{0,200})`(?![\w`])")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -69,9 +68,16 @@ def write_all(folder: Path, contents: dict[str, str]) -> None:
             draft.unlink(missing_ok=True)
 
 
+def _marked(text: str, prose: Callable[[str], str], code: Callable[[str], str]) -> str:
+    parts = _CODE.split(printable(text))
+    return "".join(code(part) if place % 2 else prose(part) for place, part in enumerate(parts))
+
+
 def _escape(text: str) -> str:
-    escaped = _MARKUP.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
-    return _ESCAPED_CODE.sub(r"`\1`", _LINKED.sub(r"\g<0>&NoBreak;", escaped))
+    def prose(part: str) -> str:
+        return _LINKED.sub(r"\g<0>&NoBreak;", _MARKUP.sub(r"\\\g<0>", part).translate(_ENTITIES))
+
+    return _marked(text, prose, "`{}`".format)
 
 
 def markdown(blocks: Iterable[Block], stem: str) -> str:
@@ -109,7 +115,7 @@ def _html(blocks: Sequence[Block], charts: dict[str, str]) -> str:
 
     def unbroken(text: str) -> Markup:
         """A browser would break a name at its hyphens."""
-        marked = _QUOTED_CODE.sub(r"<code>\1</code>", escape(printable(text)))
+        marked = _marked(text, escape, lambda code: f"<code>{escape(code)}</code>")
         return Markup(_NAME.sub(r"<span>\g<0></span>", marked))
 
     environment = Environment(

@@ -162,7 +162,7 @@ def test_names_and_model_output_stay_text(cli, live):
         page = Path("runs", name).read_text()
         assert "&lt;script&gt;" in page
         assert not re.search(r"<script|\x1b" + (r"|a\||\[c\]" if name.endswith("md") else "|`"), page)
-        assert not re.search(r"(?<!\\)`", re.sub(r"`\w+`", "", page))  # but around a plain word
+        assert not re.search(r"(?<!\\)`", re.sub(r"`[\w$.]+`", "", page))  # but around a word or a key
     assert next(csv.DictReader(Path("runs/forecast.csv").read_text().splitlines()))["change"].startswith(
         "'=a"
     )
