@@ -13,7 +13,10 @@ from harness.support.text import plural, shorten
 
 TOO_CLOSE = "too close to call"
 _LEAST_SHARE = Decimal("0.001")
-_ACTION_WIDTH = 52
+_ACTION_WIDTH = 120
+_LABEL_WIDTH = 52  # of an action in a table or a chart
+_NAMES_WIDTH = 50
+_LEAST_NAMES_WIDTH = 16
 
 
 def saving_data(saving: Saving) -> dict[str, Any]:
@@ -34,7 +37,7 @@ def advice_data(advice: Advice) -> dict[str, Any]:
         "scope": lever.scope,
         "keeps_answers": lever.keeps_answers,
         **saving_data(advice.saving),
-        "action": lever.action,
+        "action": action_of(advice),
         "setting": advice.setting or None,
         "caveat": advice.caveats or None,
     }
@@ -59,25 +62,51 @@ def sentences(*clauses: str) -> str:
     return " ".join(f"{clause[0].upper()}{clause[1:].removesuffix('.')}." for clause in clauses if clause)
 
 
-def starred(lever: Lever) -> str:
-    return shorten(lever.action, _ACTION_WIDTH) + ("" if lever.keeps_answers else " *")
+def listed(names: Sequence[str], width: int = _NAMES_WIDTH) -> str:
+    """The first that fit, and a count of the rest."""
+    said = ""
+    for count in range(min(len(names), width), 0, -1):
+        rest = f" and {len(names) - count:,} more" if count < len(names) else ""
+        said = shorten(", ".join(names[:count]), width + 1) + rest
+        if len(said) <= width:
+            break
+    return said
+
+
+def action_of(advice: Advice, width: int = _ACTION_WIDTH) -> str:
+    """A change of model names the roles that move, where the log tells."""
+    if not advice.moved:
+        return shorten(advice.lever.action, width)
+    room = width - len(f"Move  to {advice.lever.value}")
+    return f"Move {listed(advice.moved, max(room, _LEAST_NAMES_WIDTH))} to {advice.lever.value}"
+
+
+def starred(advice: Advice) -> str:
+    label = shorten(action_of(advice, _LABEL_WIDTH), _LABEL_WIDTH)
+    return label + ("" if advice.lever.keeps_answers else " *")
 
 
 def how_to(advice: Advice) -> str:
     """For a lever that the user chose."""
-    return f"{advice.lever}: {sentences(advice.setting, advice.caveats)}"
+    moves = action_of(advice) if advice.moved else ""
+    return f"{advice.lever}: {sentences(moves, advice.ground, advice.setting, advice.caveats)}"
+
+
+def findings_text(findings: int, serious: int | None) -> str:
+    """`serious` is None where no finding is rated."""
+    said = plural(findings, "finding")
+    if serious is None or not findings:
+        return said
+    return f"{said}, {serious:,} serious" if serious else f"{said}, none rated serious"
 
 
 def skipped_text(skipped: Skipped | None) -> str:
     if skipped is None:
         return ""
-    said = f"it skips {plural(skipped.reviews, 'review')} of the log"
     if skipped.findings is None:
-        return said
-    serious = (
-        f", {skipped.serious:,} of them serious" if skipped.findings and skipped.serious is not None else ""
-    )
-    return f"{said}, which alone made {plural(skipped.findings, 'finding')}{serious}"
+        return f"it skips {plural(skipped.reviews, 'review')} of the log"
+    found = findings_text(skipped.findings, skipped.serious)
+    return f"the {plural(skipped.reviews, 'skipped review')} alone made {found}"
 
 
 def unpriced(lever: Lever, why: str) -> str:
@@ -117,27 +146,33 @@ class SavingWords(NamedTuple):
         ends = f"; range {span}" if (span := self.range(saving)) else ""
         return f"{self.each_month(saving.amount)} ({self.share(saving.amount)}{ends})"
 
+    def verdict(self, saving: Saving) -> str:
+        """What to say of a change that is expected to save something."""
+        if not saving.too_close:
+            return f"saves {self.worth(saving)}"
+        return f"is {TOO_CLOSE}: it saves from {self.amount(saving.low)} to {self.each_month(saving.high)}"
+
     def tried(self, tried: Tried) -> str:
         saving = tried.saving
         if saving is None:
             return "What you tried cannot be priced."
         if saving.too_close:
-            low, high = self.amount(saving.low), self.each_month(saving.high)
-            return f"What you tried is {TOO_CLOSE}: it saves from {low} to {high}."
+            return f"What you tried {self.verdict(saving)}."
         if not saving.amount:
             return "What you tried saves nothing."
         verb = "save" if saving.amount > 0 else "add"
         left = self.each_month(self.bill - saving.amount)
         return f"What you tried would {verb} {self.worth(saving)}, which leaves {left}."
 
-    def explained(self, advice: Advice, *, saves: str | None = None, problem: str = "") -> str:
-        """What is wrong, what to change and what that saves. `problem` and `saves` replace its own."""
+    def explained(self, advice: Advice, *, saves: str | None = None) -> str:
+        """What is wrong, what to change and what that saves. `saves` replaces its own words."""
         lever, saving = advice.lever, advice.saving
         if saves is None:
             saves = f"that {'saves' if saving.amount >= 0 else 'adds'} {self.worth(saving)}"
+        problem = advice.ground
         if saving.high > 0:
             problem = problem or advice.finding or lever.problem
-        named = f"{shorten(lever.action, 90)} ({shorten(str(lever), 90)})"
+        named = f"{action_of(advice)} ({shorten(str(lever), 90)})"
         return sentences(named, problem, advice.setting, advice.caveats, skipped_text(advice.skipped), saves)
 
     def table(self, advice: Sequence[Advice]) -> Table:
@@ -156,7 +191,7 @@ class SavingWords(NamedTuple):
         """In words, for a screen."""
         rows = [
             [
-                starred(one.lever),
+                starred(one),
                 self.amount(one.saving.amount),
                 self.share(one.saving.amount),
             ]

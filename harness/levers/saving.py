@@ -38,6 +38,8 @@ class Advice(Struct, frozen=True):
     finding: str = ""  # what is wrong today, where more is known than the lever's usual problem
     setting_caveat: str = ""  # the versions that have the setting, or what overrides it
     skipped: Skipped | None = None
+    moved: Sequence[str] = ()  # the roles that get another model, or the part of their calls that does
+    ground: str = ""  # what the findings say for or against it
 
     @property
     def caveats(self) -> str:

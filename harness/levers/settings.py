@@ -16,7 +16,7 @@ T = TypeVar("T")
 _Table = Mapping[str, str | Setting]
 
 _CHARACTERS_A_TOKEN = 4
-_ANY: _Table = {"tier=batch": "send these calls through the provider's batch API"}
+_ANY: _Table = {"tier=batch": "send each call that is not in a tool loop through the provider's batch API"}
 _MAKERS: dict[str, _Table] = {
     "anthropic": {
         "ttl": 'add "ttl": "{value}" to each cache_control',

@@ -130,7 +130,7 @@ LEVERS = {
     "model": LeverKind(
         action="Use {value}",
         action_if_scoped="Move {targets} to {value}",
-        problems={"": "Today's model costs more for the same tokens."},
+        problems={"": "The new model has lower rates."},
         keeps_answers=False,
         values=r"\S+",
         example="model=claude-haiku-4-5",
@@ -150,7 +150,7 @@ LEVERS = {
         adds_up=True,
         whole_bot_only=True,
         setting="take {value} out of the bot",
-        assumes="no other agent is taken to do that work instead",
+        assumes="this assumes that no other agent picks up its work",
         prices_output=True,
     ),
     "output": LeverKind(
@@ -245,7 +245,7 @@ LEVERS = {
         whole_bot_only=True,
         not_on_scenarios="a scenario does not say when pushes come. Use harness advise",
         needs=("pull requests", "review times"),
-        waits={"": "the same final code is reviewed, and feedback comes later"},
+        waits={"": "the same final code is reviewed, but later"},
         idle="no review is followed that soon by another of its pull request",
         skips_reviews=True,
     ),

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from heapq import nlargest
 
+from msgspec import structs
+
 from harness.commands.advise.counts import bills
 from harness.commands.advise.evidence import Evidence
+from harness.commands.advise.grounds import ground_for
 from harness.commands.advise.levers import ON_LOG, in_scope
 from harness.commands.advise.runs_of_turns import CallGroup
-from harness.commands.advise.savings import Savings, scoped
+from harness.commands.advise.savings import Levers, Savings, scoped
 from harness.known_bots.find import BOT_OF_LOG
 from harness.known_bots.record import Setting
 from harness.levers.report import how_to, sentences, skipped_text, unpriced, without_effect
@@ -136,13 +139,14 @@ class LogAdviser:
         possible = [(lever, saving) for lever, saving in found if not savings.overlong((lever,))]
         return [self.describe(lever, saving) for lever, saving in possible if _matters(saving)]
 
-    def describe(self, lever: Lever, saving: Saving) -> Advice:
+    def describe(self, lever: Lever, saving: Saving, together: Sequence[Lever] = ()) -> Advice:
+        """`together` are all the levers that are pulled, where it is not the only one."""
         groups, main = self._changed_groups(lever) or self._groups(lever), self.main_group(lever)
         # Each role that it names may have a setting of its own.
         named = [group for group in groups.values() if group.role in lever.targets] or [main]
         found = dict.fromkeys(filter(None, (_setting(lever, group) for group in named)))
         text = ", and ".join(one.text for one in found)
-        return Advice(
+        advice = Advice(
             lever,
             saving,
             text or f"{BOT_OF_LOG[main.format].name} has no setting for this",
@@ -151,6 +155,29 @@ class LogAdviser:
             setting_caveat="; ".join(dict.fromkeys(one.caveat for one in found if one.caveat)),
             skipped=self._skipped((lever,)),
         )
+        if lever.kind.names_model or lever.kind.names_agents:
+            return self._with_roles(advice, tuple(together) or (lever,))
+        return advice
+
+    def _with_roles(self, advice: Advice, together: Levers) -> Advice:
+        """Which roles it moves or drops, and what only they found."""
+        lever = advice.lever
+        changed, others, dropped = [], [], set()
+        for group, effect in zip(self._replay.groups, self._savings.effects(together), strict=True):
+            if effect.dropped and group.role:
+                dropped.add(group.role)
+            if lever in effect.applied and effect.dropped == lever.kind.names_agents:
+                changed.append(group)
+            elif not effect.dropped:
+                others.append(group)
+        ground, serious = "", set()
+        if self._evidence:
+            roles = self._evidence.roles
+            ground = ground_for(lever, roles, {group.role for group in changed if group.role}, dropped)
+            serious = {worth.role for worth in roles.worths if worth.sole_serious}
+        changed.sort(key=lambda group: (group.role not in serious, group.role is None, group.role or ""))
+        moved = _names_of(changed, others) if lever.kind.names_model else []
+        return structs.replace(advice, moved=moved, ground=ground)
 
     def _skipped(self, levers: Sequence[Lever]) -> Skipped | None:
         skipped, evidence = self._savings.skipped(tuple(levers)), self._evidence
@@ -170,6 +197,8 @@ class LogAdviser:
         yield kind.assumes
         if not all(group.dated for group in groups.values()):
             yield kind.assumes_if_undated
+        if kind.skips_reviews and (undated := self._savings.re_reviews.undated):
+            yield f"the range allows for {plural(undated, 'review')} with no time"
         if kind.prices_output and placeholders:
             yield f"the output of {plural(placeholders, 'call')} is unknown, so it may save more"
 
@@ -190,7 +219,9 @@ class LogAdviser:
         def note(lever: Lever) -> str:
             if lever in unknown:
                 return unpriced(lever, unknown[lever])
-            return how_to(self.describe(lever, saving)) if lever in trial.applied else without_effect(lever)
+            if lever not in trial.applied:
+                return without_effect(lever)
+            return how_to(self.describe(lever, saving, levers))
 
         if unknown:
             return Tried(levers, None, list(map(note, levers)))
@@ -201,6 +232,22 @@ class LogAdviser:
     def _moves_to(self, lever: Lever, model: str, together: Sequence[Lever]) -> bool:
         moved = [effect for effect in self._savings.effects(tuple(together)) if effect.model.name == model]
         return lever.kind.names_model and any(lever in effect.applied for effect in moved)
+
+
+def _names_of(moved: Sequence[CallGroup], others: Sequence[CallGroup]) -> list[str]:
+    """Their roles, with today's model where that does not tell them from the others."""
+    if not others and not any(group.role for group in moved):
+        return []
+    split = {group.role for group in others}
+    names = []
+    for group in moved:
+        if group.role is None:
+            names.append(f"today's {'other ' if moved[0].role else ''}{group.model.name} calls")
+        elif group.role in split:
+            names.append(f"{group.role}'s {group.model.name} calls")
+        else:
+            names.append(group.role)
+    return list(dict.fromkeys(names))
 
 
 def _setting(lever: Lever, group: CallGroup) -> Setting | None:

@@ -10,6 +10,7 @@ from harness.commands.advise.job import Advised
 from harness.commands.advise.misses import CAUSES
 from harness.commands.advise.savings import ReplayFit
 from harness.core.money import ZERO, dollars
+from harness.levers.report import listed
 from harness.logs.pull_requests import HOW_TO_NAME
 from harness.render.blocks import Block, Bullets, Table, section
 from harness.render.words import NONE, number, percent, sparse_table
@@ -17,6 +18,7 @@ from harness.summary.bill import headline
 from harness.support.text import plural
 
 _CAUSES, _MISSES = 2, 10
+_MODELS_WIDTH = 120
 _TENTH_PERCENT = Decimal("0.001")
 
 
@@ -30,14 +32,17 @@ def _month(result: Advised) -> str:
     since = f"the {plural(len(bot.reviews), _unit(result))} since the change"
     if span is None or result.per_month is None or bot.reviews_per_month is None:
         part = f"The advice is for {since}. " if bot.change else ""
+        if bot.days is None and result.undated_calls:
+            have = "has" if result.undated_calls == 1 else "have"
+            return f"There is no monthly figure, since {plural(result.undated_calls, 'call')} {have} no time."
         return f"{part}A monthly figure needs a whole week of dated calls, with no long gap after it."
-    pace = f"{number(bot.reviews_per_month)} {_unit(result)}s a month"
+    pace = f"{number(bot.reviews_per_month)} {_unit(result)}s"
     weekend = (
         ", with no calls assumed for its last weekend" if span.idle_weekend and len(span.days) == 7 else ""
     )
     if bot.is_newer_than_its_month:
-        return f"A month is the cost of {since}, at the pace of {span} ({pace})."
-    return f"A month is based on {span} ({pace}){weekend}."
+        return f"A month is the cost of {since}, at the pace of {span} ({pace} a month)."
+    return f"A month ({pace}) is based on {span}{weekend}."
 
 
 def _unit(result: Advised) -> str:
@@ -57,6 +62,8 @@ def _floors(result: Advised) -> Iterator[str]:
     )
     what = " and ".join(missing) or "what harness audit lists as unknown"
     yield f"The bill and the savings leave out {what}."
+    if result.unpriced_models:
+        yield f"No price is known for {listed(result.unpriced_models, _MODELS_WIDTH)}."
 
 
 def _doubts(result: Advised) -> Iterator[str]:

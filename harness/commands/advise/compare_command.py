@@ -50,7 +50,10 @@ def compare_command(changes: Mapping[Lever, CallGroup], main: CallGroup, *, toge
     review = BOT_OF_LOG[group.format].review if group.format in BOT_OF_LOG else None
     is_one_setting = len(levers) == 1 or not together
     if is_one_setting and lever.kind.names_model:
-        line = _line(review, main, {lever: group}, "{model}") if review else _OWN_BOT_ON_A_MODEL
+        # One --model would move the whole bot, so with a scope its first value would not be today's bot.
+        line = None if lever.scope else _OWN_BOT_ON_A_MODEL
+        if review:
+            line = _line(review, main, {lever: group}, "{model}")
         models = ",".join(map(_plain, [group.model.name, *(one.value for one in levers)]))
         if line:
             parts = [f"harness compare -L model {models}", quote(line)]
@@ -86,7 +89,7 @@ def _line(
             variables.append(variable.format(**said))
         elif option := look_up(review.options, lever, role):
             options.append(option.format(**said))
-        elif lever.kind.names_model and role in (None, main.role):
+        elif lever.kind.names_model and role in (None, main.role) and group.model.name == main.model.name:
             model = value
         else:
             return None

@@ -6,7 +6,7 @@ from typing import Any
 from harness.commands.advise.evidence import Evidence
 from harness.commands.advise.job import Advised
 from harness.commands.advise.misses import CostlyMiss
-from harness.commands.advise.role_report import findings_problems
+from harness.commands.advise.role_report import findings_problems, labels_to_fix
 from harness.commands.advise.roles import RoleWorth
 from harness.commands.advise.savings import ReplayFit
 from harness.levers.report import advice_data, plan_data, saving_data, tried_data
@@ -54,7 +54,13 @@ def advise_data(result: Advised) -> dict[str, Any]:
         "target": _target_data(result),
         "lead": result.focus.lead and str(result.focus.lead.lever),
         "compare": result.compare and str(result.compare),
-        "notes": [*findings_problems(result), *result.too_long, *result.notes, *audit.notes],
+        "notes": [
+            *findings_problems(result),
+            *labels_to_fix(result),
+            *result.too_long,
+            *result.notes,
+            *audit.notes,
+        ],
     }
 
 

@@ -21,6 +21,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     roles: RoleWorths
     unjoined: list[str]  # the file's reviews that the log lacks
     assumes_clean: bool  # a review of which the file says nothing is taken to have found nothing
+    is_empty: bool  # the file has no review at all
 
     def only_in(self, reviews: Set[str]) -> list[DistinctFinding]:
         """What no other review of its pull request found."""
@@ -40,4 +41,5 @@ def evidence_of(
         roles=RoleWorths(role_spends(conversations, replay, by_review, trouble), findings),
         unjoined=joined.unjoined,
         assumes_clean=joined.assumes_clean,
+        is_empty=joined.is_empty,
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from decimal import Context, Decimal
+from itertools import filterfalse
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -25,6 +26,7 @@ from harness.commands.advise.savings import ReplayFit, Savings
 from harness.commands.advise.target import HALF, Goal, Target, TargetSearch
 from harness.core.errors import HarnessError
 from harness.core.money import ZERO
+from harness.levers.report import listed
 from harness.levers.saving import Advice, LeverPlan, Tried, ranked
 from harness.levers.table import Lever, read_levers, require_targets
 from harness.logs.period import When
@@ -49,6 +51,8 @@ class Advised(Struct, frozen=True, kw_only=True):
     calls: int  # that were replayed as they are
     calls_played: int  # under each lever that was not asked for
     unpriced_calls: int  # which the replay leaves out
+    unpriced_models: list[str]  # each with the roles that use it
+    undated_calls: int
     unknown_outputs: int
     replay: ReplayFit
     models: dict[str, ReplayFit]
@@ -143,7 +147,7 @@ def advise(
     if result.compare is None:
         return result
     flags = _compare_flags(result, result.compare)
-    if isinstance(file, PostedComments):
+    if isinstance(file, PostedComments) and result.evidence and result.evidence.reviews:
         flags |= {"--reference": [str(findings)], "--bot": [bot] if bot else []}
     return structs.replace(result, compare=result.compare.with_flags(flags))
 
@@ -154,8 +158,9 @@ def _advise_on(log: Log, asked: Sequence[Lever], file: FindingsFile | None, shar
     renamed = name_generic_agents(logged, () if file is None else role_names(file))
     bot = current_bot(logged, log.period)
     replay = replay_of(bot.conversations, {name for lever in asked for name in lever.targets})
+    unpriced = _unpriced_roles(bot.conversations)
     for lever in asked:
-        _check(lever, replay, log.book)
+        _check(lever, replay, unpriced, log.book)
     evidence = None
     if file is not None:
         evidence = evidence_of(
@@ -189,6 +194,8 @@ def _advise_on(log: Log, asked: Sequence[Lever], file: FindingsFile | None, shar
         calls=replay.calls,
         calls_played=savings.calls_played,
         unpriced_calls=sum([len(one.turns) for one in bot.conversations]) - replay.calls,
+        unpriced_models=[_with_roles(model, roles) for model, roles in unpriced.items()],
+        undated_calls=sum([not turn.time for one in bot.conversations for turn in one.turns]),
         unknown_outputs=adviser.placeholders.total(),
         replay=savings.fit,
         models=savings.fits,
@@ -223,8 +230,6 @@ def _test_for(
     own = [lever for lever in changing if not (lever.kind.hope or adviser.why_unknown(lever))]
     together = own or target.to_test
     values = [one.lever for one in focus.to_test]  # of one lever
-    if not own and len(together) == 1 and together[0] in values:
-        together = []  # its other values may as well be tested beside it
     changes = {lever: adviser.main_group(lever) for lever in together or values}
     return compare_command(changes, adviser.lead_group(), together=bool(together)) if changes else None
 
@@ -241,16 +246,44 @@ def _compare_flags(result: Advised, test: CompareCommand) -> dict[str, list[str]
         flags["--cost-per-review"] = [f"{Context(prec=3).divide(result.bill - shipped, result.reviews):f}"]
     spellings = {worth.role: worth.name_in_findings for worth in result.roles}
     dropped = [role for lever in test.levers if lever.name == "drop" for role in lever.targets]
+    if result.evidence:  # the test must notice the loss of serious findings
+        own, gone = result.evidence.roles.own, set(dropped)
+        dropped = [role for role in dropped if not own({role}, gone).serious]
     flags["--may-lose"] = [spellings.get(role, role) for role in dropped]
     return flags
 
 
-def _check(lever: Lever, replay: LogReplay, book: Book) -> None:
+def _unpriced_roles(found: Sequence[Conversation]) -> dict[str, set[str]]:
+    """By model, the roles with a call whose input has no price."""
+    roles: dict[str, set[str]] = {}
+    for one in found:
+        for model in {turn.model.name for turn in one.turns if turn.rates is None}:
+            roles.setdefault(model, set()).update(filter(None, [one.role]))
+    return dict(sorted(roles.items()))
+
+
+def _with_roles(model: str, roles: set[str]) -> str:
+    return f"calls to {model}" + (f" (by {listed(sorted(roles))})" if roles else "")
+
+
+def _check(lever: Lever, replay: LogReplay, unpriced: Mapping[str, set[str]], book: Book) -> None:
     if lever.kind.names_model and book.model(lever.value).rates is None:
         raise HarnessError(f"--try {lever}: that model has no price. Add one with --prices FILE.")
-    if groups := replay.groups:
-        names = (name for group in groups for name in (group.role, group.model.name) if name)
-        require_targets(lever, lambda name: any(is_named(group, name, book) for group in groups), names)
+    if not replay.groups:
+        return
+
+    def is_priced(name: str) -> bool:
+        return any(is_named(group, name, book) for group in replay.groups)
+
+    for name in filterfalse(is_priced, lever.targets):
+        for model, roles in unpriced.items():
+            if name == model or name in roles:
+                raise HarnessError(
+                    f"--try {lever}: no price is known for {_with_roles(model, roles)}, so neither is the"
+                    " saving. Add one with --prices FILE."
+                )
+    names = (name for group in replay.groups for name in (group.role, group.model.name) if name)
+    require_targets(lever, is_priced, names)
 
 
 def _limits(found: Sequence[Conversation], replay: LogReplay) -> Iterator[str]:

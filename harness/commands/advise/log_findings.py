@@ -29,6 +29,7 @@ class JoinedFindings(Struct, frozen=True, kw_only=True):
     by_review: dict[str, list[BotFinding]]  # each review that the file covers, clean ones too
     unjoined: list[str]  # the file's reviews that the log lacks
     assumes_clean: bool  # a review of which the file says nothing is taken to have found nothing
+    is_empty: bool  # the file has no review at all, not even a failed one
 
 
 class _FiledReview(NamedTuple):
@@ -78,7 +79,12 @@ def join(file: FindingsFile, conversations: Sequence[Conversation]) -> JoinedFin
     if isinstance(file, PostedComments) or not file.lists_clean_cases:
         clean = reviews.among(by_review, same_repositories=is_posted) - by_review.keys() - failed
     covered = {name: by_review[name] for name in reviews.firsts if name in by_review or name in clean}
-    return JoinedFindings(by_review=covered, unjoined=unjoined, assumes_clean=bool(clean))
+    return JoinedFindings(
+        by_review=covered,
+        unjoined=unjoined,
+        assumes_clean=bool(clean),
+        is_empty=not (by_review or failed or unjoined),
+    )
 
 
 def _filed_reviews(file: FindingsFile, conversations: Sequence[Conversation]) -> Iterator[_FiledReview]:
@@ -110,7 +116,7 @@ class _LoggedReviews:
         """The review of that name, or else of that pull request and commit, however long each writes it."""
         if name in self.firsts:
             return name
-        commit, (_, number) = _commit_of(name), _split(split_review(name)[0])
+        commit, number = _commit_of(name), pull_request_number(name)
         for review in self._by_commit.get(commit[:_SHORTEST_COMMIT], ()):
             logged_commit, (_, logged_number) = _commit_of(review), _split(self.firsts[review].pull_request)
             is_same_commit = commit.startswith(logged_commit) or logged_commit.startswith(commit)
@@ -137,6 +143,11 @@ class _LoggedReviews:
     def _repository(self, review: str) -> str | None:
         pull_request = self.firsts[review].pull_request
         return pull_request and _split(pull_request)[0]
+
+
+def pull_request_number(review: str) -> str:
+    """Empty unless its id has the form PR@COMMIT."""
+    return _split(split_review(review)[0])[1]
 
 
 def _commit_of(review: str) -> str:

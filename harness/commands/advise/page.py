@@ -8,10 +8,11 @@ from harness.commands.advise.job import Advised
 from harness.commands.advise.next_step import closing
 from harness.commands.advise.role_report import findings_problems, roles_section
 from harness.commands.advise.way_report import WayChange, hopes, no_plan, parts_of_the_way, way_chart
-from harness.levers.report import SavingWords, sentences, skipped_text
+from harness.levers.report import SavingWords, action_of, sentences, skipped_text
 from harness.levers.saving import Advice
 from harness.render.blocks import Block, Bullets, Text, section
 
+_STEP_WIDTH = 600  # a page has room to name every role that a step moves
 # A flag, a command, a key or a lever.
 _FOR_AN_ENGINEER = re.compile(r"(?<!\w)--\w|\bharness \w|\w=\w|`")
 
@@ -42,14 +43,14 @@ def advice_page(result: Advised, words: SavingWords, opening: Sequence[Block]) -
 
 def _explained(change: WayChange) -> str:
     advice = change.advice
-    problem = change.ground or advice.finding or advice.lever.problem
-    return sentences(advice.lever.action, problem, change.saves, advice.caveat)
+    problem = advice.ground or advice.finding or advice.lever.problem
+    return sentences(action_of(advice, _STEP_WIDTH), problem, change.saves, advice.caveat)
 
 
 def _skipping(advice: Advice, words: SavingWords) -> str:
-    saves = f"that saves {words.worth(advice.saving)}"
+    saves = f"that {words.verdict(advice.saving)}"
     return sentences(advice.lever.action, saves, advice.caveat, skipped_text(advice.skipped))
 
 
 def _setting(advice: Advice) -> str:
-    return f"{advice.lever.action} ({advice.lever}). {sentences(advice.setting, advice.setting_caveat)}"
+    return f"{action_of(advice)} ({advice.lever}). {sentences(advice.setting, advice.setting_caveat)}"

@@ -11,6 +11,7 @@ from harness.commands.advise.next_step import closing
 from harness.commands.advise.page import advice_page
 from harness.commands.advise.role_report import (
     findings_problems,
+    labels_to_fix,
     role_notes,
     roles_section,
     roles_table,
@@ -26,17 +27,15 @@ from harness.commands.advise.way_report import (
     way_in_brief,
     way_sentence,
 )
-from harness.levers.report import SavingWords, advice_data, sentences
+from harness.levers.report import SavingWords, action_of, advice_data, sentences
 from harness.logs.pull_requests import HOW_TO_NAME
 from harness.render.blocks import Block, Bullets, Report, Text, Title, section
 from harness.render.screen import SCREEN_LINES, screen_height, spaced
 from harness.summary.bill import headline, subject
-from harness.support.text import shorten
 
 _LINES = SCREEN_LINES - 1  # the last is for naming the files written
 _FEWEST_ROLES = 3
 _MOST_ROLES = 12
-_ACTION_WIDTH = 90
 _TO_JUDGE_ROLES = (
     "To see which roles earn their cost, add --findings FILE: saved findings, or posted comments."
 )
@@ -127,7 +126,8 @@ def _fitted(
 def _asked_for(result: Advised) -> Iterator[dict[str, int]]:
     """Additions to the barest screen, the most useful first."""
     yield {"re_reviews": 1}
-    if why_none_is_dropped(result) or result.too_long or any(role_notes(result)):
+    has_role_note = any(role_notes(result)) and not any(labels_to_fix(result))
+    if why_none_is_dropped(result) or result.too_long or has_role_note:
         yield {"notes": 2}
     if not result.audit.made_up:  # the sample's findings come unasked
         yield from ({"roles": rows} for rows in range(_FEWEST_ROLES, _MOST_ROLES + 1))
@@ -142,22 +142,30 @@ def _body(result: Advised, words: SavingWords, layout: _Layout) -> list[Block]:
             blocks += section(heading, Bullets([_step(change, words, layout.is_brief) for change in changes]))
     shown = () if result.tried else result.target.levers
     options = [one for one in result.focus.options if one.lever not in shown]
+    # The closing command tests nothing that the screen does not offer.
+    tested = set(result.compare.levers if result.compare else ()) - set(result.target.levers)
+    tested -= set(result.tried.levers if result.tried else ())
+    options = [one for place, one in enumerate(options) if place < layout.options or one.lever in tested]
     tables = [
         roles_table(result, layout.roles),
-        words.short_table(options[: layout.options]),
+        words.short_table(options),
     ]
-    notes = [*beside_the_way(result, words)[: layout.re_reviews], *_notes(result, words)[: layout.notes]]
+    notes = [
+        *beside_the_way(result, words)[: layout.re_reviews],
+        *labels_to_fix(result),
+        *_notes(result, words)[: layout.notes],
+    ]
     return [*blocks, *(table for table in tables if table.rows), Bullets(notes)]
 
 
 def _step(change: WayChange, words: SavingWords, is_brief: bool) -> str:
     advice = change.advice
     if not is_brief:
-        return words.explained(advice, saves=change.saves, problem=change.ground)
-    action = shorten(advice.lever.action, _ACTION_WIDTH)
+        return words.explained(advice, saves=change.saves)
+    action = action_of(advice)
     if advice.lever.keeps_answers:
         return sentences(action, advice.setting, advice.caveats, change.saves)
-    return sentences(action, change.ground, change.saves)
+    return sentences(action, advice.ground, change.saves)
 
 
 def _notes(result: Advised, words: SavingWords) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ _MOST_FAILING = 0.05  # of a role's reviews; past that, what it finds says littl
 _GUARDS = re.compile(r"secur|vuln|auth(?!or(?!i[sz]))|owasp|exploit|secret|crypto|(?:\b|app|info)sec\b")
 _LEADS = re.compile(r"\b(?:lead|leader|main|judge|merger?)\b|verif|validator|orchestrat|coordinator|aggregat")
 _UNRATED = "the findings have no severities"
+NO_SEVERITY = "some findings that no other role made have no severity"
+NO_ROLE = "the findings that name no role might be lost too"
 _TOO_FEW = f"it takes {FEWEST_PULL_REQUESTS} pull requests to tell what a role finds"
 
 
@@ -48,18 +50,27 @@ class _Kind(NamedTuple):
     is_rated: bool
 
 
+class OwnFindings(NamedTuple):
+    findings: int
+    serious: int
+
+
 class RoleWorths:
     def __init__(self, spends: Mapping[str, RoleSpend], findings: Sequence[DistinctFinding]) -> None:
         """`spends` has the log's roles."""
         named = Counter((one.finding.roles, one.finding.level) for one in findings)
+        examples = {(one.finding.roles, one.finding.level): one for one in reversed(findings)}
         spellings = {key_of(role): role for role in spends}
         exact = {role.lower(): role for role in spends}
         self._names_in_findings: dict[str, str] = {}
         self._kinds = Counter[_Kind]()
+        self._examples: dict[_Kind, DistinctFinding] = {}
         for (names, level), count in named.items():
             roles = [exact.get(name) or spellings.setdefault(key_of(name), name) for name in names]
             self._names_in_findings |= dict(zip(roles, names, strict=True))
-            self._kinds[_Kind(frozenset(roles), level in ("critical", "high"), level is not None)] += count
+            kind = _Kind(frozenset(roles), level in ("critical", "high"), level is not None)
+            self._kinds[kind] += count
+            self._examples.setdefault(kind, examples[names, level])
         self.findings = len(findings)
         self.unattributed = self._count(kind for kind in self._kinds if not kind.roles)
         self.is_rated = any(kind.is_rated for kind in self._kinds)
@@ -84,28 +95,48 @@ class RoleWorths:
         chosen: list[str] = []
         for worth in self.worths:
             is_free = worth.role not in dropped and not self._why_untouched(worth)
-            if is_free and not any(map(_may_be_serious, self._only_by({*dropped, *chosen, worth.role}))):
+            if is_free and not self.may_lose_serious({*dropped, *chosen, worth.role}):
                 chosen.append(worth.role)
         return chosen
+
+    def may_lose_serious(self, roles: Set[str]) -> bool:
+        return any(map(_may_be_serious, self._only_by(roles)))
+
+    def made_by(self, roles: Set[str]) -> int:
+        return self._count(kind for kind in self._kinds if kind.roles & roles)
+
+    def own(self, roles: Set[str], gone: Set[str] = frozenset()) -> OwnFindings:
+        """Their findings that no other role made, but for those `gone`, and how many of them are serious."""
+        kinds = [kind for kind in self._only_by(roles | gone) if kind.roles & roles]
+        return OwnFindings(self._count(kinds), self._count(kind for kind in kinds if kind.is_serious))
+
+    def to_label(self, worth: RoleWorth) -> tuple[int, DistinctFinding]:
+        """How many findings keep a role for NO_SEVERITY or NO_ROLE, and the first of them."""
+        if worth.why_keep == NO_SEVERITY:
+            kinds = [kind for kind in self._only_by({worth.role}) if kind.roles and not kind.is_rated]
+        else:
+            unnamed = self._only_by(set())
+            kinds = list(filter(_may_be_serious, unnamed)) or unnamed
+        return self._count(kinds), self._examples[kinds[0]]
 
     def _count(self, kinds: Iterable[_Kind]) -> int:
         return sum(self._kinds[kind] for kind in kinds)
 
-    def _only_by(self, roles: set[str]) -> list[_Kind]:
+    def _only_by(self, roles: Set[str]) -> list[_Kind]:
         """A finding that names no role may be theirs, so it counts."""
         return [kind for kind in self._kinds if kind.roles <= roles]
 
     def _worth(self, role: str, spend: RoleSpend) -> RoleWorth:
         made = [kind for kind in self._kinds if role in kind.roles]
-        sole = [kind for kind in made if len(kind.roles) == 1]
+        own = self.own({role})
         worth = RoleWorth(
             role=role,
             name_in_findings=self._names_in_findings.get(role, role),
             spend=spend,
             findings=self._count(made),
             serious=self._count(kind for kind in made if kind.is_serious),
-            sole=self._count(sole),
-            sole_serious=self._count(kind for kind in sole if kind.is_serious),
+            sole=own.findings,
+            sole_serious=own.serious,
         )
         return structs.replace(worth, why_keep=self._why_keep(worth))
 
@@ -117,12 +148,12 @@ class RoleWorths:
         at_risk = self._only_by({worth.role})
         if worth.sole >= MOST_OWN_SHARE * self.findings:
             return (
-                f"over {MOST_OWN_SHARE:.1%} of all findings would be lost, which is too many to pass a test"
+                f"a drop would lose too many findings to pass a test ({MOST_OWN_SHARE:.1%} of all, or more)"
             )
         if any(not kind.is_rated for kind in at_risk if kind.roles):
-            return "some findings that no other role made have no severity"
+            return NO_SEVERITY
         if any(map(_may_be_serious, at_risk)) or self._count(at_risk) >= MOST_OWN_SHARE * self.findings:
-            return "the findings that name no role might be lost too"
+            return NO_ROLE
         return ""
 
     def _why_untouched(self, worth: RoleWorth) -> str:
@@ -132,7 +163,7 @@ class RoleWorths:
         reasons = {
             "the log has no such calls, so the cost is unknown": not spend.reviews,
             "a role with no findings may merge or verify the others'": not worth.findings,
-            "a security role is for what is rare": _GUARDS.search(name),
+            "security flaws are rare, so a log may not show what such a role catches": _GUARDS.search(name),
             "the other roles depend on one that leads or verifies": _LEADS.search(name),
             "a role whose calls fail has not shown what it can find": (
                 spend.failed_reviews > _MOST_FAILING * spend.reviews

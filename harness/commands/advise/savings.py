@@ -92,7 +92,7 @@ class Savings:
         self.calls_played = sum(part.calls for part in self._parts)
         self.replay, self.book, self._months = replay, book, months
         self.re_reviews = re_reviews
-        self._skipped: dict[tuple[Levers, bool], set[str]] = {}
+        self._skipped: dict[tuple[Levers, Outlook], set[str]] = {}
         self._roles = [group.role for group in replay.groups]
         self.today = bills(replay.observed, self._roles)
         self.fits = _fits(replay)
@@ -112,14 +112,14 @@ class Savings:
         return self._effects_on(self.replay, levers)
 
     def _effects_on(self, replay: LogReplay, levers: Levers) -> list[LeverEffect]:
-        active = [lever for lever in levers if not lever.kind.skips_reviews or self.skipped((lever,))]
+        active = [lever for lever in levers if not lever.kind.skips_reviews or self.skipped((lever,), "best")]
         return [effect_on(group, active, self.book) for group in replay.groups]
 
-    def skipped(self, levers: Levers, *, at_least: bool = False) -> set[str]:
+    def skipped(self, levers: Levers, outlook: Outlook = "likely") -> set[str]:
         """The reviews that would not be made."""
-        key = tuple(lever for lever in levers if lever.kind.skips_reviews), at_least
+        key = tuple(lever for lever in levers if lever.kind.skips_reviews), outlook
         if key not in self._skipped:
-            self._skipped[key] = self.re_reviews.skipped(key[0], at_least=at_least)
+            self._skipped[key] = self.re_reviews.skipped(*key)
         return self._skipped[key]
 
     def overlong(self, levers: Levers) -> Overlong | None:
@@ -205,7 +205,7 @@ class Savings:
         skipped = self.skipped(levers)
         passes = [likely := replay.play(effects, "likely", skipped)]
         for outlook in _OUTLOOKS[1:]:
-            own = self.skipped(levers, at_least=outlook == "worst")
+            own = self.skipped(levers, outlook)
             differs = outlook in likely.doubts.others or own != skipped
             passes.append(replay.play(effects, outlook, own) if differs else likely)
         return passes

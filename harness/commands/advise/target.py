@@ -184,4 +184,4 @@ class TargetSearch:
         so_far = self._savings.of(levers)
         added = so_far.amount - self._saved(levers[:-1])
         saving = Saving(added, added, added, self._savings.a_month(added))
-        return TargetStep(self._adviser.describe(levers[-1], saving), so_far)
+        return TargetStep(self._adviser.describe(levers[-1], saving, levers), so_far)

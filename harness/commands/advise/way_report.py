@@ -9,7 +9,7 @@ from harness.commands.advise.focus import ENOUGH_CALLS
 from harness.commands.advise.job import Advised
 from harness.commands.advise.target import HALF
 from harness.core.money import dollars
-from harness.levers.report import TOO_CLOSE, SavingWords, sentences, starred
+from harness.levers.report import TOO_CLOSE, SavingWords, sentences, skipped_text, starred
 from harness.levers.saving import Advice, Saving
 from harness.render.blocks import Chart
 from harness.support.text import plural, shorten
@@ -21,7 +21,6 @@ class WayChange(NamedTuple):
     """One step of the way."""
 
     advice: Advice
-    ground: str  # what the findings say for it
     saves: str  # a clause; empty where the heading says it
 
 
@@ -87,9 +86,7 @@ def parts_of_the_way(result: Advised, words: SavingWords) -> dict[str, list[WayC
     target, safe = result.target, result.target.safe_saving.amount
     changes = [_cache_setting(step, result, words) for step in (result.steps if target.plan else ())]
     for step, _ in target.steps:
-        changes.append(
-            WayChange(step, _ground(result, step), f"that saves {words.each_month(step.saving.amount)}")
-        )
+        changes.append(WayChange(step, f"that saves {words.each_month(step.saving.amount)}"))
     ship = [change for change in changes if change.advice.lever.keeps_answers]
     test = [change for change in changes if not change.advice.lever.keeps_answers]
     rest = words.share(target.saving.amount - safe) + (" more" if ship else "")
@@ -104,21 +101,9 @@ def parts_of_the_way(result: Advised, words: SavingWords) -> dict[str, list[WayC
 
 def _cache_setting(step: Advice, result: Advised, words: SavingWords) -> WayChange:
     if step.saving.amount <= 0:
-        return WayChange(step, "", "it pays only together with the rest")
+        return WayChange(step, "it pays only together with the rest")
     alone = "alone, " if len(result.steps) > 1 else ""
-    return WayChange(step, "", f"{alone}that saves {words.each_month(step.saving.amount)}")
-
-
-def _ground(result: Advised, step: Advice) -> str:
-    worths = [worth for worth in result.roles if worth.role in step.lever.targets]
-    if not worths or any(worth.sole_serious for worth in worths):
-        return ""
-    if step.lever.kind.names_model:
-        return f"no serious finding is {'its' if len(worths) == 1 else 'theirs'} alone"
-    (worth,) = worths
-    if not worth.sole:
-        return f"other roles made all {worth.findings:,} of its findings too"
-    return f"it alone made {worth.sole:,} of its {plural(worth.findings, 'finding')}, none of them serious"
+    return WayChange(step, f"{alone}that saves {words.each_month(step.saving.amount)}")
 
 
 def hopes(result: Advised, words: SavingWords) -> list[str]:
@@ -134,10 +119,13 @@ def beside_the_way(result: Advised, words: SavingWords) -> list[str]:
         firsts.setdefault(one.lever.name, one)
     said: list[str] = []
     for one in firsts.values():
+        if result.tried and one.lever in result.tried.levers:
+            continue
+        opening = "or" if said else "not in the total:"
+        action = f"{opening} {one.lever.action[0].lower()}{one.lever.action[1:]} ({one.lever})"
         price = one.lever.wait or one.lever.kind.assumes
-        opening = "or" if said else "beside that,"
-        action = one.lever.action[0].lower() + one.lever.action[1:]
-        said.append(sentences(f"{opening} {action} ({one.lever}) to save {words.worth(one.saving)}", price))
+        lost = skipped_text(one.skipped) if one.skipped and one.skipped.findings is not None else ""
+        said.append(sentences(action, f"that {words.verdict(one.saving)}", price, lost))
     return said
 
 
@@ -157,8 +145,11 @@ def way_chart(result: Advised) -> Chart:
             return Range(label, mid, max(low, 0), high, mark)
 
         way = [row(label, saving) for label, saving in _stages(result)]
-        rows = [Range("No change", float(bill / months), mark="today"), *way[:-1]]
-        rows += [last._replace(mark="recommended") for last in way[-1:]]
+        rows = [Range("No change", float(bill / months), mark="today")]
+        if len(way) > 1:
+            rows += [*way, row("All of these steps", result.target.saving, "recommended")]
+        else:
+            rows += [only._replace(mark="recommended") for only in way]
         if result.tried and result.tried.saving:
             rows.append(row("Instead, what you tried", result.tried.saving))
         key = " A * changes the answers." if result.target.to_test else ""
@@ -172,4 +163,4 @@ def _stages(result: Advised) -> Iterator[tuple[str, Saving]]:
         label = result.steps[0].lever.action if len(result.steps) == 1 else "All cache settings"
         yield label, result.plan.saving
     for step, so_far in result.target.steps:
-        yield starred(step.lever), so_far
+        yield starred(step), so_far

@@ -145,7 +145,7 @@ def test_shorter_answers_do_not_cost_more_after_a_history_shrinks(advise, book):
 def test_the_same_class_is_offered_before_the_class_below_and_in_the_same_region(advise, model, offered):
     data = advise(quick(25, model=model), "--json").json
     assert [one["value"] for one in data["advice"] if one["lever"] == "model"] == offered
-    assert shlex.split(data["compare"])[4] == ",".join([model, *offered])
+    assert shlex.split(data["compare"])[4] == f"{model},{offered[-1]}"  # the step on the screen
 
 
 def test_another_model_is_priced_in_the_region_of_the_log(advise):

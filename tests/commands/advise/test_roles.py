@@ -243,7 +243,7 @@ def test_a_posted_comment_names_a_generic_sub_agent_too(cli):
         ([comment(1, "The token is logged.")], "The findings name no role"),
         ([finding("other-1", "twin")], "cannot be joined to the log's reviews: the file has other-1, and"),
         ([comment(99, "[twin] It is slow.")], "cannot be joined to the log's reviews"),
-        ([], "cannot be joined"),
+        ([], "The findings file is empty"),
         ([{"case": name(1)}], "There is no finding in the 1 review"),
     ],
 )

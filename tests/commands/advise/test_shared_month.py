@@ -48,7 +48,7 @@ def test_the_bot_never_changes_and_only_adversarial_may_go(advised):
     assert advised.bot.change is None
     assert team.drops(advise_data(advised)) == ["adversarial"]
     why = {worth.role: worth.why_keep for worth in advised.roles}
-    assert "too many to pass" in why["style"] and "serious" in why["security"] and "merge" in why["lead"]
+    assert "too many findings" in why["style"] and "serious" in why["security"] and "merge" in why["lead"]
 
 
 def test_what_a_wait_and_a_cap_save_and_lose(advised, expected):
