@@ -34,7 +34,7 @@ from harness.render.screen import SCREEN_LINES, screen_height, spaced
 from harness.summary.bill import headline, subject
 
 _LINES = SCREEN_LINES - 1  # the last is for naming the files written
-_FEWEST_ROLES = 3
+_FEWEST_ROLES = 2
 _MOST_ROLES = 12
 _TO_JUDGE_ROLES = (
     "To see which roles earn their cost, add --findings FILE: saved findings, or posted comments."
