@@ -29,6 +29,7 @@ class CallIndex(Struct):
 
     models: set[tuple[str | None, str | None]] = set()  # each with its provider
     renamed: set[tuple[str | None, str | None, str]] = set()  # and with another name, which was requested
+    names: set[str | None] = set()  # of agents and roles
     earliest: float = inf
     review_ends: dict[str | None, float] = {}
     pull_requests: dict[str, str] = {}  # by review, its value of `--field pr`
@@ -49,9 +50,11 @@ class CallIndex(Struct):
                 if time > ends.get(call.review, 0):
                     ends[call.review] = time
         unidentified = [call for call in calls if not call.id or call.id_kind == "row"]
+        kinds = {(call.model, call.provider, call.requested, call.agent, call.role) for call in calls}
         return CallIndex(
-            models={(call.model, call.provider) for call in calls},
-            renamed={(call.model, call.provider, call.requested) for call in calls if call.requested},
+            models={(model, provider) for model, provider, _, _, _ in kinds},
+            renamed={(model, provider, requested) for model, provider, requested, _, _ in kinds if requested},
+            names={name for _, _, _, agent, role in kinds for name in (agent, role)},
             earliest=earliest,
             review_ends=ends,
             pull_requests={call.review: call.pr for call in calls if call.pr and call.review},
@@ -65,6 +68,7 @@ class CallIndex(Struct):
     def absorb(self, other: "CallIndex") -> None:
         self.models |= other.models
         self.renamed |= other.renamed
+        self.names |= other.names
         self.earliest = min(self.earliest, other.earliest)
         ours, theirs = self.review_ends, other.review_ends
         in_both = {review: max(ours[review], theirs[review]) for review in theirs.keys() & ours.keys()}

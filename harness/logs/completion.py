@@ -27,6 +27,7 @@ class Completion(NamedTuple):
     listings: Mapping[tuple[str | None, str | None], Listing]  # by model and provider
     roots: Mapping[str, str]  # of a sub-agent's session, the one that the user started
     roles: Mapping[str, str]
+    respellings: Mapping[str | None, str]  # of agents' and roles' names
     scopes: Scopes
     holders: Mapping[tuple[str, str | None], str | None]
     period: Period
@@ -57,6 +58,10 @@ class Completion(NamedTuple):
         for call in calls if self.roles else ():
             if call.role == SUB_AGENT:
                 call.role = self.roles.get(call.agent or "", SUB_AGENT)
+        if respellings := self.respellings:
+            for call in calls:
+                call.agent = respellings.get(call.agent, call.agent)
+                call.role = respellings.get(call.role, call.role)
 
     def _find_models(self, calls: list[LoggedCall]) -> None:
         listings = self.listings

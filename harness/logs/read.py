@@ -21,6 +21,7 @@ from harness.logs.log import is_worth_workers
 from harness.logs.mentions import Mention, Mentions
 from harness.logs.merge import best_units, merge_copies
 from harness.logs.models import Listings
+from harness.logs.names import respellings
 from harness.logs.period import Period, When, period_of_log, read_period
 from harness.logs.pull_requests import PullRequests
 from harness.logs.running import Increments
@@ -83,10 +84,16 @@ def read_log(
     # A read count that is not mapped is unknown, whoever the provider is.
     may_omit_reads = "read" in mapping or not maps_counts(mapping)
     omits_reads = may_omit_reads and (index.lacks_read_count or bool(sums.whole))
+    roles = {agent: task.role for agent, task in mentions.tasks.items()}
+    of_sums = (name for one in sums.whole for name in (one.agent, one.role))
+    respelled = respellings({*index.names, *roles.values(), *of_sums})
+    described = {task.role for task in mentions.tasks.values() if task.is_named_by_description}
+    typed = {respelled.get(role, role) for role in set(roles.values()) - described}
     completion = Completion(
         listings=listings.of(_names_to_price(models, as_requested, sums), omitted=omits_reads),
         roots=roots,
-        roles={agent: task.role for agent, task in mentions.tasks.items()},
+        roles=roles,
+        respellings=respelled,
         scopes=sums.scopes,
         holders=sums.reconciled.holders,
         period=period,
@@ -127,7 +134,7 @@ def read_log(
         stated_sums=completion.completed([one for one in sums.whole if one.stated]),
         aliases=listings.aliases(as_requested),
         pull_requests=pull_requests,
-        descriptions={task.role for task in mentions.tasks.values() if task.is_named_by_description},
+        descriptions={respelled.get(role, role) for role in described} - typed,
         gaps=gaps,
         unlogged=unlogged,
     )

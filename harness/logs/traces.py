@@ -13,6 +13,7 @@ from msgspec import Struct, msgpack, structs
 from harness.logs.batch import digest
 from harness.logs.call import LoggedCall, finality
 from harness.logs.collected import Collected, HeldSpans
+from harness.logs.names import name_key
 from harness.wire.counts import tokens
 
 _BUCKETS = 64
@@ -144,7 +145,7 @@ class _Trace:
         if call.format != "langfuse":  # which names each call's own agent
             call.agent = call.role = role or (agent.call.agent if agent else None)
             if agent:
-                runs = self._runs[call.role]  # one trace may run an agent several times
+                runs = self._runs[name_key(call.role or "")]  # one trace may run an agent several times
                 if (number := runs.setdefault(agent.id, len(runs) + 1)) > 1:
                     call.agent = f"{call.role} {number}"
         if not call.id:
