@@ -13,11 +13,11 @@ from harness.support.times import log_time
 
 COUNTS = ("prompt", "fresh", "read", "write", "write_long", "output")
 LABELS = ("model", "review", "agent", "role", "provider", "pr")  # these also apply to a format that is known
-FIELDS = (*COUNTS, *LABELS, "time", "id", "tier", "charge")
+FIELDS = (*COUNTS, *LABELS, "time", "id", "tier", "charge", "ignore")
 INPUT_RULE = "prompt= if the input count includes cached tokens, or fresh= if it does not"
 OWN = ("review", "agent", "role")  # where a reader finds these, `--by` does not look for a key of the name
 LABEL = 200  # characters
-_WRAPPERS = ("response", "message", "payload", "info")
+WRAPPERS = ("response", "message", "payload", "info")
 
 
 def read_fields(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
@@ -49,7 +49,7 @@ def require_found(fields: Mapping[str, str], found: Set[str]) -> None:
     """`found` are the paths that some row has."""
     for name, path in fields.items():
         parts = path.split("+") if name in COUNTS else [path]
-        if missing := [part for part in parts if part not in found]:
+        if name != "ignore" and (missing := [part for part in parts if part not in found]):
             raise HarnessError(
                 f"--field {name}={path}: no row has {missing[0]!r}. Name a key of the rows, with dots"
                 " for nested ones."
@@ -97,7 +97,7 @@ class UserFields:
 def lookup(row: Mapping[str, Any], path: str) -> Any:
     """A dotted path, in the row or in the reply that it wraps. None if it is absent or empty."""
     value = _follow(row, path)
-    for wrapper in _WRAPPERS:
+    for wrapper in WRAPPERS:
         if value is None and wrapper in row:
             value = _follow(row[wrapper], path)
     return None if value == "" else value

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from shlex import quote
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from harness.logs.attempts import Attempts
-from harness.logs.fields import INPUT_RULE
+from harness.logs.fields import COUNTS, INPUT_RULE
 from harness.logs.files import FilePart
+from harness.support.text import shorten
 
 OTHER_OUTPUT = "it is not JSON. If it is a program's other output, remove it"
 _NEITHER = (
@@ -53,6 +55,7 @@ class PartContents(Struct):
     unknown: int = 0  # calls in rows that count tokens in a way that no reader knows
     skipped: int = 0
     first_unknown: tuple[int, str] | None = None  # its line, and a mapping to start from
+    unmapped: list[str] = []  # keys that count tokens, which the user's mapping leaves out
     pages: list[Page] = []
     ledgers: list[list[tuple[int, str]]] = []
     attempts: Attempts | None = None
@@ -86,6 +89,14 @@ def find_gaps(parts: Sequence[PartContents]) -> list[Gap]:
         for line, why, calls in rest.damaged
     ]
     cut = [Gap(name, None, contents.unreadable) for contents in parts if contents.unreadable]
+    if keys := sorted({key for contents in parts for key in contents.unmapped}):
+        listed = shorten("+".join(keys), 200)
+        why = (
+            f"the mapping leaves out the tokens in {listed}. Map them with --field, as one of"
+            f" {', '.join(COUNTS)}. If they are counted already or not billed, add"
+            f" --field ignore={quote(listed)}"
+        )
+        cut.append(Gap(name, None, why))
     for before, contents in sorted(placed, key=lambda pair: not pair[1].unknown):
         if contents.first_unknown and (contents.unknown or not known):
             line, fields = contents.first_unknown

@@ -21,6 +21,7 @@ from harness.logs.readers.base import Format, Reader, UnknownKind
 from harness.logs.readers.formats import FORMATS, MAPPED, REPLIES
 from harness.logs.readers.mapped import Mapped
 from harness.logs.suggest import SAMPLE_ROWS, suggest_fields
+from harness.logs.unmapped import left_out
 from harness.logs.wrappers import Keys, counts_own_tokens, held_rows, page_of, read_keys, texts_of_rows
 from harness.support.files import join_blocks
 from harness.support.jsonl import split_rows
@@ -67,6 +68,7 @@ class RowReader:
         contents, source = self._contents, self._source
         if self._mapped and (header := tables.input_header(first, self._mapped)):
             tables.read_mapped(header, blocks, self._mapped, contents)
+            self._check_mapping()
         elif self._mapped and source.named:
             column = self._mapped.input_paths[0].lower()
             raise HarnessError(f"{source.name}: has no column {column!r}. Correct --field, or add a header.")
@@ -87,6 +89,11 @@ class RowReader:
                 self._malformed(reader.format, error)
         if self._samples:
             self._contents.first_unknown = self._first_sample, suggest_fields(self._samples)
+        self._check_mapping()
+
+    def _check_mapping(self) -> None:
+        if self._mapped:
+            self._contents.unmapped = left_out(self._mapped.samples, self._collector.fields)
 
     def _read_lines(self, lines: Iterable[tuple[int, bytes]]) -> None:
         """Each comes with its number, and is not empty."""

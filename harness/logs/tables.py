@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from operator import itemgetter
 from typing import get_args
 
@@ -69,7 +69,7 @@ def read_mapped(header: TableHeader, blocks: Iterable[str], mapped: Mapped, cont
     rows = table_cells(blocks, header, collector.name, sorted(map(str.lower, columns)))
     if (time := columns.get(collector.fields.get("time", ""))) is not None:
         rows = _with_date_order(rows, time, mapped)
-    for collector.line, cells in rows:
+    for collector.line, cells in _sampled(rows, names, mapped):
         if (cells[0] or next(filter(None, cells))).strip().lower().rstrip(":") in _TOTALS:
             continue
         cells.append("")  # stands for each column that it lacks
@@ -87,6 +87,24 @@ def read_mapped(header: TableHeader, blocks: Iterable[str], mapped: Mapped, cont
             raise HarnessError(f"{collector.name}:{collector.line}: {error}. Correct it.") from error
         contents.skipped += not is_call
     contents.formats.add(mapped.format.name)
+
+
+def _sampled(rows: _Rows, names: list[str], mapped: Mapped) -> _Rows:
+    """The mapping sees the first rows, and then those with a new value where it has seen only zeros."""
+    for row in islice(rows, SAMPLE_ROWS):
+        mapped.sample(dict(zip(names, row[1], strict=False)))
+        yield row
+    keys = {part for key in mapped.zeros for part in (key, key.partition(".")[0])}
+    if not (places := [place for place, name in enumerate(names) if name in keys]):
+        yield from rows
+        return
+    watched, last = itemgetter(*places), None
+    for row in rows:
+        if mapped.zeros and (values := watched(row[1])) != last:
+            last, cells = values, dict(zip(names, row[1], strict=False))
+            if mapped.has_new_count(cells):
+                mapped.sample(cells)
+        yield row
 
 
 def _with_date_order(rows: _Rows, column: int, mapped: Mapped) -> _Rows:

@@ -11,6 +11,8 @@ from harness.logs.call import LoggedCall
 from harness.logs.collector import Collector
 from harness.logs.fields import label, lookup
 from harness.logs.readers.base import Format, Reader
+from harness.logs.suggest import SAMPLE_ROWS, whole_number
+from harness.logs.unmapped import token_counts
 from harness.support.table import read_number
 from harness.support.times import FIRST_LOG, read_time
 from harness.wire.counts import tier_name, tokens
@@ -18,6 +20,7 @@ from harness.wire.counts import tier_name, tokens
 _COUNTS = ("input", "read", "write", "write_long", "output")  # as `tokens` takes them
 _OTHERS = ("model", "review", "agent", "role", "id", "provider", "pr", "time", "tier", "charge")
 _MOST = 10**12
+_SHAPES_SAMPLED = 1_000  # a log whose keys are data has no end of them
 
 
 class Mapped(Reader):
@@ -32,10 +35,34 @@ class Mapped(Reader):
         self._added = [bucket for bucket, paths in enumerate(parts) for _ in paths[1:]]
         self._count_paths = [*(paths[0] for paths in parts), *(path for paths in parts for path in paths[1:])]
         self.paths = [*self._count_paths, *(fields.get(name, "") for name in _OTHERS)]  # empty: not mapped
+        self.samples: list[Mapping[str, Any]] = []  # rows in which to look for counts that are not mapped
+        self.zeros: set[str] = set()  # the keys of such counts, while no sample has had a value for them
+        self._counted = {path.lower() for path in (*self.paths, *fields.get("ignore", "").split("+"))}
+        self._usage_path = self.input_paths[0].rpartition(".")[0]
+        self._shapes: set[tuple[str, ...]] = set()
+
+    def sample(self, row: Mapping[str, Any]) -> None:
+        self.samples.append(row)
+        counts = token_counts(row)
+        self._counted |= {key.lower() for key, count in counts.items() if count}
+        self.zeros = {key for key in (*self.zeros, *counts) if key.lower() not in self._counted}
+
+    def has_new_count(self, row: Mapping[str, Any]) -> bool:
+        return any((value := lookup(row, key)) and (whole_number(value) or 0) > 1 for key in self.zeros)
 
     def read_row(self, row: Mapping[str, Any]) -> bool:
-        self.collected.fields.update(row.keys() & self.paths)
-        return self.read_values([path and self.found(lookup(row, path), path) for path in self.paths], row)
+        usage = self._usage_path and lookup(row, self._usage_path)
+        shape = (*row, *usage) if type(usage) is dict else tuple(row)
+        if is_new := shape not in self._shapes:
+            self.collected.fields.update(row.keys() & self.paths)
+        if not self.read_values([path and self.found(lookup(row, path), path) for path in self.paths], row):
+            return False
+        if is_new and len(self._shapes) < _SHAPES_SAMPLED:
+            self._shapes.add(shape)
+            self.sample(row)
+        elif len(self.samples) < SAMPLE_ROWS or (self.zeros and self.has_new_count(row)):
+            self.sample(row)
+        return True
 
     def found(self, value: Any, path: str) -> Any:
         if value is None:
