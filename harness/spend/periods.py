@@ -12,7 +12,14 @@ from harness.logs.gaps import Gap
 from harness.logs.log import Log
 from harness.logs.period import Period
 from harness.spend.change import NEGLIGIBLE, Comparison, Day, Days, compare
-from harness.spend.review_costs import DatedReview, ReviewCosts, costs_around, costs_in_periods, dated_reviews
+from harness.spend.review_costs import (
+    DatedReview,
+    ReviewCosts,
+    costs_around,
+    costs_in_periods,
+    dated_reviews,
+    with_pull_requests,
+)
 from harness.spend.subtotals import Subtotal
 from harness.spend.sums import Spend, day_name
 from harness.support.months import after_last_gap, last_whole_weeks
@@ -180,7 +187,10 @@ def comparison_of(spend: Spend, log: Log, start: float | None, *, names_reviews:
         end, first = _sides(start)
         per_review = costs_around(reviews, end * DAY, first * DAY, log)
         comparison = comparison._replace(day=end)
-    if per_review and (span := month_span(logged, log.period)):
+    span = month_span(logged, log.period)
+    if per_review and start is not None:
+        per_review = with_pull_requests(per_review, reviews, log, span.per_month if span else None)
+    if per_review and span:
         per_review = per_review._replace(reviews_per_month=span.per_month(one.start for one in reviews))
     return Movement(comparison, per_review, list(_caveats(logged, comparison)))
 

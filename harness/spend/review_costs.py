@@ -1,7 +1,7 @@
-"""What a review cost on each side of a change, and whether the difference is beyond chance."""
+"""What a review and a pull request cost on each side of a change, and whether that is beyond chance."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from math import ceil, exp, sqrt
 from operator import attrgetter
@@ -13,7 +13,7 @@ from harness.logs.log import Log
 from harness.spend.change import NEGLIGIBLE, Comparison
 from harness.spend.subtotals import Subtotal
 from harness.spend.sums import Spend
-from harness.support.stats import mean_interval
+from harness.support.stats import mean_interval, t_quantile
 from harness.support.times import DAY, WEEK
 
 if TYPE_CHECKING:
@@ -33,12 +33,14 @@ class DatedReview(NamedTuple):
     start: float
     pull_request: str | None
     spend: Subtotal
+    is_first: bool = False  # of its pull request. Set only where pull requests are compared
 
 
 class ReviewSample(NamedTuple):
     """The reviews before a change, or those since."""
 
     reviews: Sequence[DatedReview]
+    units: int  # what `mean` is for each of: the reviews, or the pull requests that began among them
     mean: Decimal  # where some costs are unknown, the least that it can be
     unknown_calls: int  # with about as many as the log's gaps stand for
     unknown_share: float  # of its calls or of their input, whichever is greater
@@ -52,6 +54,8 @@ class ReviewCosts(NamedTuple):
     )  # the 95% interval of the share saved. None: too few reviews, or unknown
     reviews_per_month: float | None = None  # None: the log has no whole week
     earlier_change: "BotChange | None" = None  # to the bot, from which the reviews before are taken
+    per_pull_request: "ReviewCosts | None" = None  # the same figures, with a pull request as the unit
+    rounds_changed: bool = False  # the reviews for each pull request did, beyond chance
 
     @property
     def complete(self) -> bool:
@@ -107,6 +111,65 @@ def costs_around(reviews: Sequence[DatedReview], end: float, start: float, log: 
     return costs and costs._replace(earlier_change=change)
 
 
+def with_pull_requests(
+    costs: ReviewCosts,
+    reviews: Sequence[DatedReview],
+    log: Log,
+    per_month: Callable[[list[float]], float] | None,
+) -> ReviewCosts:
+    """A pull request's cost is a side's spend on pull requests, over the number that began on that side.
+
+    The last ones may have rounds still to come. The late rounds of earlier ones make up for those.
+    """
+    rounds = log.pull_requests.rounds({review.name: review.start for review in reviews})
+    firsts = {name for name, round in rounds.items() if round.number == 1}
+    before, after = (
+        [review._replace(is_first=review.name in firsts) for review in side.reviews if review.pull_request]
+        for side in (costs.before, costs.after)
+    )
+    if not all(any(review.is_first for review in side) for side in (before, after)):
+        return costs
+    old, new = map(_per_first_review, _sides(before, after, log.gaps))
+    pace = per_month and per_month([review.start for review in reviews if review.name in firsts])
+    whole = ReviewCosts(old, new, None, pace, costs.earlier_change)
+    if whole.saving is not None and old.mean and new.mean:
+        error = _error_per_pull_request(old, new, lambda review: float(review.spend.low))
+        whole = whole._replace(saved=_share_saved(old, new, error) if error else None)
+    error = _error_per_pull_request(old, new, lambda review: 1)
+    ratio = len(after) * old.units / (len(before) * new.units)
+    changed = error is not None and not 1 / error <= ratio <= error
+    return costs._replace(per_pull_request=whole, rounds_changed=changed)
+
+
+def _per_first_review(side: ReviewSample) -> ReviewSample:
+    firsts = sum(review.is_first for review in side.reviews)
+    spend = sum(review.spend.low for review in side.reviews)
+    return side._replace(units=firsts, mean=round(spend / Decimal(firsts), _PLACES))
+
+
+def _error_per_pull_request(
+    old: ReviewSample, new: ReviewSample, amount: Callable[[DatedReview], float]
+) -> float | None:
+    """The factor within which the ratio of the sides' amounts for each pull request is known, at 95%.
+
+    A cut in re-reviews narrows the spread, so each side has its own. A few pull requests mostly look more
+    alike than they are, so neither has less than the two together.
+    """
+    if old.units + new.units < _FEWEST_FOR_A_SPREAD:
+        return None
+    squares = []
+    for side in (old, new):
+        mean = sum(map(amount, side.reviews)) / side.units
+        groups = _by_pull_request(side.reviews)
+        squares.append(sum((sum(map(amount, group)) / mean - group[0].is_first) ** 2 for group in groups))
+    freedom = old.units + new.units - 2
+    pooled = sum(squares) / freedom
+    variance = sum(
+        max(own / side.units, pooled) / side.units for own, side in zip(squares, (old, new), strict=True)
+    )
+    return exp(t_quantile(0.025, freedom) * sqrt(variance))
+
+
 def _earlier_change(reviews: Sequence[DatedReview], log: Log) -> "BotChange | None":
     """Of a long log, it takes whole pull requests that are evenly spread."""
     # Only `--compare` needs these, and they would slow every audit's start.
@@ -122,15 +185,23 @@ def _earlier_change(reviews: Sequence[DatedReview], log: Log) -> "BotChange | No
 def review_costs(
     before: Sequence[DatedReview], after: Sequence[DatedReview], gaps: Sequence[Gap] = ()
 ) -> ReviewCosts | None:
-    """None unless both sides have a review. A gap with no time may be on either side."""
+    """None unless both sides have a review."""
     if not before or not after:
         return None
-    old = _side(before, [gap for gap in gaps if gap.at is None or before[0].start <= gap.at < after[0].start])
-    new = _side(after, [gap for gap in gaps if gap.at is None or gap.at >= after[0].start])
+    old, new = _sides(before, after, gaps)
     costs = ReviewCosts(old, new, None)
     if costs.saving is None:
         return costs
     return costs._replace(saved=_interval(old, new))
+
+
+def _sides(
+    before: Sequence[DatedReview], after: Sequence[DatedReview], gaps: Sequence[Gap]
+) -> tuple[ReviewSample, ReviewSample]:
+    """A gap with no time may be on either side."""
+    old = _side(before, [gap for gap in gaps if gap.at is None or before[0].start <= gap.at < after[0].start])
+    new = _side(after, [gap for gap in gaps if gap.at is None or gap.at >= after[0].start])
+    return old, new
 
 
 def _side(reviews: Sequence[DatedReview], gaps: Sequence[Gap]) -> ReviewSample:
@@ -141,7 +212,7 @@ def _side(reviews: Sequence[DatedReview], gaps: Sequence[Gap]) -> ReviewSample:
     of_calls = (whole.unresolved + unread) / (whole.calls + unread)
     of_input = whole.unresolved_prompt / max(whole.prompt_with_read, whole.unresolved_prompt, 1)
     mean = round(whole.low / len(reviews), _PLACES)
-    return ReviewSample(reviews, mean, whole.unresolved + unread, max(of_calls, of_input))
+    return ReviewSample(reviews, len(reviews), mean, whole.unresolved + unread, max(of_calls, of_input))
 
 
 def _by_pull_request(reviews: Sequence[DatedReview]) -> list[list[DatedReview]]:
@@ -172,7 +243,11 @@ def _interval(old: ReviewSample, new: ReviewSample) -> tuple[float, float] | Non
         return None
     pooled = mean_interval(shares)
     error_of_one = ((pooled.high or 1) - pooled.mean) * sqrt(count * (count - 1) / (count - 2))
-    error = exp(error_of_one * sqrt(squared_weights))
+    return _share_saved(old, new, exp(error_of_one * sqrt(squared_weights)))
+
+
+def _share_saved(old: ReviewSample, new: ReviewSample, error: float) -> tuple[float, float]:
+    """`error` is the factor within which the ratio of the means is known."""
     ratio = float(new.mean / old.mean)
     # The few calls of unknown cost may have cost nothing, or as much as the others.
     highest = ratio * error / (1 - new.unknown_share)

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
-from harness.commands.audit.review_costs import at_least, review_data, review_sentences
+from harness.commands.audit.review_costs import at_least, pull_request_data, review_data, review_sentences
 from harness.core.money import dollars
 from harness.render.blocks import Block, Chart, Table, Text
 from harness.render.words import count, percent
@@ -16,7 +16,7 @@ _CENT = Decimal("0.01")
 
 
 def change_blocks(result: Audit) -> list[Block]:
-    """With --compare they lead the report, and start with the cost of a review."""
+    """With --compare they lead the report, and start with the cost of a review or a pull request."""
     if (comparison := result.comparison) is None:
         return []
     spend = f"{_spend_sentence(comparison)} {_cause_sentence(comparison, result.unit)}".strip()
@@ -28,8 +28,8 @@ def change_blocks(result: Audit) -> list[Block]:
             " it names none, add --field review=KEY."
         )
         return [Text(spend, "strong"), Text(unnamed)]
-    proof = review_sentences(costs, _unit(result), day_name(comparison.day))
-    return [Text(proof, "strong"), Text(spend)]
+    proof, *rest = review_sentences(costs, _unit(result), day_name(comparison.day))
+    return [Text(proof, "strong"), *map(Text, rest), Text(spend)]
 
 
 def _unit(result: Audit) -> str:
@@ -73,7 +73,8 @@ def _cause_sentence(comparison: Comparison, unit: str) -> str:
     if cause is None or not comparison.change:
         return ""
     what, effect = _what(comparison, cause, unit), _signed(comparison.parts[cause])
-    said = f"The main cause began on {day_name(comparison.began)}: {what}, which accounts for {effect}."
+    began = "" if comparison.began is None else f" began on {day_name(comparison.began)}"
+    said = f"The main cause{began}: {what}, which accounts for {effect}."
     if cause == "calls":
         return f"{said} The log does not show whether that is the number of reviews, or the calls in each."
     if cause == "calls_per_review":
@@ -186,6 +187,7 @@ def comparison_data(result: Audit) -> dict[str, Any] | None:
         "same_weekdays": comparison.has_same_weekdays,
         "day": None if comparison.day is None else day_name(comparison.day),
         "per_review": result.review_costs and review_data(result.review_costs, _unit(result)),
+        "per_pull_request": result.review_costs and pull_request_data(result.review_costs),
     }
 
 

@@ -1,4 +1,4 @@
-"""`--compare`: the cost of a review before and since a day, in words and as JSON."""
+"""`--compare`: the cost of a review and of a pull request before and since a day, in words and as JSON."""
 
 from decimal import ROUND_FLOOR, Decimal
 from typing import Any
@@ -7,6 +7,8 @@ from harness.core.money import decimal, dollars
 from harness.render.words import cash, percent
 from harness.spend.review_costs import ReviewCosts, ReviewSample
 from harness.support.text import plural
+
+PULL_REQUEST = "pull request"
 
 
 def at_least(amount: Decimal, *, is_floor: bool) -> str:
@@ -17,7 +19,18 @@ def at_least(amount: Decimal, *, is_floor: bool) -> str:
     return f"at least {cash(amount, 'USD', ROUND_FLOOR)}"
 
 
-def review_sentences(costs: ReviewCosts, unit: str, day: str) -> str:
+def review_sentences(costs: ReviewCosts, unit: str, day: str) -> list[str]:
+    """The lead, and what follows it. A review's cost does not show a change in how many there are."""
+    whole = costs.per_pull_request
+    if whole is None or not costs.rounds_changed:
+        return [_sentences(costs, unit, day)]
+    old, new = (f"{len(side.reviews) / side.units:.1f}" for side in (whole.before, whole.after))
+    each = _sentences(costs._replace(reviews_per_month=None, earlier_change=None), unit, day)
+    rounds = f"The {unit}s for each pull request went from {old} to {new}."
+    return [_sentences(whole, PULL_REQUEST, day), f"{rounds} {each}"]
+
+
+def _sentences(costs: ReviewCosts, unit: str, day: str) -> str:
     said = f"A {unit} cost {_mean(costs.before)} before {day} and {_mean(costs.after)} since"
     sentences = [said + _difference(costs, unit), _unknown(costs)]
     if change := costs.earlier_change:
@@ -31,7 +44,7 @@ def _mean(side: ReviewSample) -> str:
 
 def _difference(costs: ReviewCosts, unit: str) -> str:
     """The rest of the first sentence, and what follows from it."""
-    counted = f"{plural(len(costs.before.reviews), unit)} before and {len(costs.after.reviews):,} since"
+    counted = f"{plural(costs.before.units, unit)} before and {costs.after.units:,} since"
     if costs.saving is None:
         return ", so the saving is unknown."
     if costs.saved is None:
@@ -88,4 +101,13 @@ def review_data(costs: ReviewCosts, unit: str) -> dict[str, Any]:
         "earlier_change": change and {"day": change.day, "what": str(change)},
         "unit": unit,
         "complete": costs.complete,
+    }
+
+
+def pull_request_data(costs: ReviewCosts) -> dict[str, Any] | None:
+    if (whole := costs.per_pull_request) is None:
+        return None
+    return review_data(whole, PULL_REQUEST) | {
+        "pull_requests": {"before": whole.before.units, "after": whole.after.units},
+        "rounds_changed": costs.rounds_changed,
     }
