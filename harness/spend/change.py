@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import product
-from math import comb
+from math import comb, sqrt
 from typing import NamedTuple
 
 from msgspec import field
@@ -21,6 +21,7 @@ from harness.billing.price import Tariff
 from harness.core.money import ZERO
 from harness.core.usage import TokenSum
 from harness.spend.subtotals import Subtotal
+from harness.support.stats import t_quantile
 
 CAUSES = ("calls", "prompt_size", "output_size", "cache", "model", "rates")
 # Calls of unknown cost, as a share of all, that are too few to account for a change worth reporting.
@@ -29,6 +30,12 @@ NEGLIGIBLE = 0.01
 _MOST_UNEXPLAINED = 0.25
 _OUTPUT = 4  # its place among the buckets of a TokenSum
 _PLACES = 12
+# How often noise alone may pass for a step, over all the days that are tried.
+_FALSE_STEPS = 0.01
+# In variances of a day, how much better the best day must fit than the next. It is then e times as likely.
+_LEAD = 2
+# What a step in traffic must explain, however even the other days: two standard errors of random arrivals.
+_LEAST_IN_TRAFFIC = 2
 
 # A cost for each choice of factors: 0 where one is as it was, and 1 where it has changed.
 _Costs = dict[tuple[int, ...], Fraction]
@@ -133,7 +140,7 @@ class Comparison(NamedTuple):
     after: DaySpan  # as many days
     causes: dict[str, Decimal] | None  # None: calls of unknown cost could account for the change
     of_calls: dict[str, Decimal] | None = None  # that cause in its two parts, where the log names reviews
-    began: int | None = None  # the day on which the main cause set in
+    began: int | None = None  # the day on which the main cause set in, if a step is clear
     day: int | None = None  # of the change that the user asked about
 
     @property
@@ -184,6 +191,14 @@ class _Factors(NamedTuple):
                 self.prompt_size * of_prompts * blended + self.output_size * of_output * rates[name][_OUTPUT]
             )
         return self.calls * each
+
+
+class _Fits(NamedTuple):
+    """How well a step on each day fits a daily figure."""
+
+    explained: dict[int, float]  # sums of squares, with the sign of the step
+    whole: float  # the sum of squares with no step
+    least: float = 0
 
 
 def compare(log: Days, earlier: range, later: range) -> Comparison | None:
@@ -304,8 +319,8 @@ def _shapley(costs: _Costs, index: int) -> Fraction:
     return sum(steps, Fraction())
 
 
-def _onset(log: Days, before: DaySpan, after: DaySpan, cause: str, rose: bool) -> int:
-    """The day from which one step, up or down, best fits the cause's daily course."""
+def _onset(log: Days, before: DaySpan, after: DaySpan, cause: str, rose: bool) -> int | None:
+    """The day from which one step, up or down, best fits the cause's daily course, if that is clear."""
     by_day: dict[int, dict[tuple[int, str], Mix]] = defaultdict(dict)
     for key, mix in log.mixes.items():
         by_day[key[0]][key] = mix
@@ -327,29 +342,43 @@ def _onset(log: Days, before: DaySpan, after: DaySpan, cause: str, rose: bool) -
         factors = {day: getattr(_factors(span, known), cause) for day, span in days.items() if calls[day]}
         levels = {day: float(base._replace(**{cause: factor}).cost()) for day, factor in factors.items()}
         fits = _steps_in_level(levels, calls)
-    return (max if rose else min)(fits, key=lambda day: fits[day])
+    return _clear_day(fits, 1 if rose else -1)
 
 
-def _steps_in_traffic(counts: Mapping[int, int], earlier: range, later: range) -> dict[int, float]:
+def _clear_day(fits: _Fits, way: int) -> int | None:
+    """The step must stand out from the noise that it leaves, and from a step on any other day."""
+    ranked = sorted(((way * part, day) for day, part in fits.explained.items()), reverse=True)
+    if len(ranked) < 2:
+        return None
+    (best, day), (second, _) = ranked[:2]
+    freedom = len(ranked) - 1
+    variance = max(fits.whole - best, 0) / freedom
+    noise = variance * t_quantile(_FALSE_STEPS / len(ranked), freedom) ** 2
+    is_clear = best > max(noise, fits.least) and best - second > _LEAD * variance
+    return day if is_clear else None
+
+
+def _steps_in_traffic(counts: Mapping[int, int], earlier: range, later: range) -> _Fits:
     """Each day is set against its like in the earlier period, if it has one, so that a weekend is no step."""
     shift = later.start - earlier.start
     if shift % 7:
         return _steps_in_level(counts, dict.fromkeys(counts, 1))
-    excess, fits = 0, {}
+    # The square root of a count is about as noisy on a quiet day as on a busy one.
+    rises = {day: sqrt(counts[day]) - sqrt(counts[day - shift]) for day in later}
+    excess, fits = 0.0, {}
     for day in reversed(later):
-        excess += counts[day] - counts[day - shift]
+        excess += rises[day]
         fits[day] = excess * abs(excess) / (later.stop - day)
-    return fits
+    return _Fits(fits, sum(rise**2 for rise in rises.values()), _LEAST_IN_TRAFFIC)
 
 
-def _steps_in_level(levels: Mapping[int, float], weights: Mapping[int, int]) -> dict[int, float]:
-    """How much of the variance a step on each day explains, with the step's sign."""
+def _steps_in_level(levels: Mapping[int, float], weights: Mapping[int, int]) -> _Fits:
     weight = sum(weights[day] for day in levels)
     total = sum(weights[day] * level for day, level in levels.items())
     early, early_total, fits = 0, 0.0, {}
     for day, level in levels.items():
         if early:
             step = (total - early_total) / (weight - early) - early_total / early
-            fits[day] = step * abs(step) * early * (weight - early)
+            fits[day] = step * abs(step) * early * (weight - early) / weight
         early, early_total = early + weights[day], early_total + weights[day] * level
-    return fits
+    return _Fits(fits, sum(weights[day] * (level - total / weight) ** 2 for day, level in levels.items()))

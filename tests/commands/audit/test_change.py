@@ -241,3 +241,26 @@ def test_two_weeks_whose_first_day_is_cut_short_compare_six_days(audit):
         [("11-24", "11-29"), ("12-01", "12-06")],
         "0",
     )
+
+
+def test_a_busy_last_day_is_not_a_step(audit):
+    rows = [row for day in range(14) for hour in range(19) for row in review(day, 10, hour)]
+    rows += [row for hour in range(6) for row in review(13, 10, hour, f"more-{hour}")]
+    assert "The main cause: the number of reviews went from 133 to 139" in audit(rows).said
+    assert audit(rows, "--json").json["comparison"]["began"] is None
+
+
+@pytest.mark.parametrize("what", ["reviews", "cents"])
+def test_noise_gets_no_day_and_a_step_in_it_gets_its_own(audit, what):
+    draw = random.Random(1)
+
+    def began(factor):
+        rows = []
+        for day in range(14):
+            level = round(draw.gauss(10, 1) * (factor if day >= 10 else 1))
+            count, cents = (level, 10) if what == "reviews" else (2, level)
+            rows += [row for n in range(count) for row in review(day, cents, 12, f"{day}-{n}")]
+        return audit(rows, "--json").json["comparison"]["began"]
+
+    assert {began(1) for _ in range(10)} == {None}
+    assert began(4) == "2026-12-03"
