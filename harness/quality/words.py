@@ -33,19 +33,32 @@ _PATH = re.compile(
 _BY_PAIRS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _TOKEN = re.compile(rf"[{_BY_PAIRS}]+|[^\s{_BY_PAIRS}]+")
 _RUN_OF_PAIRS = re.compile(rf"[{_BY_PAIRS}]{{2,}}")
-_CODE = re.compile(r"`[^`\n]*`|\w*(?:\w_|[a-z][A-Z])\w*")  # in backticks, or a name of several words
 _PART = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
 
 def words_of(text: str) -> Words:
     """Stemmed, with identifiers both split and whole, and with no path or line number."""
     text = _LINE_NUMBERS.sub(" ", normalize("NFKC", text[:_CHARACTERS]))
-    return frozenset().union(*map(_token_words, text.split() if text.isascii() else _TOKEN.findall(text)))
+    return _words_in(text.split() if text.isascii() else _TOKEN.findall(text))
 
 
+@lru_cache(maxsize=1_000)  # each finding of a change is asked for several times
 def prose_words(text: str, words: Words) -> Words:
     """Those of its `words` that explain something: no name from the code, and none of the commonest."""
-    return words - words_of(" ".join(_CODE.findall(text[:_CHARACTERS]))) - _common_words()
+    text = text[:_CHARACTERS]
+    quoted = " ".join(text.split("`")[1::2]).split()
+    names = filter(_is_a_name, text.split() if text.isascii() else _TOKEN.findall(text))
+    return words.difference(_common_words(), *map(_token_words, chain(quoted, names)))
+
+
+def _words_in(tokens: Iterable[str]) -> Words:
+    # A copy of a finished set takes half the memory of one that has grown.
+    return frozenset(set(chain.from_iterable(map(_token_words, tokens))))
+
+
+@lru_cache(maxsize=200_000)
+def _is_a_name(token: str) -> bool:
+    return any(word[0] == WHOLE for word in _token_words(token))
 
 
 @cache

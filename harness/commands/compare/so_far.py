@@ -1,6 +1,6 @@
 """The reviews of a comparison so far: all that its verdicts and its next step depend on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -65,26 +65,24 @@ class ReviewsSoFar:
     def matched(self) -> list[dict[str, list[Matched]]]:
         """For each variant, by change."""
         return [
-            {change: self.matcher.ways(self._everyone, number, change) for change in changes}
-            for number, changes in self._scored_changes()
+            {each.change: self.matcher.ways(self._everyone, number, each.change) for each in tallies}
+            for number, tallies in enumerate(self.tallies, FIRST_VARIANT)
         ]
 
     @cached_property
     def tallies(self) -> list[list[ChangeTally]]:
         """For each variant."""
-        large = largest_quarter(self.sizes)
-        return [
-            [self.matcher.tally(self._everyone, number, change, large=change in large) for change in changes]
-            for number, changes in self._scored_changes()
-        ]
+        large, everyone = largest_quarter(self.sizes), self._everyone
+        tallies: list[list[ChangeTally]] = [[] for _ in self.variants]
+        for change in self.ready:  # a change at a time, while its findings' words are at hand
+            for number, own in enumerate(tallies, FIRST_VARIANT):
+                if change in everyone[number].reviews:
+                    own.append(self.matcher.tally(everyone, number, change, large=change in large))
+        return tallies
 
     @cached_property
     def _everyone(self) -> list[Reviewer]:
         return [self.today, self.reference.reviewer, *self.variants]
-
-    def _scored_changes(self) -> Iterator[tuple[int, list[str]]]:
-        for number, variant in enumerate(self.variants, FIRST_VARIANT):
-            yield number, [change for change in self.ready if change in variant.reviews]
 
     def _why_left_out(self, change: str) -> str | None:
         if change in self.outages:

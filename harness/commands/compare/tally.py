@@ -53,10 +53,11 @@ def tally(change: str, ways: Sequence[Matched], *, large: bool) -> ChangeTally:
         for index, wanted in enumerate(way.wanted):
             own = way.own[way.with_own[index]] if index in way.with_own else None
             todays = way.todays[way.with_today[index]] if index in way.with_today else None
+            own_lacks, todays_lacks = _lacks(wanted, own), _lacks(wanted, todays)
             for key in _groups_of([each for each in (wanted, todays, own) if each], large):
                 counts = groups[key]
-                counts[0] += share * _counts_in(key, wanted, own)
-                counts[1] += share * _counts_in(key, wanted, todays)
+                counts[0] += share * (own is not None and key not in own_lacks)
+                counts[1] += share * (todays is not None and key not in todays_lacks)
                 counts[2] += share
         if any(finding.is_serious for finding in way.todays):
             groups.setdefault(SERIOUS, [0.0, 0.0, 0.0])  # the bot rates, though the reference may not agree
@@ -87,13 +88,17 @@ def _groups_of(labelled: Sequence[BotFinding], large: bool) -> Iterator[GroupKey
         yield EXPLAINED
 
 
-def _counts_in(group: GroupKey, wanted: BotFinding, match: BotFinding | None) -> bool:
+def _lacks(wanted: BotFinding, match: BotFinding | None) -> list[GroupKey]:
+    """The groups in which a match does not count."""
     if match is None:
-        return False
-    if group is RATED_SERIOUS:
-        return match.is_serious
-    if group is RATED_CRITICAL:
-        return match.level == "critical"
-    if group is PLACED:
-        return are_placed_alike(wanted, match)
-    return group.kind != "explained" or are_explained_alike(wanted, match)
+        return []
+    lacks = []
+    if not match.is_serious:
+        lacks.append(RATED_SERIOUS)
+    if match.level != "critical":
+        lacks.append(RATED_CRITICAL)
+    if not are_placed_alike(wanted, match):
+        lacks.append(PLACED)
+    if not are_explained_alike(wanted, match):
+        lacks += [EXPLAINED, EXPLAINED_SERIOUS]
+    return lacks
