@@ -21,6 +21,8 @@ FOLDER = Path(os.environ.get("BOTS_DIR") or Path(__file__).parents[2] / ".bots")
 BIN = FOLDER / "bin"
 OLDEST_NODE = 20  # Gemini CLI's
 PLATFORM = "linux-arm64" if platform.machine() == "aarch64" else "linux-x64"
+# gito and PR-Agent use GitPython, which from 3.3 needs Git 2.52. Debian 12 has 2.39.
+GITPYTHON = "gitpython<3.3"
 
 
 class Package(NamedTuple):
@@ -86,7 +88,7 @@ def from_pypi(package, home):
     wanted = f"{package.name}=={package.version}" if VERSIONS == "pinned" else package.name
     uv = sys.executable, "-m", "uv"
     run(*uv, "venv", "--python", sys.executable, home)
-    run(*uv, "pip", "install", "--python", home, wanted)
+    run(*uv, "pip", "install", "--python", home, wanted, GITPYTHON)
     (record,) = home.glob(f"lib/*/site-packages/{re.sub('[-.]', '_', package.name)}-*.dist-info")
     return home / package.program, record.stem.partition("-")[2]
 
