@@ -16,6 +16,17 @@ _FILLER = frozenset(("agent", "subagent", "review", "reviewer", "specialist"))
 _AROUND_A_LABEL = re.compile(r"[\[\]()*#:|\n\u00b7\u2022\u2013\u2014]|<[^<>]*>|(?<!\w)_|_(?!\w)| - ")
 _BETWEEN_NAMES = re.compile(r"[,/+&]| and ")
 _LONGEST_LABEL = 100  # characters; more is a sentence
+_INSIDE_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_GUARDS = re.compile(
+    r"secur|vuln|auth(?!or(?!i[sz]))|owasp|exploit|secret|crypto|inject|threat|pentest"
+    r"|(?:\b|app|info)sec\b|\b(?:cve|sast|xss|csrf)\b"
+)
+_LEADS = re.compile(r"\b(?:lead|leader|main|judge|merger?)\b|verif|validator|orchestrat|coordinator|aggregat")
+# Such a sub-agent names the role whose work it checks, as in `Verify security findings`.
+_CHECKS_ANOTHER = re.compile(
+    r"\b(?:verifier|validator)\b|\b(?:verify|validate|confirm|merge|judge)\b.*\b(?:finding|issue|comment)s?\b",
+    re.IGNORECASE,
+)
 
 
 @lru_cache(maxsize=10_000)
@@ -23,6 +34,18 @@ def key_of(name: str) -> NameKey:
     """The same for `API contract review`, `api-contract` and a plugin's `toolkit:api_contract-reviewer`."""
     words = _WORD.findall(name.rpartition(":")[2].casefold()) or [name]
     return tuple([word for word in words if word not in _FILLER] or words)
+
+
+def is_for_security(role: str) -> bool:
+    return bool(_GUARDS.search(_in_words(role)))
+
+
+def leads_or_verifies(role: str) -> bool:
+    return bool(_LEADS.search(_in_words(role)))
+
+
+def _in_words(role: str) -> str:
+    return " ".join(key_of(_INSIDE_CAMEL_CASE.sub(" ", role).replace(":", " ")))
 
 
 def labels_in(opening: str) -> list[list[str]]:
@@ -62,6 +85,8 @@ def name_generic_agents(conversations: Sequence[Conversation], roles: Iterable[s
 
 def _only_name_in(description: str, known: Collection[NameKey]) -> NameKey | None:
     """`api contract` wins over `api`. A description with two roles side by side is neither's."""
+    if _CHECKS_ANOTHER.search(description):
+        known = [key for key in known if leads_or_verifies(" ".join(key))]
     words = key_of(description.replace(":", " "))
     found = _phrases(words) & set(known)
     longest = max(found, key=len, default=None)

@@ -1,6 +1,5 @@
 """What each role of a bot costs and finds, and which of them it could do without."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from decimal import Decimal
@@ -10,15 +9,13 @@ from msgspec import Struct, structs
 
 from harness.commands.advise.distinct import DistinctFinding
 from harness.commands.advise.role_costs import NO_CALLS, RoleSpend
-from harness.commands.advise.role_names import key_of
+from harness.commands.advise.role_names import is_for_security, key_of, leads_or_verifies
 from harness.core.assumptions import DEFAULT_MAX_LOSS
 
 FEWEST_PULL_REQUESTS = 30  # in ten, a useful security role often shows no finding of its own
 # Of all findings. With the rest of compare's margin left for chance, the bot can pass without them.
 MOST_OWN_SHARE = DEFAULT_MAX_LOSS / 2
 _MOST_FAILING = 0.05  # of a role's reviews; past that, what it finds says little of what it could find
-_GUARDS = re.compile(r"secur|vuln|auth(?!or(?!i[sz]))|owasp|exploit|secret|crypto|(?:\b|app|info)sec\b")
-_LEADS = re.compile(r"\b(?:lead|leader|main|judge|merger?)\b|verif|validator|orchestrat|coordinator|aggregat")
 _UNRATED = "the findings have no severities"
 NO_SEVERITY = "some findings that no other role made have no severity"
 NO_ROLE = "the findings that name no role might be lost too"
@@ -158,13 +155,12 @@ class RoleWorths:
 
     def _why_untouched(self, worth: RoleWorth) -> str:
         """Why its findings are no ground for any change to it."""
-        name = " ".join(key_of(worth.role.replace(":", " ")))
-        spend = worth.spend
+        role, spend = worth.role, worth.spend
         reasons = {
             "the log has no such calls, so the cost is unknown": not spend.reviews,
             "a role with no findings may merge or verify the others'": not worth.findings,
-            "security flaws are rare, so a log may not show what such a role catches": _GUARDS.search(name),
-            "the other roles depend on one that leads or verifies": _LEADS.search(name),
+            "security flaws are rare, so a log may not show what such a role catches": is_for_security(role),
+            "the other roles depend on one that leads or verifies": leads_or_verifies(role),
             "a role whose calls fail has not shown what it can find": (
                 spend.failed_reviews > _MOST_FAILING * spend.reviews
             ),

@@ -71,7 +71,8 @@ def test_with_no_severities_no_role_is_judged(cli):
             (role, True)
             for role in ("Security", "authz", "oauth-check", "authorization", "vuln_scan", "AppSec")
         ],
-        *[(role, True) for role in ("verifier", "team-lead")],
+        *[(role, True) for role in ("SecReview", "CVE", "injection", "sast", "threat-model", "pentest")],
+        *[(role, True) for role in ("verifier", "team-lead", "TeamLead")],
         *[(role, False) for role in ("author-intent", "second-look", "maintainability")],
     ],
 )
@@ -304,3 +305,12 @@ def test_a_role_whose_output_only_a_sessions_sum_holds_has_only_a_floor(cli):
     roles = by_role(data)
     assert (micro(data["total"]), roles.keys()) == (4000 * 4 + 900 * 20, {"main", "twin"})
     assert (roles["twin"]["cost"], micro(roles["twin"]["low"])) == (None, 2000 * 4)
+
+
+@pytest.mark.parametrize("description", ["Verify twin findings", "Twin validator"])
+def test_a_sub_agent_that_checks_a_roles_findings_is_not_that_role(cli, description):
+    project = claude_code([["Review logic", "Twin pass", description]] * 40)
+    data = cli("advise", project, "--findings", jsonl("found.jsonl", team.findings()), "--json").json
+    costs = {role: micro(row["cost"]) / team.CALL_COST for role, row in by_role(data).items()}
+    assert costs == dict.fromkeys(["main", "logic", "twin", description], 40)
+    assert drops(data) == ["twin"]
