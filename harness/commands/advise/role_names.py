@@ -40,6 +40,7 @@ def is_for_security(role: str) -> bool:
     return bool(_GUARDS.search(_in_words(role)))
 
 
+@lru_cache(maxsize=10_000)
 def leads_or_verifies(role: str) -> bool:
     return bool(_LEADS.search(_in_words(role)))
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from decimal import Decimal
+from itertools import filterfalse
 from typing import NamedTuple
 
 from msgspec import Struct, structs
@@ -45,6 +46,11 @@ class _Kind(NamedTuple):
     roles: frozenset[str]  # empty: it names none
     is_serious: bool
     is_rated: bool
+
+    @property
+    def finders(self) -> frozenset[str]:
+        """A lead or a verifier that shares the credit only repeated what another role found."""
+        return frozenset(filterfalse(leads_or_verifies, self.roles)) or self.roles
 
 
 class OwnFindings(NamedTuple):
@@ -104,7 +110,7 @@ class RoleWorths:
 
     def own(self, roles: Set[str], gone: Set[str] = frozenset()) -> OwnFindings:
         """Their findings that no other role made, but for those `gone`, and how many of them are serious."""
-        kinds = [kind for kind in self._only_by(roles | gone) if kind.roles & roles]
+        kinds = [kind for kind in self._only_by(roles | gone) if kind.finders & roles]
         return OwnFindings(self._count(kinds), self._count(kind for kind in kinds if kind.is_serious))
 
     def to_label(self, worth: RoleWorth) -> tuple[int, DistinctFinding]:
@@ -121,7 +127,7 @@ class RoleWorths:
 
     def _only_by(self, roles: Set[str]) -> list[_Kind]:
         """A finding that names no role may be theirs, so it counts."""
-        return [kind for kind in self._kinds if kind.roles <= roles]
+        return [kind for kind in self._kinds if kind.finders <= roles]
 
     def _worth(self, role: str, spend: RoleSpend) -> RoleWorth:
         made = [kind for kind in self._kinds if role in kind.roles]

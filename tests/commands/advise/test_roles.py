@@ -139,9 +139,10 @@ def test_findings_that_the_bot_itself_kept_apart_stay_apart(cli):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_repeats_in_any_order_leave_each_roles_counts(cli, seed):
-    draw, found, right = random.Random(seed), [], {role: [0, 0, 0, 0] for role in team.ROLES}
+    peers = ["logic", "twin", "style"]
+    draw, found, right = random.Random(seed), [], {role: [0, 0, 0, 0] for role in peers}
     for number in range(30):
-        roles, is_serious = draw.sample(team.ROLES, draw.randint(1, 3)), draw.random() < 0.4
+        roles, is_serious = draw.sample(peers, draw.randint(1, 3)), draw.random() < 0.4
         for round_ in draw.sample([1, 2], draw.randint(1, 2)):
             found += [finding(name(1, round_), role, ("low", "high")[is_serious], number) for role in roles]
         for role in roles:
@@ -149,7 +150,7 @@ def test_repeats_in_any_order_leave_each_roles_counts(cli, seed):
             right[role] = [total + add for total, add in zip(right[role], adds, strict=True)]
     draw.shuffle(found)
     roles = by_role(advise(cli, two_rounds(), found, "--json").json)
-    assert {role: list(counts(row)) for role, row in roles.items()} == right
+    assert {role: list(counts(roles[role])) for role in peers} == right
 
 
 @pytest.mark.parametrize(
@@ -314,3 +315,17 @@ def test_a_sub_agent_that_checks_a_roles_findings_is_not_that_role(cli, descript
     costs = {role: micro(row["cost"]) / team.CALL_COST for role, row in by_role(data).items()}
     assert costs == dict.fromkeys(["main", "logic", "twin", description], 40)
     assert drops(data) == ["twin"]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        pytest.param(own(2, "high", "twin lead"), id="credited-together"),
+        pytest.param(own(2, "high") + own(2, "high", "lead"), id="restated"),
+    ],
+)
+def test_a_lead_that_repeats_a_finding_does_not_back_up_its_finder(cli, more):
+    apart = [row | {"roles": [role]} for row in team.findings() for role in row["roles"]]
+    data = advise(cli, team.log(), apart + more, "--json").json
+    assert (counts(by_role(data)["twin"]), counts(by_role(data)["lead"])) == ((42, 42, 2, 2), (2, 2, 0, 0))
+    assert drops(data) == []
