@@ -82,6 +82,7 @@ def _role_data(worth: RoleWorth) -> dict[str, Any]:
         "serious": worth.serious,
         "sole": worth.sole,
         "sole_serious": worth.sole_serious,
+        "rated": worth.is_rated,
         "why_keep": worth.why_keep or None,
     }
 

@@ -33,6 +33,7 @@ class RoleWorth(Struct, frozen=True, kw_only=True):
     serious: int
     sole: int  # that no other role made
     sole_serious: int
+    is_rated: bool  # False: none of its findings has a severity, so any may be serious
     why_keep: str = ""  # empty: dropping it is worth a test
 
     @property
@@ -140,6 +141,7 @@ class RoleWorths:
             serious=self._count(kind for kind in made if kind.is_serious),
             sole=own.findings,
             sole_serious=own.serious,
+            is_rated=any(kind.is_rated for kind in made) if made else self.is_rated,
         )
         return structs.replace(worth, why_keep=self._why_keep(worth))
 

@@ -329,3 +329,10 @@ def test_a_lead_that_repeats_a_finding_does_not_back_up_its_finder(cli, more):
     data = advise(cli, team.log(), apart + more, "--json").json
     assert (counts(by_role(data)["twin"]), counts(by_role(data)["lead"])) == ((42, 42, 2, 2), (2, 2, 0, 0))
     assert drops(data) == []
+
+
+def test_a_role_that_rates_nothing_is_not_shown_to_find_nothing_serious(cli):
+    found = team.findings(twin="") + own(3, None)
+    assert "twin $0.400 3 ? 3 ?" in advise(cli, team.log(), found).said
+    roles = by_role(advise(cli, team.log(), found, "--json").json)
+    assert (roles["twin"]["rated"], roles["logic"]["rated"]) == (False, True)
