@@ -106,7 +106,11 @@ def skipped_text(skipped: Skipped | None) -> str:
     if skipped.findings is None:
         return f"it skips {plural(skipped.reviews, 'review')} of the log"
     found = findings_text(skipped.findings, skipped.serious)
-    return f"the {plural(skipped.reviews, 'skipped review')} alone made {found}"
+    reviews = plural(skipped.reviews, "skipped review")
+    if skipped.uncovered:
+        covered = skipped.reviews - skipped.uncovered
+        return f"the findings cover only {covered:,} of the {reviews}, which alone made {found}"
+    return f"the {reviews} alone made {found}"
 
 
 def unpriced(lever: Lever, why: str) -> str:

@@ -28,6 +28,7 @@ class Skipped(Struct, frozen=True):
     reviews: int
     findings: int | None  # that no other review of their pull request made; None: there are none to go by
     serious: int | None  # of those; None also where no finding is rated
+    uncovered: int = 0  # of the reviews, those of which the findings say nothing
 
 
 class Advice(Struct, frozen=True):

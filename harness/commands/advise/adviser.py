@@ -184,11 +184,12 @@ class LogAdviser:
         if not skipped:
             return None
         reviews = skipped & self._replay.reviews
-        if evidence is None or reviews.isdisjoint(evidence.reviews):
-            return Skipped(len(reviews), None, None)
+        uncovered = len(reviews - evidence.reviews) if evidence else len(reviews)
+        if evidence is None or uncovered == len(reviews):
+            return Skipped(len(reviews), None, None, uncovered)
         lost = evidence.only_in(reviews)
         serious = sum(one.finding.is_serious for one in lost)
-        return Skipped(len(reviews), len(lost), serious if evidence.roles.is_rated else None)
+        return Skipped(len(reviews), len(lost), serious if evidence.roles.is_rated else None, uncovered)
 
     def _caveats(self, lever: Lever, groups: dict[int, CallGroup]) -> Iterator[str]:
         placeholders = sum(self.placeholders[number] for number in groups)

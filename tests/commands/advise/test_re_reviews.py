@@ -73,8 +73,8 @@ def test_what_only_the_skipped_reviews_found(tried):
     found = [finding(name(1), "twin", "high", 0), finding(name(1), "twin", "low", 1)]
     found += [finding(name(1, n), "twin", "high", 2) for n in (1, 2)]
     result = tried(rounds(0, 60), "wait=10m", "--findings", jsonl("found.jsonl", found))
-    assert result["skipped"] == {"reviews": 1, "findings": 2, "serious": 1}
-    assert tried(rounds(0, 60), "wait=10m")["skipped"] == {"reviews": 1, "findings": None, "serious": None}
+    assert result["skipped"] == {"reviews": 1, "findings": 2, "serious": 1, "uncovered": 0}
+    assert tried(rounds(0, 60), "wait=10m")["skipped"] == {"reviews": 1, "findings": None, "serious": None, "uncovered": 1}
 
 
 def test_a_log_that_cannot_show_it_says_what_to_add(tried):
@@ -101,3 +101,10 @@ def test_both_are_offered_with_their_settings_and_neither_joins_the_way(cli):
     assert "gh run list" in settings["reviews_per_change=2"]
     chosen = " ".join([*data["target"]["levers"], *data["plan"]["levers"], data["lead"], data["compare"]])
     assert "wait" not in chosen and "reviews_per_change" not in chosen
+
+
+def test_a_skipped_review_that_the_findings_do_not_cover_is_not_taken_for_a_clean_one(tried):
+    found = jsonl("found.jsonl", [finding(name(1), "twin"), {"case": name(1, 2)}])
+    result = tried(rounds(0, 4000, 8000, 12_000), "reviews_per_change=1", "--findings", found)
+    assert result["skipped"] == {"reviews": 3, "findings": 0, "serious": 0, "uncovered": 2}
+    assert "cover only 1 of the 3 skipped reviews" in result["notes"][-1]
