@@ -12,6 +12,8 @@ HOW_TO_NAME = (
     "The log names no pull requests, so it cannot show what re-reviews cost. Log each review's id as"
     " PR@COMMIT, such as 812@4f2a9c1, or add --field pr=KEY."
 )
+# What Python, JavaScript and Go put in a text for a pull request that there is not.
+_NO_PULL_REQUEST = frozenset(("", "none", "null", "undefined", "<nil>"))
 
 
 class Round(NamedTuple):
@@ -22,7 +24,12 @@ class Round(NamedTuple):
 def split_review(review: str) -> tuple[str | None, str]:
     """The pull request and the commit in an id such as `812@4f2a9c1`. Any other id is all commit."""
     pull_request, _, commit = review.rpartition("@")
-    return pull_request or None, commit
+    return _if_any(pull_request), commit
+
+
+def _if_any(pull_request: str) -> str | None:
+    number = pull_request.rpartition("#")[2]  # as in acme/shop#812
+    return None if number.lower() in _NO_PULL_REQUEST else pull_request
 
 
 class PullRequests:
@@ -41,7 +48,7 @@ class PullRequests:
         if review is None:
             return None
         if self._mapped is not None:
-            return self._mapped.get(review)
+            return _if_any(self._mapped.get(review, ""))
         return split_review(review)[0]
 
     def rounds(self, starts: Mapping[str, float]) -> dict[str, Round]:

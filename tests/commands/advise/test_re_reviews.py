@@ -108,3 +108,9 @@ def test_a_skipped_review_that_the_findings_do_not_cover_is_not_taken_for_a_clea
     result = tried(rounds(0, 4000, 8000, 12_000), "reviews_per_change=1", "--findings", found)
     assert result["skipped"] == {"reviews": 3, "findings": 0, "serious": 0, "uncovered": 2}
     assert "cover only 1 of the 3 skipped reviews" in result["notes"][-1]
+
+
+@pytest.mark.parametrize("nothing", ["None", "null", "acme/shop#undefined"])
+def test_reviews_whose_pull_request_is_a_missing_value_are_not_its_rounds(tried, nothing):
+    nightly = [row for n in range(5) for row in team.review(f"{nothing}@{n}", 4000 * n)]
+    assert micro(tried(rounds(0, 4000) + nightly, "reviews_per_change=1")["saving"]) == REVIEW_COST
