@@ -90,6 +90,10 @@ class Log(Struct, kw_only=True):
         own = [] if self.is_repriced else [run.prices for _, run in self.runs]
         return list(dict.fromkeys([self.book.version, *own] if self.has_calls or not own else own))
 
+    def are_reviews(self, ids: Iterable[str | None]) -> bool:
+        """Whether they surely name reviews, and not calls: the user says so, or they name pull requests."""
+        return "review" in self.fields or any(map(self.pull_requests.of, ids))
+
     def whole_runs(self) -> list[tuple[str, "Run"]]:
         """The ledgers that lie wholly in the period, so that a task with no attempt is truly missing."""
         return [pair for pair in self.runs if all(self.period.may_hold(call.at) for call in pair[1].calls)]

@@ -233,10 +233,10 @@ def _costliest_first(lines: Mapping[str, Subtotal] | Mapping[str | None, Subtota
 
 
 def _reviews(spend: Spend, log: Log) -> dict[str, Subtotal]:
-    """An id that is unique to each call groups nothing, unless the user says that it is a review's."""
+    """An id that is unique to each call groups nothing, unless it is known to be a review's."""
     lines = {review: line for review, line in spend.reviews.items() if review is not None}
-    groups = "review" in log.fields or spend.counts.uncounted_sums or any(n.calls > 1 for n in lines.values())
-    return _costliest_first(lines) if groups else {}
+    groups = spend.counts.uncounted_sums or any(line.calls > 1 for line in lines.values())
+    return _costliest_first(lines) if groups or log.are_reviews(lines) else {}
 
 
 def _rounds(spend: Spend, log: Log) -> RoundSpend | None:

@@ -51,7 +51,8 @@ def conversations(log: Log, only: Set[str] | None = None) -> list[Conversation]:
                 charged.append((role, turn, charge))
         streams[call.review, call.agent, role].append(turn)
     scale_to_charges(charged)
-    chained = chain(streams if "review" in log.fields else _without_lone_ids(streams))
+    are_reviews = log.are_reviews(review for review, _, _ in streams)
+    chained = chain(streams if are_reviews else _without_lone_ids(streams))
     descriptions = log.descriptions
     for conversation in chained:
         conversation.is_described = conversation.role in descriptions

@@ -114,3 +114,9 @@ def test_a_skipped_review_that_the_findings_do_not_cover_is_not_taken_for_a_clea
 def test_reviews_whose_pull_request_is_a_missing_value_are_not_its_rounds(tried, nothing):
     nightly = [row for n in range(5) for row in team.review(f"{nothing}@{n}", 4000 * n)]
     assert micro(tried(rounds(0, 4000) + nightly, "reviews_per_change=1")["saving"]) == REVIEW_COST
+
+
+def test_a_bot_with_one_call_for_each_review_has_a_cost_for_each(cli):
+    log = jsonl("log.jsonl", team.log(120, roles=["logic"]))
+    assert micro(cli("audit", log, "--json").json["per_review"]["mean"]) == team.CALL_COST
+    assert "--cost-per-review 0.01" in cli("advise", log, "--json").json["compare"]
