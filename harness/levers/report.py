@@ -75,6 +75,8 @@ def listed(names: Sequence[str], width: int = _NAMES_WIDTH) -> str:
 
 def action_of(advice: Advice, width: int = _ACTION_WIDTH) -> str:
     """A change of model names the roles that move, where the log tells."""
+    if advice.only_for:
+        return shorten(f"{advice.lever.action} for {listed(advice.only_for)}", width)
     if not advice.moved:
         return shorten(advice.lever.action, width)
     room = width - len(f"Move  to {advice.lever.value}")
@@ -88,7 +90,7 @@ def starred(advice: Advice) -> str:
 
 def how_to(advice: Advice) -> str:
     """For a lever that the user chose."""
-    moves = action_of(advice) if advice.moved else ""
+    moves = action_of(advice) if advice.moved or advice.only_for else ""
     return f"{advice.lever}: {sentences(moves, advice.ground, advice.setting, advice.caveats)}"
 
 

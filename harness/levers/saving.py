@@ -39,6 +39,7 @@ class Advice(Struct, frozen=True):
     finding: str = ""  # what is wrong today, where more is known than the lever's usual problem
     setting_caveat: str = ""  # the versions that have the setting, or what overrides it
     skipped: Skipped | None = None
+    only_for: list[str] = []  # the models that take it, where some do not
     moved: Sequence[str] = ()  # the roles that get another model, or the part of their calls that does
     ground: str = ""  # what the findings say for or against it
 

@@ -154,10 +154,17 @@ class LogAdviser:
             finding=_ONLY_THE_START if lever.kind.caches_history and main.leaves_tail else "",
             setting_caveat="; ".join(dict.fromkeys(one.caveat for one in found if one.caveat)),
             skipped=self._skipped((lever,)),
+            only_for=self._only_models_with(lever, groups),
         )
         if lever.kind.names_model or lever.kind.names_agents:
             return self._with_roles(advice, tuple(together) or (lever,))
         return advice
+
+    def _only_models_with(self, lever: Lever, changed: dict[int, CallGroup]) -> list[str]:
+        """Those that a tier is for, where others have none and would refuse the setting."""
+        models = {group.model.name for group in changed.values()}
+        is_for_all = all(group.model.name in models for group in self._groups(lever).values())
+        return [] if is_for_all or lever.name != "tier" else sorted(models)
 
     def _with_roles(self, advice: Advice, together: Levers) -> Advice:
         """Which roles it moves or drops, and what only they found."""

@@ -153,3 +153,10 @@ models:
         True
     ]
     assert data["target"]["levers"] == [OUTPUT]
+
+
+def test_a_tier_names_its_models_where_others_have_none(cli):
+    alone = list(map(gpt, range(30)))
+    assert "Use the flex tier (tier=flex)" in cli("advise", jsonl("log.jsonl", alone)).said
+    mixed = jsonl("log.jsonl", alone + team.log(30))
+    assert "Use the flex tier for gpt-5.4 (tier=flex)" in cli("advise", mixed).said
