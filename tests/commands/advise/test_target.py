@@ -160,3 +160,8 @@ def test_a_tier_names_its_models_where_others_have_none(cli):
     assert "Use the flex tier (tier=flex)" in cli("advise", jsonl("log.jsonl", alone)).said
     mixed = jsonl("log.jsonl", alone + team.log(30))
     assert "Use the flex tier for gpt-5.4 (tier=flex)" in cli("advise", mixed).said
+
+
+def test_no_cost_of_a_review_is_promised_while_a_role_has_no_price(cli):
+    said = cli("advise", jsonl("log.jsonl", team.log() + team.log(roles=["new"], model="unlisted"))).said
+    assert "once every call has a price" in said and "should show a review go" not in said
