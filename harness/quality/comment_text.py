@@ -23,7 +23,7 @@ _LABELS = (
     re.compile(r"[\[(]([^\])\n]{1,40})[\])]"),  # in brackets, as a badge's text is
     re.compile(r"_([^_\n]{1,40})_"),
     re.compile(r"\*{1,2}([^*\n]{1,40})\*"),
-    re.compile(r"^\W*([\w -]{1,30}):", re.MULTILINE),
+    re.compile(r"(?:^|\])\W*([\w -]{1,30}):", re.MULTILINE),
     re.compile(r"\b(?:severity|priority)\W{0,3}:\W{0,4}(\w+)", re.IGNORECASE),
 )
 _OPENING_LINES = 3
