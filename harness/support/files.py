@@ -102,6 +102,11 @@ def read_chunks(path: str | Path, limit: int) -> Iterator[bytes]:
 def decompressed(raw: IO[bytes], name: str, limit: int) -> Iterator[bytes]:
     from xopen import xopen
 
+    if sys.version_info >= (3, 14):
+        from compression.zstd import ZstdError
+    else:
+        from backports.zstd import ZstdError
+
     size = packed = 0
 
     def counted() -> Iterator[bytes]:
@@ -124,5 +129,5 @@ def decompressed(raw: IO[bytes], name: str, limit: int) -> Iterator[bytes]:
                         f"{name}: expands past the limit of {limits.EXPANSION} times. Decompress it first."
                     )
                 yield chunk
-    except (OSError, ValueError, EOFError, ImportError, lzma.LZMAError, zlib.error) as error:
+    except (OSError, ValueError, EOFError, ImportError, lzma.LZMAError, zlib.error, ZstdError) as error:
         raise UnreadableFile(name, str(getattr(error, "strerror", None) or error), size > 0) from error

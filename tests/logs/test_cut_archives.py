@@ -7,8 +7,10 @@ import lzma
 import tarfile
 import zipfile
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
+from xopen import xopen
 
 from harness.commands.audit.job import audit
 from tests.logs.test_counted_once import CALL, by_the_bot, lines
@@ -65,3 +67,19 @@ def test_a_damaged_header_or_a_second_archive_is_not_taken_for_the_end():
     whole, second = tar(), len(tar(DAYS[:1])) - 1024
     assert total("logs.tar", whole[:second] + b"?" + whole[second + 1 :]) is None
     assert total("logs.tar", tar(DAYS[:1]) + tar(DAYS[1:])) is None
+
+
+def test_a_zip_inside_a_cut_one_is_not_taken_for_the_whole():
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("earlier.zip", zipped())
+        archive.writestr("later.jsonl", DAYS[0])
+    whole = packed.getvalue()
+    assert total("logs.zip", whole[: whole.index(b"later.jsonl") + 50]) is None
+
+
+def test_a_damaged_zstd_file_leaves_no_total():
+    with xopen("whole.zst", "wb", threads=0) as file:
+        file.write(b"".join(DAYS))
+    whole = Path("whole.zst").read_bytes()
+    assert total("calls.jsonl.zst", whole) == WHOLE
+    assert total("calls.jsonl.zst", whole[:-30] + whole) is None
