@@ -25,6 +25,8 @@ _SHORTEST_RANDOM_ID = 20
 _OPEN_CALLS = 8
 # Each block of a reply is a row with a time of its own, and a fork copies the rows with their times.
 _IN_BLOCKS = ("claude-code", "claude-agent-sdk")
+# A history's messages have no time of their own, so each copy has that of its logging.
+_LOGGED_AGAIN = ("langchain",)
 _MAY_REPEAT = "it has the id and prompt of another row, and nothing says whether they are one call"
 
 _Rows = list[LoggedCall]
@@ -121,8 +123,15 @@ def _may_be_reused(rows: _Rows) -> bool:
         return True
     if len(rows[0].id or "") >= _SHORTEST_RANDOM_ID:
         return False
-    has_two_outputs = len(set(map(_output, _whole(rows)))) > 1
-    return _span(rows) > ANSWER_SECONDS or (has_two_outputs and rows[0].format not in _IN_BLOCKS)
+    format, whole = rows[0].format, _whole(rows)
+    if _span(rows) > ANSWER_SECONDS:
+        return True
+    if format in _IN_BLOCKS:
+        return False
+    has_two_outputs = len(set(map(_output, whole))) > 1
+    has_two_owners = any(_is_anothers(rows[0], row) for row in rows)
+    has_two_times = format not in _LOGGED_AGAIN and _span(whole) > TWIN_SECONDS
+    return has_two_outputs or has_two_owners or has_two_times
 
 
 def _replies(rows: _Rows) -> list[_Rows]:
@@ -147,13 +156,18 @@ def _is_one_reply(one: LoggedCall, other: LoggedCall) -> bool:
     is_close = apart is not None and apart <= TWIN_SECONDS
     if one.format in _IN_BLOCKS:
         return one.review == other.review or is_close
-    if _differ(one.review, other.review) or _differ(one.agent, other.agent) or _differ(one.role, other.role):
+    if _is_anothers(one, other):
         return False
     if not _is_whole(one) or not _is_whole(other):
         return True
     if _output(one) == _output(other):
         return not apart
     return is_close and not (one.outcome and other.outcome)  # each chunk may have the counts so far
+
+
+def _is_anothers(one: LoggedCall, other: LoggedCall) -> bool:
+    """They are of different reviews, agents or roles."""
+    return _differ(one.review, other.review) or _differ(one.agent, other.agent) or _differ(one.role, other.role)
 
 
 def _differ(ours: str | None, theirs: str | None) -> bool:

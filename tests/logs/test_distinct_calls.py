@@ -118,3 +118,16 @@ def test_equal_runs_of_an_agent_in_one_file_are_as_many_runs():
     summed = {"model": "plain", "requests": 2} | counts
     rows = [listed, listed, summed, summed]
     assert bounds(rows, rows) == (cost([100] * 4),) * 2
+
+
+@pytest.mark.parametrize(
+    "differences",
+    [
+        pytest.param(lambda n: {"review": f"{n}@a"}, id="reviews"),
+        pytest.param(lambda n: {"agent": f"agent-{n}"}, id="agents"),
+        pytest.param(lambda n: {"timestamp": START + 30 * n}, id="half-a-minute"),
+    ],
+)
+def test_a_short_id_and_equal_counts_do_not_make_one_call_of_rows_that_differ(differences):
+    rows = [message("x", 1_000, 0, 0, 100) | differences(n) for n in range(6)]
+    assert bounds(rows) == (cost([100]), cost([100] * 6))
