@@ -2,7 +2,7 @@
 
 from harness.core.usage import Usage
 from harness.prices.facts import Count
-from harness.wire.counts import Counts, first, tokens, usage_reader
+from harness.wire.counts import Counts, first, tokens, usage_reader, with_total
 
 
 class _Written(Counts, frozen=True, rename="camel"):
@@ -31,7 +31,9 @@ def _read(counts: _Counts) -> Usage:
     if counts.cache_details and write is not None:
         write_long = min(write, sum(part.input_tokens for part in counts.cache_details if part.ttl == "1h"))
         write -= write_long
-    return tokens(given, read, write, write_long, output, inclusive=False)
+    usage = tokens(given, read, write, write_long, output, inclusive=False)
+    # Where a cache count is absent, the rest of the total may be cached input.
+    return usage if read is None or write is None else with_total(usage, counts.total_tokens)
 
 
 read_usage = usage_reader(_Counts, _read)

@@ -4,7 +4,7 @@ from msgspec import Struct, structs
 
 from harness.core.usage import Usage
 from harness.prices.facts import Count
-from harness.wire.counts import MEDIA, Counts, tier_name, tokens, usage_reader
+from harness.wire.counts import MEDIA, Counts, tier_name, tokens, usage_reader, with_total
 
 # Google's gRPC clients write these enumerations as numbers.
 _TRAFFIC: dict[str | int | None, str | None] = {0: None, 1: None, 2: "provisioned_throughput"}
@@ -39,6 +39,7 @@ def _read(counts: _Counts) -> Usage:
         return Usage(output=output or None)
     prompt += counts.tool_use_prompt_token_count
     usage = tokens(prompt, counts.cached_content_token_count, 0, None, output, thoughts, inclusive=True)
+    usage = with_total(usage, counts.total_token_count)  # older SDKs drop the count of thoughts
     if tier := tier_of(counts.service_tier, counts.traffic_type):
         usage = structs.replace(usage, tier=tier)
     heard = any(part.modality in _AUDIO for part in counts.prompt_tokens_details)

@@ -42,6 +42,24 @@ def opencode(total, cached):
     return {"type": "step_finish", "sessionID": "s", "part": {"type": "step-finish", "tokens": counts}}
 
 
+def gemini(total, cached):
+    counts = {"promptTokenCount": 12_000, "candidatesTokenCount": 500, "cachedContentTokenCount": cached}
+    return {"candidates": [{"finishReason": "STOP"}], "usageMetadata": counts | {"totalTokenCount": total}}
+
+
+def converse(total, cached):
+    counts = {"inputTokens": 12_000 - cached, "outputTokens": 500, "totalTokens": total}
+    counts |= {"cacheReadInputTokens": cached, "cacheWriteInputTokens": 0}
+    return {"output": {"message": {}}, "stopReason": "end_turn", "usage": counts}
+
+
+def litellm(total, cached):
+    counts = {"prompt_tokens": 12_000, "completion_tokens": 500}
+    sent = counts | {"prompt_tokens_details": {"cached_tokens": cached}}
+    row = {"request_id": "r", "spend": 0, "startTime": NOON, "metadata": {"usage_object": sent}}
+    return row | counts | {"total_tokens": total}
+
+
 GEN_AI = ("input_tokens", "output_tokens", "total_tokens", "cache_read.input_tokens")
 INFERENCE = ("prompt", "completion", "total", "prompt_details.cache_read")
 WRITERS = {
@@ -53,6 +71,9 @@ WRITERS = {
     "openinference": span([f"llm.token_count.{name}" for name in INFERENCE]),
     "langfuse": langfuse,
     "opencode": opencode,
+    "gemini": gemini,
+    "bedrock-converse": converse,
+    "litellm": litellm,
 }
 
 
@@ -89,3 +110,10 @@ def test_so_is_output_that_only_the_providers_own_usage_shows(read):
 )
 def test_langfuses_own_arithmetic(read, counts, output):
     assert read([{"type": "GENERATION", "id": "o", "usageDetails": counts}])["tokens"]["output"] == output
+
+
+@pytest.mark.parametrize(("total", "output"), [(12_500, 500), (12_900, 900)])
+def test_opencodes_total_says_whether_its_output_holds_the_reasoning(read, total, output):
+    row = opencode(total, 0)
+    row["part"]["tokens"]["reasoning"] = 400
+    assert read([row])["tokens"]["output"] == output

@@ -109,7 +109,9 @@ def _usage(row: _Row, metadata: _Metadata, reply: Envelope) -> Usage:
     usage, sent = read_usage(metadata.usage_object), reply.read_usage()
     if usage is None or usage.prompt is None:
         own = tokens(row.prompt_tokens, None, None, None, row.completion_tokens, inclusive=True)
-        usage = sent or with_total(own, row.total_tokens)
+        usage = sent or own
+    if (usage.prompt, usage.output) == (row.prompt_tokens, row.completion_tokens):
+        usage = with_total(usage, row.total_tokens)
     said = row.cost_breakdown or metadata.cost_breakdown or _Breakdown()
     served = reply.service_tier if isinstance(reply.service_tier, str) else None
     batch = "retrieve_batch" in (row.call_type or "")

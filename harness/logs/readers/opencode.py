@@ -1,4 +1,6 @@
-"""OpenCode: the events of `run --format json`, and `export`. Its counts do not overlap."""
+"""OpenCode: the events of `run --format json`, and `export`. Its counts do not overlap,
+unless a row's own total shows that its output holds the reasoning.
+"""
 
 from typing import Any
 
@@ -28,10 +30,10 @@ class _Tokens(Struct):
     cache: _Cache = msgspec.field(default_factory=_Cache)
 
     def usage(self) -> Usage:
-        output = self.output + self.reasoning
-        usage = tokens(
-            self.input, self.cache.read, self.cache.write, None, output, self.reasoning, inclusive=False
-        )
+        read, write = self.cache.read, self.cache.write
+        holds_reasoning = self.total == self.input + (read or 0) + (write or 0) + self.output
+        output = self.output if holds_reasoning else self.output + self.reasoning
+        usage = tokens(self.input, read, write, None, output, self.reasoning, inclusive=False)
         return with_total(usage, self.total)
 
 
