@@ -83,3 +83,15 @@ def test_a_damaged_zstd_file_leaves_no_total():
     whole = Path("whole.zst").read_bytes()
     assert total("calls.jsonl.zst", whole) == WHOLE
     assert total("calls.jsonl.zst", whole[:-30] + whole) is None
+
+
+def test_an_opencode_run_that_ends_inside_a_step_has_no_total(read):
+    def event(kind, number, **more):
+        part = {"id": f"{kind}-{number}", "sessionID": "s", "type": f"step-{kind}"} | more
+        return {"type": f"step_{kind}", "sessionID": "s", "part": part}
+
+    counts = {"input": 1_000, "output": 100, "cache": {"read": 0, "write": 0}}
+    whole = [event("start", 1), event("finish", 1, tokens=counts, reason="tool-calls")]
+    assert read(whole, "--model", "plain")["total"] == "0.0075"
+    cut = read([*whole, event("start", 2)], "--model", "plain")
+    assert (cut["total"], cut["low"]) == (None, "0.0075")

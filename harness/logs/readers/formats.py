@@ -103,6 +103,7 @@ FORMATS = [
         "opencode",
         "opencode:OpenCode",
         _rows("type sessionID part", "info messages", "info parts"),
+        ordered=True,
         typed=True,
     ),
     Format(

@@ -9,9 +9,10 @@ from msgspec import Raw, Struct
 
 from harness.core.usage import Usage
 from harness.logs.call import MAIN, LoggedCall
+from harness.logs.collector import Collector
 from harness.logs.fields import lookup
 from harness.logs.mentions import TITLE
-from harness.logs.readers.base import Reader, UnknownKind, decoder, outcome, stated_cost
+from harness.logs.readers.base import Format, Reader, UnknownKind, decoder, outcome, stated_cost
 from harness.prices.facts import Count
 from harness.support.times import log_time
 from harness.wire.counts import tokens, with_total
@@ -85,9 +86,24 @@ _decode = decoder(_Row)
 
 
 class OpenCode(Reader):
+    def __init__(self, format: Format, collector: Collector) -> None:
+        super().__init__(format, collector)
+        self._unfinished: dict[str | None, tuple[int, _Row, bytes]] = {}  # by session: where its step began
+
+    def close(self) -> None:
+        for session, (line, row, text) in self._unfinished.items():
+            usage = Usage(unpriced="its step never finished, and OpenCode gives no usage for such a step")
+            call = LoggedCall(usage, None, log_time(row.timestamp), None, session, MAIN, MAIN)
+            call.line, call.id, call.id_kind = line, row.part and row.part.id, "row"
+            self.add(call, text)
+
     def read(self, text: bytes) -> None:
         row = _decode(text)
         if row.part:
+            if row.part.type == "step-start":
+                self._unfinished[row.part.sessionID] = self.collector.line, row, text
+            elif row.part.type == "step-finish":
+                self._unfinished.pop(row.part.sessionID, None)
             self._add_part(row.part, _Info(time=_Time(row.timestamp)), _Info(), text)
             return
         if not row.info.id:  # other agents save a trajectory under the same two keys
