@@ -167,7 +167,9 @@ def _is_one_reply(one: LoggedCall, other: LoggedCall) -> bool:
 
 def _is_anothers(one: LoggedCall, other: LoggedCall) -> bool:
     """They are of different reviews, agents or roles."""
-    return _differ(one.review, other.review) or _differ(one.agent, other.agent) or _differ(one.role, other.role)
+    return (
+        _differ(one.review, other.review) or _differ(one.agent, other.agent) or _differ(one.role, other.role)
+    )
 
 
 def _differ(ours: str | None, theirs: str | None) -> bool:

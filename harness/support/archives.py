@@ -89,7 +89,9 @@ def _zip_members(chunks: Iterator[bytes], name: str) -> Iterator[tuple[str, IO[b
         with zipfile.ZipFile(copy) as archive:
             # zipfile takes the last directory that it finds, which may be that of a zip inside a cut one.
             if min((member.header_offset for member in archive.infolist()), default=0):
-                raise UnreadableFile(name, "the archive is cut off, or has another joined to it", partway=True)
+                raise UnreadableFile(
+                    name, "the archive is cut off, or has another joined to it", partway=True
+                )
             size = sum(member.file_size for member in archive.infolist())
             if size > min(max(limits.DOCUMENT_BYTES, limits.EXPANSION * packed), limits.STREAM_BYTES):
                 raise HarnessError(f"{name}: expands past the limit. Unpack it first.")

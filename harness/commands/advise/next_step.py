@@ -34,7 +34,9 @@ def _proof(result: Advised) -> str:
         change = result.bot.change
         return f"harness audit LOGS --compare {change.day} shows what that day's change did" if change else ""
     if result.unpriced_calls:
-        return "harness audit LOGS --compare DAY shows the saving after the change, once every call has a price"
+        return (
+            "harness audit LOGS --compare DAY shows the saving after the change, once every call has a price"
+        )
     if result.reviews is None or (result.tried and result.tried.skipped):
         return "harness audit LOGS --compare DAY shows the saving, from the day after you make the change"
     before, after = (dollars(bill / result.reviews) for bill in (result.bill, result.bill - saving.amount))

@@ -111,9 +111,7 @@ def roles_table(result: Advised, most: int = _LISTED, cost: str = "cost") -> Tab
         return Table([], [])
     rows = []
     for worth in _shown(result, most):
-        serious = [
-            f"{count:,}" if worth.is_rated else "?" for count in (worth.serious, worth.sole_serious)
-        ]
+        serious = [f"{count:,}" if worth.is_rated else "?" for count in (worth.serious, worth.sole_serious)]
         name = shorten(worth.role, _NAME_WIDTH)
         rows.append([name, _cost(worth), f"{worth.findings:,}", serious[0], f"{worth.sole:,}", serious[1]])
     heading = f"role, in {plural(len(evidence.reviews), 'review')}"

@@ -94,7 +94,7 @@ class OpenCode(Reader):
         for session, (line, row, text) in self._unfinished.items():
             usage = Usage(unpriced="its step never finished, and OpenCode gives no usage for such a step")
             call = LoggedCall(usage, None, log_time(row.timestamp), None, session, MAIN, MAIN)
-            call.line, call.id, call.id_kind = line, row.part and row.part.id, "row"
+            call.line, call.id, call.id_kind = line, row.part.id if row.part else None, "row"
             self.add(call, text)
 
     def read(self, text: bytes) -> None:

@@ -74,7 +74,12 @@ def test_what_only_the_skipped_reviews_found(tried):
     found += [finding(name(1, n), "twin", "high", 2) for n in (1, 2)]
     result = tried(rounds(0, 60), "wait=10m", "--findings", jsonl("found.jsonl", found))
     assert result["skipped"] == {"reviews": 1, "findings": 2, "serious": 1, "uncovered": 0}
-    assert tried(rounds(0, 60), "wait=10m")["skipped"] == {"reviews": 1, "findings": None, "serious": None, "uncovered": 1}
+    assert tried(rounds(0, 60), "wait=10m")["skipped"] == {
+        "reviews": 1,
+        "findings": None,
+        "serious": None,
+        "uncovered": 1,
+    }
 
 
 def test_a_log_that_cannot_show_it_says_what_to_add(tried):

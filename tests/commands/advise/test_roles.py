@@ -339,5 +339,8 @@ def test_a_role_that_rates_nothing_is_not_shown_to_find_nothing_serious(cli):
 
 
 def test_a_severity_may_follow_the_roles_label(cli):
-    posted = [comment(1, f"[twin] high: {team.ISSUES[0]}"), comment(2, f"[twin] Error handling: {team.ISSUES[1]}")]
+    posted = [
+        comment(1, f"[twin] high: {team.ISSUES[0]}"),
+        comment(2, f"[twin] Error handling: {team.ISSUES[1]}"),
+    ]
     assert counts(by_role(advise(cli, two_rounds(), posted, "--json").json)["twin"]) == (2, 1, 2, 1)
