@@ -90,6 +90,8 @@ class _Adder:
             spend.tally.add(None, one.outcome or "unknown", cost, line.calls)
         spend.counts.judged += one.outcome is not None
         spend.counts.uncounted_sums += one.requests is None
+        if one.unbilled:
+            spend.turned_away.update(map(_review, group))
         if usage:
             spend.tokens.add_usage(usage, line.calls)
             spend.tokens.early_output += one.early_output or 0 if one.is_unended else 0

@@ -181,18 +181,35 @@ def comparison_of(spend: Spend, log: Log, start: float | None, *, names_reviews:
             f"--compare {day_name(int(start // DAY))}: the log needs priced calls on both sides of that day."
             f" Its calls run from {day_name(logged.first)} to {day_name(logged.last)}."
         )
+    if start is not None:
+        comparison = comparison._replace(day=_sides(start)[0])
+    per_review = _per_review(spend, log, reviews, comparison, start, month_span(logged, log.period))
+    return Movement(comparison, per_review, list(_caveats(logged, comparison)))
+
+
+def _per_review(
+    spend: Spend,
+    log: Log,
+    reviews: Sequence[DatedReview],
+    comparison: Comparison,
+    start: float | None,
+    month: MonthSpan | None,
+) -> ReviewCosts | None:
+    """A review that the provider turned away whole, as when credit runs out, is not a cheap one."""
+    served = [review for review in reviews if spend.turned_away[review.name] < review.spend.calls]
     if start is None:
-        per_review = costs_in_periods(reviews, comparison, log)
+        costs = costs_in_periods(served, comparison, log)
     else:
         end, first = _sides(start)
-        per_review = costs_around(reviews, end * DAY, first * DAY, log)
-        comparison = comparison._replace(day=end)
-    span = month_span(logged, log.period)
-    if per_review and start is not None:
-        per_review = with_pull_requests(per_review, reviews, log, span.per_month if span else None)
-    if per_review and span:
-        per_review = per_review._replace(reviews_per_month=span.per_month(one.start for one in reviews))
-    return Movement(comparison, per_review, list(_caveats(logged, comparison)))
+        costs = costs_around(served, end * DAY, first * DAY, log)
+    if costs is None:
+        return None
+    costs = costs._replace(turned_away=len(reviews) - len(served))
+    if start is not None:
+        costs = with_pull_requests(costs, served, log, month.per_month if month else None)
+    if month:
+        costs = costs._replace(reviews_per_month=month.per_month(review.start for review in served))
+    return costs
 
 
 def _days(spend: Spend, reviews: Sequence[DatedReview], gaps: Sequence[Gap]) -> Days:

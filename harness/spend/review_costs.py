@@ -49,13 +49,13 @@ class ReviewSample(NamedTuple):
 class ReviewCosts(NamedTuple):
     before: ReviewSample
     after: ReviewSample
-    saved: (
-        tuple[float, float] | None
-    )  # the 95% interval of the share saved. None: too few reviews, or unknown
+    # The 95% interval of the share saved. None: too few reviews, or unknown.
+    saved: tuple[float, float] | None
     reviews_per_month: float | None = None  # None: the log has no whole week
     earlier_change: "BotChange | None" = None  # to the bot, from which the reviews before are taken
     per_pull_request: "ReviewCosts | None" = None  # the same figures, with a pull request as the unit
     rounds_changed: bool = False  # the reviews for each pull request did, beyond chance
+    turned_away: int = 0  # reviews that are left out, since the provider served none of their calls
 
     @property
     def complete(self) -> bool:

@@ -1,6 +1,6 @@
 """The sums of a log's calls: by model, day, review, agent and group, and what is unresolved."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache
@@ -66,6 +66,7 @@ class Spend:
         self.mixes: dict[tuple[int, str], Mix] = defaultdict(Mix)  # by day and model
         self.review_starts: dict[str | None, float] = {}  # the time of each review's first dated call
         self.review_places: dict[str | None, float] = {}  # where in the log its first undated one is
+        self.turned_away: Counter[str | None] = Counter()  # each review's calls that got an unbilled error
         self.unpriced: list[LoggedCall] = []  # the first of the calls whose cost is unknown
         self.unresolved: list[Unresolved] = []
         self.reasons: dict[str, Reason] = defaultdict(Reason)
@@ -93,6 +94,7 @@ class Spend:
             ours |= theirs
         keep_earliest(self.review_starts, other.review_starts.items())
         keep_earliest(self.review_places, other.review_places.items())
+        self.turned_away.update(other.turned_away)
         self.unpriced += other.unpriced
         self.keep_first_unpriced()
         self.shortfall.add(other.shortfall)

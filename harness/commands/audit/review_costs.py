@@ -33,6 +33,9 @@ def review_sentences(costs: ReviewCosts, unit: str, day: str) -> list[str]:
 def _sentences(costs: ReviewCosts, unit: str, day: str) -> str:
     said = f"A {unit} cost {_mean(costs.before)} before {day} and {_mean(costs.after)} since"
     sentences = [said + _difference(costs, unit), _unknown(costs)]
+    if costs.turned_away:
+        left_out = plural(costs.turned_away, unit)
+        sentences.append(f"That leaves out {left_out} in which every call got an error.")
     if change := costs.earlier_change:
         sentences.append(f"The {unit}s before are those since {change.day}, when {change}.")
     return " ".join(filter(None, sentences))
@@ -98,6 +101,7 @@ def review_data(costs: ReviewCosts, unit: str) -> dict[str, Any]:
         "beyond_chance": costs.beyond_chance,
         "reviews": {"before": len(costs.before.reviews), "after": len(costs.after.reviews)},
         "unknown_calls": {"before": costs.before.unknown_calls, "after": costs.after.unknown_calls},
+        "turned_away": costs.turned_away,
         "earlier_change": change and {"day": change.day, "what": str(change)},
         "unit": unit,
         "complete": costs.complete,

@@ -187,6 +187,15 @@ def test_calls_that_were_turned_away_for_nothing_do_not_hide_the_causes(audit):
     assert (comparison["main_cause"], comparison["per_review"]["saving"]) == ("prompt_size", "0.1")
 
 
+def test_reviews_that_ran_out_of_credit_are_not_cheap_reviews(audit):
+    error = {"type": "error", "error": {"type": "invalid_request_error"}}
+    failed = [error | {"review": f"failed-{n}", "timestamp": MONDAY + 9 * 86_400 + n} for n in range(10)]
+    rows = weekdays(range(14), 100) + failed
+    costs = audit(rows, "--compare", "2026-11-30", "--json").json["comparison"]["per_review"]
+    assert (costs["after"], costs["beyond_chance"], costs["turned_away"]) == ("1", False, 10)
+    assert "leaves out 10 reviews in which every call" in audit(rows, "--compare", "2026-11-30").said
+
+
 def test_fewer_calls_in_each_review_are_told_from_fewer_reviews(audit):
     def week_two(rows):
         rows = weekdays(range(7), 100, (8, 10, 12, 14)) + rows
