@@ -12,6 +12,7 @@ from harness.logs.gaps import Gap
 from harness.logs.log import Log
 from harness.logs.period import Period
 from harness.spend.change import NEGLIGIBLE, Comparison, Day, Days, compare
+from harness.spend.outside_reviews import moved_outside
 from harness.spend.review_costs import (
     DatedReview,
     ReviewCosts,
@@ -205,6 +206,8 @@ def _per_review(
     if costs is None:
         return None
     costs = costs._replace(turned_away=len(reviews) - len(served))
+    if outside := moved_outside(costs, spend, reviews):
+        costs = costs._replace(outside=outside, saved=None)
     if start is not None:
         costs = with_pull_requests(costs, served, log, month.per_month if month else None)
     if month:

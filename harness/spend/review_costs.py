@@ -46,6 +46,13 @@ class ReviewSample(NamedTuple):
     unknown_share: float  # of its calls or of their input, whichever is greater
 
 
+class OutsideReviews(NamedTuple):
+    """A day's spend on calls that name no review."""
+
+    before: Decimal
+    after: Decimal
+
+
 class ReviewCosts(NamedTuple):
     before: ReviewSample
     after: ReviewSample
@@ -56,6 +63,7 @@ class ReviewCosts(NamedTuple):
     per_pull_request: "ReviewCosts | None" = None  # the same figures, with a pull request as the unit
     rounds_changed: bool = False  # the reviews for each pull request did, beyond chance
     turned_away: int = 0  # reviews that are left out, since the provider served none of their calls
+    outside: OutsideReviews | None = None  # only where its change could account for the difference
 
     @property
     def complete(self) -> bool:
@@ -63,8 +71,8 @@ class ReviewCosts(NamedTuple):
 
     @property
     def saving(self) -> Decimal | None:
-        """None where calls of unknown cost could account for it."""
-        if max(self.before.unknown_share, self.after.unknown_share) > NEGLIGIBLE:
+        """None where calls of unknown cost, or of no review, could account for it."""
+        if self.outside or max(self.before.unknown_share, self.after.unknown_share) > NEGLIGIBLE:
             return None
         return self.before.mean - self.after.mean
 
@@ -131,7 +139,7 @@ def with_pull_requests(
         return costs
     old, new = map(_per_first_review, _sides(before, after, log.gaps))
     pace = per_month and per_month([review.start for review in reviews if review.name in firsts])
-    whole = ReviewCosts(old, new, None, pace, costs.earlier_change)
+    whole = ReviewCosts(old, new, None, pace, costs.earlier_change, outside=costs.outside)
     if whole.saving is not None and old.mean and new.mean:
         error = _error_per_pull_request(old, new, lambda review: float(review.spend.low))
         whole = whole._replace(saved=_share_saved(old, new, error) if error else None)

@@ -187,6 +187,7 @@ def comparison_data(result: Audit) -> dict[str, Any] | None:
         "same_weekdays": comparison.has_same_weekdays,
         "day": None if comparison.day is None else day_name(comparison.day),
         "per_review": result.review_costs and review_data(result.review_costs, _unit(result)),
+        "reviews_turned_away": result.review_costs and result.review_costs.turned_away,
         "per_pull_request": result.review_costs and pull_request_data(result.review_costs),
     }
 

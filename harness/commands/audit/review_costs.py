@@ -32,7 +32,7 @@ def review_sentences(costs: ReviewCosts, unit: str, day: str) -> list[str]:
 
 def _sentences(costs: ReviewCosts, unit: str, day: str) -> str:
     said = f"A {unit} cost {_mean(costs.before)} before {day} and {_mean(costs.after)} since"
-    sentences = [said + _difference(costs, unit), _unknown(costs)]
+    sentences = [said + _difference(costs, unit), _outside(costs, unit), _unknown(costs)]
     if costs.turned_away:
         left_out = plural(costs.turned_away, unit)
         sentences.append(f"That leaves out {left_out} in which every call got an error.")
@@ -61,6 +61,13 @@ def _difference(costs: ReviewCosts, unit: str) -> str:
     if low == high:
         return f", so nothing changed ({counted})."
     return f": {share}. That could be chance (95% interval: {_less(high)} to {_less(low)}; {counted})."
+
+
+def _outside(costs: ReviewCosts, unit: str) -> str | None:
+    if costs.outside is None:
+        return None
+    before, after = map(dollars, costs.outside)
+    return f"Calls that name no {unit} went from {before} to {after} a day, which could account for it."
 
 
 def _unknown(costs: ReviewCosts) -> str | None:
@@ -101,7 +108,7 @@ def review_data(costs: ReviewCosts, unit: str) -> dict[str, Any]:
         "beyond_chance": costs.beyond_chance,
         "reviews": {"before": len(costs.before.reviews), "after": len(costs.after.reviews)},
         "unknown_calls": {"before": costs.before.unknown_calls, "after": costs.after.unknown_calls},
-        "turned_away": costs.turned_away,
+        "outside_reviews": costs.outside and costs.outside._asdict(),
         "earlier_change": change and {"day": change.day, "what": str(change)},
         "unit": unit,
         "complete": costs.complete,

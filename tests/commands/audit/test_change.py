@@ -191,9 +191,31 @@ def test_reviews_that_ran_out_of_credit_are_not_cheap_reviews(audit):
     error = {"type": "error", "error": {"type": "invalid_request_error"}}
     failed = [error | {"review": f"failed-{n}", "timestamp": MONDAY + 9 * 86_400 + n} for n in range(10)]
     rows = weekdays(range(14), 100) + failed
-    costs = audit(rows, "--compare", "2026-11-30", "--json").json["comparison"]["per_review"]
-    assert (costs["after"], costs["beyond_chance"], costs["turned_away"]) == ("1", False, 10)
+    comparison = audit(rows, "--compare", "2026-11-30", "--json").json["comparison"]
+    assert (comparison["per_review"]["after"], comparison["reviews_turned_away"]) == ("1", 10)
     assert "leaves out 10 reviews in which every call" in audit(rows, "--compare", "2026-11-30").said
+
+
+def of_no_review(rows):
+    return [{key: row[key] for key in row if key != "review"} for row in rows]
+
+
+@pytest.mark.parametrize(("days", "daily"), [(range(7, 14), ("0", "1")), (range(7), ("1", "0"))])
+def test_calls_that_stop_or_begin_to_name_their_review_are_no_change_in_its_cost(audit, days, daily):
+    unchanged = weekdays(set(range(14)) - set(days), 100)
+    rows = unchanged + weekdays(days, 100)[::2] + of_no_review(weekdays(days, 100)[1::2])
+    costs = audit(rows, "--compare", "2026-11-30", "--json").json["comparison"]["per_review"]
+    assert (costs["saving"], costs["saving_per_month"], costs["beyond_chance"]) == (None, None, None)
+    assert tuple(costs["outside_reviews"].values()) == daily
+    assert "Calls that name no review went from" in audit(rows, "--compare", "2026-11-30").said
+
+
+@pytest.mark.parametrize(("before", "after"), [(1000, 1500), (2, 20), (100, 0)])
+def test_other_calls_that_vary_or_are_few_or_fall_too_do_not_hide_a_saving(audit, before, after):
+    others = weekdays(range(7), before, [11]) + weekdays(range(7, 14), after, [11])
+    rows = weekdays(range(7), 100) + weekdays(range(7, 14), 50) + of_no_review(others)
+    costs = audit(rows, "--compare", "2026-11-30", "--json").json["comparison"]["per_review"]
+    assert (costs["saving"], costs["outside_reviews"]) == ("0.5", None)
 
 
 def test_fewer_calls_in_each_review_are_told_from_fewer_reviews(audit):
@@ -228,7 +250,7 @@ def test_fewer_rounds_of_as_many_pull_requests_are_said_to_be_that(audit):
 
 
 def test_a_log_that_names_no_review_is_told_how_to(audit):
-    rows = [{key: row[key] for key in row if key != "review"} for row in weekdays(range(9), 10)]
+    rows = of_no_review(weekdays(range(9), 10))
     assert "--field review=KEY" in audit(rows, "--compare", "2026-11-30").said
 
 
