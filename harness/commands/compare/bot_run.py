@@ -32,6 +32,7 @@ OUTPUT_BYTES, LOG_BYTES = 10 * limits.MB, 200 * limits.MB
 
 _NEEDS_NO_QUOTES = re.compile(r"[\w./-]+", re.ASCII)
 _LAST_LINES, _TAIL_BYTES = 5, 20_000
+_FEWEST_WORDS = 3  # in a line that says something by itself
 _LEAST_FREE_BYTES = 64_000  # a disk with less has refused a write, or is about to
 _NO_SPACE = re.compile("No space left on device|Disk quota exceeded", re.IGNORECASE)
 # These would lead the bot's git back to the user's own repository.
@@ -57,6 +58,14 @@ class BotRun(NamedTuple):
         if self.ending and self.output.kind != "error" and not self.output.findings:
             return f"it exited with status {self.ending}"
         return self.output.why or None
+
+    @property
+    def last_message(self) -> str:
+        """The last line of its standard error, with the one before if it is only the end of a wrapped one."""
+        if not self.last_words:
+            return ""
+        is_wrapped = len(self.last_words[-1].split()) < _FEWEST_WORDS
+        return " ".join(self.last_words[-2:]) if is_wrapped else self.last_words[-1]
 
     @property
     def refused(self) -> list[str]:

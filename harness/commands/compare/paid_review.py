@@ -63,8 +63,8 @@ class PaidReviews(NamedTuple):
         done = (
             self._read(review, run.output) if review.ending == "to_read" else ReviewDone(review, relay.capped)
         )
-        crashed = done.review.ending in ("failed", "unread") and not relay.unrecovered() and run.last_words
-        return done._replace(last_words=run.last_words[-1] if crashed else "")
+        crashed = done.review.ending in ("failed", "unread") and not relay.unrecovered()
+        return done._replace(last_words=run.last_message if crashed else "")
 
     def read_saved(self, review: ReviewEnded) -> ReviewDone:
         """For a review that was paid for earlier, and is still to be read."""

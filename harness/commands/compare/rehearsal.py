@@ -164,7 +164,7 @@ def _rehearse(
 
 
 def _no_request(variant: BotVariant, run: BotRun, replies: _MadeUpReplies, changes: int) -> str:
-    said = f' It said: "{run.last_words[-1]}"' if run.last_words else ""
+    said = f' It said: "{run.last_message}"' if run.last_message else ""
     if run.ending in _NOT_RUN:
         return (
             f"{variant.name}: the command was not found, or cannot be run.{said} Check its spelling and your"

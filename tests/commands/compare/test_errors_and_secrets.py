@@ -80,6 +80,18 @@ def test_the_bot_gets_no_real_key_token_or_git_folder(cli, server, approved, mon
     assert [secret for secret in (server.key, token, "GIT_DIR") if secret in seen] == []
 
 
+@pytest.mark.parametrize(
+    ("lines", "quoted"),
+    [
+        ("'Starting up' 'No token for these' operations", "No token for these operations"),
+        ("'Starting up' 'The token is missing'", "The token is missing"),
+    ],
+)
+def test_a_crash_is_quoted_with_the_line_that_its_last_word_wrapped_from(cli, lines, quoted):
+    ran = cli("compare", f"printf '%s\\n' {lines} >&2; exit 1", bot(SMALL), *golden(1))
+    assert f'It said: "{quoted}"' in ran.err
+
+
 def test_no_secret_that_a_bot_prints_is_saved_or_shown(cli, server, approved, monkeypatch):
     monkeypatch.setenv("TRACKER_TOKEN", 'a"b/R8YH3KCV')
     Path("key").write_text(server.key)
