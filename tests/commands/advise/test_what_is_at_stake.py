@@ -63,6 +63,7 @@ def test_a_cut_table_keeps_roles_with_own_serious_findings_or_an_unknown_cost(cl
 def test_a_wait_has_one_verdict_and_says_what_only_the_skipped_reviews_found(cli):
     rows = [row for n in range(10) for row in rounds(n * 9000, n * 9000 + 60, pull_request=n)]
     found = [finding(name(1), "twin", "high", 0), finding(name(2), "twin", "low", 1)]
+    found.append(finding(name(9, 2), "twin", "low", 2))  # so that the file covers the last day too
     for flags in ([], ["--try", "wait=10m"]):
         said = advise(cli, rows, found, *flags).said
         assert said.count("is too close to call: it saves from $0.00 to $0.300") == 1
