@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from harness.known_bots.find import KNOWN_BOTS
 from harness.known_bots.record import Printed
 from harness.quality.findings import BotFinding
+from harness.quality.json_failure import failure_in
 from harness.quality.json_findings import NotExact, findings_in_json
 from harness.quality.json_in_text import JsonInText, split_json, unfolded
 from harness.quality.place_lists import findings_in_list
@@ -63,10 +64,8 @@ def _read(text: str, json: JsonInText, context: OutputContext) -> BotOutput:
     is_all_json = bool(json.values) and (not json.around or _is_lead_in(json.around))
     findings = _in_json(json.values) if is_all_json else _in_text(text, context)
     if is_all_json and not findings:
-        if errors := [
-            value["error"] for value in json.values if isinstance(value, dict) and value.get("error")
-        ]:
-            return _error(errors[0])
+        if failure := next(filter(None, map(failure_in, json.values)), None):
+            return _error(failure)
         if any(CITED_PLACE.search(prose) for prose in _top_texts(json.values)):  # they may be in its `body`
             findings = None
     if findings is None:
@@ -112,7 +111,8 @@ def _from_envelope(printed: Printed, context: OutputContext) -> BotOutput:
     if printed.error:
         return _error(printed.error)
     if printed.structured is not None and (findings := _in_json([printed.structured])) is not None:
-        return BotOutput("findings", tuple(findings))
+        failure = None if findings else failure_in(printed.structured)
+        return _error(failure) if failure else BotOutput("findings", tuple(findings))
     texts = [each.strip() for each in printed.messages if isinstance(each, str) and each.strip()]
     if not texts:
         return BotOutput("unreadable", why="its answer is empty")

@@ -13,6 +13,7 @@ from harness.core.errors import HarnessError
 from harness.core.money import sum_if_known
 from harness.quality.findings import BotFinding
 from harness.quality.golden import decode, require_case
+from harness.quality.json_failure import failure_in
 from harness.quality.json_finding import fields_of, finding_of, is_withdrawn, may_only_describe
 from harness.quality.json_findings import NotExact, findings_in_json
 from harness.quality.posted import is_posted_comment
@@ -72,8 +73,11 @@ def read_saved(path: str | Path, cases: Collection[str] | None = None) -> dict[s
             require_case(case, cases, place)
         reviews = modes.get(row.mode or None) or modes.setdefault(row.mode or None, SavedReviews())
         review = reviews.get(case) or reviews.setdefault(case, SavedReview())
-        review.findings += _findings(item, place)
+        findings = _findings(item, place)
+        review.findings += findings
         _add(review, row, place)
+        if failure := row.error if findings else failure_in(item):
+            review.error = f"its row has the error {str(failure)[:200]!r}"
     return modes
 
 
@@ -119,5 +123,3 @@ def _add(review: SavedReview, row: _Row, place: str) -> None:
         review.costs.append(row.cost)
     if row.verdict and review.verdict != "request_changes":  # a request for changes prevails
         review.verdict = row.verdict
-    if row.error:
-        review.error = f"its row has the error {str(row.error)[:200]!r}"

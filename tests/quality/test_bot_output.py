@@ -219,3 +219,29 @@ def test_any_output_is_read_or_explained(text):
 @pytest.mark.parametrize("roles", [["Logic", "perf"], "Logic, perf"])
 def test_a_finding_may_have_several_roles(roles):
     assert read(json.dumps([ONE | {"roles": roles}])).findings[0].roles == ("logic", "perf")
+
+
+FAILURES = [
+    {"status": "failed", "message": "Could not fetch the diff"},
+    {"State": "TIMED_OUT"},
+    {"success": False},
+    {"ok": False},
+    {"errors": ["Could not fetch the diff"]},
+]
+
+
+@pytest.mark.parametrize("said", FAILURES)
+def test_json_that_says_it_failed_is_no_clean_review_but_may_fail_a_change_for_a_finding(said):
+    assert read(json.dumps(said | {"findings": []})).kind == "error"
+    assert places(json.dumps(said | {"findings": [ONE]})) == ["app/cache.py:12"]
+
+
+@pytest.mark.parametrize(("successful", "kind"), [(True, "findings"), (False, "error")])
+def test_an_empty_sarif_run_is_clean_only_if_it_was_successful(successful, kind):
+    run = {"invocations": [{"executionSuccessful": successful}], "results": []}
+    assert read(json.dumps({"version": "2.1.0", "runs": [run]})).kind == kind
+
+
+def test_json_that_says_it_passed_is_a_clean_review():
+    said = {"status": "passed", "success": True, "errors": [], "error": None, "findings": []}
+    assert read(json.dumps(said))[:2] == ("findings", ())

@@ -328,3 +328,11 @@ def test_no_wider_margin_is_offered_that_would_only_hide_a_groups_loss():
 def test_a_variant_is_not_recommended_against_its_own_findings():
     result = compare([worded("today"), worded("cheap", cost=0.5)], reference="cheap.jsonl")
     assert (result.recommended, "word for word from cheap" in decision(result)) == (None, True)
+
+
+def test_a_row_that_says_its_review_failed_is_left_out_and_a_finding_that_fails_a_check_is_not():
+    saved("labels")
+    rows = [{"case": n, "issue": i, "status": "failed", "cost": 1} for n in range(2, 40) for i in ISSUES]
+    rows += [{"case": n, "status": "failed", "cost": 1} for n in range(2)]
+    result = compare([jsonl("today.jsonl", rows), saved("other", cost=0.5)], reference="labels.jsonl")
+    assert result.left_out == {"today's review failed": 2}
