@@ -19,13 +19,15 @@ _TAG = re.compile(r"</?[a-z][\w-]*(?:\s+[\w-]+=(?:\"[^\"]*\"|'[^']*'))*\s*/?>")
 _FOOTER = re.compile(r"\n\s*(?:-{3,}|\*{3,}|_{3,})\s*\n(?:(?!\n---).){0,400}\Z", re.DOTALL)
 _ROW_OF_LABELS = re.compile(r"\A_[^_\n]{1,60}_(?: \| _[^_\n]{1,60}_){0,5}\s*\n")  # as CodeRabbit opens
 _ASKS_FOR_A_REACTION = re.compile(r"^.*(?:\U0001f44d|\U0001f44e).*$", re.MULTILINE)
+_HEADING = re.compile(r"\W*|#.*|\W*\*\*[^*]*\*\*\W*")  # as a whole line
 _LABELS = (
-    re.compile(r"[\[(]([^\])\n]{1,40})[\])]"),  # in brackets, as a badge's text is
-    re.compile(r"_([^_\n]{1,40})_"),
+    re.compile(r"(?<!\w)[\[(]([^\])\n]{1,40})[\])]"),  # in brackets, as a badge's text is
+    re.compile(r"(?<![^\W_])_([^_\n]{1,40})_"),
     re.compile(r"\*{1,2}([^*\n]{1,40})\*"),
     re.compile(r"(?:^|\])\W*([\w -]{1,30}):", re.MULTILINE),
     re.compile(r"\b(?:severity|priority)\W{0,3}:\W{0,4}(\w+)", re.IGNORECASE),
 )
+_INLINE_CODE = re.compile(r"`[^`\n]*`")
 _OPENING_LINES = 3
 _FEWEST_CHARACTERS = 12  # with less left, the comment was all folded or all code
 
@@ -49,7 +51,8 @@ def opening_of(body: str) -> str:
 
 def severity_in(opening: str) -> str:
     """A label that is a rating and nothing more, or else a coloured circle at the very start."""
-    labels = (label for form in _LABELS for label in form.findall(opening))
+    prose = _INLINE_CODE.sub("", opening)
+    labels = (label for form in _LABELS for label in form.findall(prose))
     rating = next(filter(is_only_a_rating, labels), opening[:1])
     return level_of(rating) or ""
 
@@ -63,7 +66,13 @@ def _outside_details(text: str) -> str:
     return "".join([*kept, "" if depth else text[at:]])
 
 
+def _without_footer(text: str) -> str:
+    """What follows a rule under a mere heading is the comment itself."""
+    above = _FOOTER.sub("", text)
+    return text if all(map(_HEADING.fullmatch, above.splitlines())) else above
+
+
 def _without_markup(text: str) -> str:
-    text = _SMALL_PRINT.sub("", _IMAGE.sub("", _FOOTER.sub("", text.strip())))
+    text = _SMALL_PRINT.sub("", _without_footer(_IMAGE.sub("", text).strip()))
     text = _ASKS_FOR_A_REACTION.sub("", _TAG.sub(" ", _LINK.sub(r"\1", text)))
     return "\n".join(line.strip() for line in text.splitlines() if re.search(r"\w", line))

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from harness.core.errors import HarnessError
+from harness.quality.comment_text import severity_in, stripped
 from harness.quality.posted import holds_posted_comments, read_posted
 from tests.quality.comments import SHA, comment
 from tests.support import write
@@ -93,3 +94,17 @@ def test_a_file_that_cannot_be_the_reference_is_refused(value, login, cause):
 
 def test_a_login_is_chosen_in_any_case_and_without_its_suffix():
     assert read([ONE, comment(login="lint[bot]")], "ShopBot").login == "shopbot[bot]"
+
+
+@pytest.mark.parametrize(
+    "body", ["on_error_callback is never set.", "log(error) drops the stack.", "`catch (error)` hides it."]
+)
+def test_a_name_in_the_code_is_no_rating(body):
+    assert severity_in(body) == ""
+
+
+@pytest.mark.parametrize("heading", ["### ShopBot review: high severity", "**ShopBot found a problem**"])
+def test_a_rule_under_a_heading_starts_no_footer(heading):
+    assert stripped(f"{heading}\n\n---\n\nThe key has no tenant.").endswith("The key has no tenant.")
+    whole = f"{heading}\n\n---\n\nThe key has no tenant.\n\n---\nMade by ShopBot"
+    assert stripped(whole).endswith("The key has no tenant.")
