@@ -6,6 +6,9 @@ in, those make unrelated comments match.
 
 import re
 
+from msgspec import structs
+
+from harness.quality.findings import BotFinding
 from harness.quality.severity import is_only_a_rating, level_of
 
 _CHARACTERS = 20_000  # of a comment; the rest is not looked at
@@ -27,6 +30,11 @@ _LABELS = (
     re.compile(r"(?:^|\])\W*([\w -]{1,30}):", re.MULTILINE),
     re.compile(r"\b(?:severity|priority)\W{0,3}:\W{0,4}(\w+)", re.IGNORECASE),
 )
+_LEADING_LABELS = re.compile(
+    r"^(?:\W{0,8}(?:\[[^\]\n]{1,40}\]|\*\*[^*\n]{1,40}\*\*|_[^_\n]{1,40}_|[\w -]{1,30}:)){1,3} ?\w*",
+    re.MULTILINE,
+)
+_MARKDOWN = re.compile(r"```|~~~|<details|<!--|!\[")
 _INLINE_CODE = re.compile(r"`[^`\n]*`")
 _OPENING_LINES = 3
 _FEWEST_CHARACTERS = 12  # with less left, the comment was all folded or all code
@@ -55,6 +63,19 @@ def severity_in(opening: str) -> str:
     labels = (label for form in _LABELS for label in form.findall(prose))
     rating = next(filter(is_only_a_rating, labels), opening[:1])
     return level_of(rating) or ""
+
+
+def as_comment(finding: BotFinding) -> BotFinding:
+    """A finding from JSON, whose text may be a whole comment that is ready to post.
+
+    Only a label that starts a line rates it, since plain text holds many brackets.
+    """
+    if not finding.severity:
+        labels = _LEADING_LABELS.findall(opening_of(finding.text)) or [finding.text[:1]]
+        finding = structs.replace(finding, severity=severity_in("\n".join(labels)))
+    if _MARKDOWN.search(finding.text):
+        finding = structs.replace(finding, text=stripped(finding.text) or finding.text)
+    return finding
 
 
 def _outside_details(text: str) -> str:

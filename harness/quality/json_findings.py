@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
+from harness.quality.comment_text import as_comment
 from harness.quality.findings import BotFinding
 from harness.quality.json_finding import (
     NAMES_A_DEFECT,
@@ -59,7 +60,7 @@ def findings_in_json(value: Any) -> list[BotFinding]:
     found = [] if value in ([], {"results": []}) else _within(value, _Around())
     if found is None:
         raise NotExact
-    return found
+    return list(map(as_comment, found))
 
 
 def _within(value: Any, around: _Around) -> list[BotFinding] | None:

@@ -11,6 +11,7 @@ from msgspec import UNSET, Struct, UnsetType
 from harness.core import limits
 from harness.core.errors import HarnessError
 from harness.core.money import sum_if_known
+from harness.quality.comment_text import as_comment
 from harness.quality.findings import BotFinding
 from harness.quality.golden import decode, require_case
 from harness.quality.json_failure import failure_in
@@ -111,7 +112,7 @@ def _findings(item: dict[str, Any], place: str) -> list[BotFinding]:
     if finding.line is not None and not finding.file:
         raise HarnessError(f"{place}: the row has a `line` and no `file`. Add the file, or drop the line.")
     is_one = finding.file or (finding.text and (finding.severity or not may_only_describe(fields)))
-    return [finding] if is_one and not is_withdrawn(item) else []
+    return [as_comment(finding)] if is_one and not is_withdrawn(item) else []
 
 
 def _add(review: SavedReview, row: _Row, place: str) -> None:

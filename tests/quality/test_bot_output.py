@@ -245,3 +245,21 @@ def test_an_empty_sarif_run_is_clean_only_if_it_was_successful(successful, kind)
 def test_json_that_says_it_passed_is_a_clean_review():
     said = {"status": "passed", "success": True, "errors": [], "error": None, "findings": []}
     assert read(json.dumps(said))[:2] == ("findings", ())
+
+
+@pytest.mark.parametrize(
+    ("body", "level"),
+    [
+        ("**Critical**: the key has no tenant.", "critical"),
+        ("[security] [High] The key has no tenant.", "high"),
+        ("![medium](https://img.example/a.svg)\n\nThe key has no tenant.", "medium"),
+        ("The key has no tenant.\nSeverity: low", "low"),
+        ("\U0001f534 The key has no tenant.", "high"),
+        ("The catch (error) block hides that the key has no tenant.", None),
+        ("Error handling: the key has no tenant.", None),
+    ],
+)
+def test_a_label_that_starts_a_findings_text_rates_it_unless_a_key_does(body, level):
+    row = {"path": "app/cache.py", "line": 12, "body": body}
+    assert read(json.dumps([row])).findings[0].level == level
+    assert read(json.dumps([row | {"severity": "nit"}])).findings[0].level == "low"

@@ -1,6 +1,7 @@
 """The verdict and its report, on saved findings."""
 
 from decimal import Decimal
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -336,3 +337,18 @@ def test_a_row_that_says_its_review_failed_is_left_out_and_a_finding_that_fails_
     rows += [{"case": n, "status": "failed", "cost": 1} for n in range(2)]
     result = compare([jsonl("today.jsonl", rows), saved("other", cost=0.5)], reference="labels.jsonl")
     assert result.left_out == {"today's review failed": 2}
+
+
+def test_quoted_code_and_folded_analysis_make_no_match_and_spoil_none():
+    def commented(name, issues, cost=None):
+        rows = [{"case": n, "cost": cost} for n in range(40)]
+        for n, issue in product(range(40), issues):
+            code, notes = (
+                " ".join(f"{word}{letter * (n + 1)}" for letter in "bcdfghjk") for word in ("x", name)
+            )
+            rows.append({"case": n, "issue": f"The {issue}\n```\n{code}\n```\n<details>{notes}</details>"})
+        return jsonl(f"{name}.jsonl", rows)
+
+    files = [commented("today", ISSUES, 1), commented("equal", ISSUES, 0.5), commented("other", OTHERS, 0.1)]
+    result = compare(files, reference=commented("labels", ISSUES))
+    assert [each.kept for each in result.variants[1:]] == [1, 0]
