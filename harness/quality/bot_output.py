@@ -64,10 +64,11 @@ def _read(text: str, json: JsonInText, context: OutputContext) -> BotOutput:
     is_all_json = bool(json.values) and (not json.around or _is_lead_in(json.around))
     findings = _in_json(json.values) if is_all_json else _in_text(text, context)
     if is_all_json and not findings:
-        if failure := next(filter(None, map(failure_in, json.values)), None):
-            return _error(failure)
         if any(CITED_PLACE.search(prose) for prose in _top_texts(json.values)):  # they may be in its `body`
             findings = None
+        failures = (failure_in(value, may_hold_findings=findings is None) for value in json.values)
+        if failure := next(filter(None, failures), None):
+            return _error(failure)
     if findings is None:
         return BotOutput("free_text", free_text=unfolded(text, json.spans))
     return BotOutput("findings", tuple(findings))

@@ -12,11 +12,13 @@ _FAILED = ("failed", "failure", "error", "errored", "timeout", "timedout", "abor
 _FALSE_WHEN_FAILED = ("success", "succeeded", "ok", "completed", "reviewed")
 
 
-def failure_in(document: Any) -> Any:
+def failure_in(document: Any, *, may_hold_findings: bool = False) -> Any:
     """What it says of the failure. None if it reports none."""
     if not isinstance(document, dict):
         return None
     fields = {plain_key(key): value for key, value in document.items()}
+    if may_hold_findings:
+        return fields.get("error")
     if said := fields.get("error") or fields.get("errors"):
         return said
     for key, value in fields.items():

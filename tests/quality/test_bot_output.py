@@ -263,3 +263,14 @@ def test_a_label_that_starts_a_findings_text_rates_it_unless_a_key_does(body, le
     row = {"path": "app/cache.py", "line": 12, "body": body}
     assert read(json.dumps([row])).findings[0].level == level
     assert read(json.dumps([row | {"severity": "nit"}])).findings[0].level == "low"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"errors": [{"file": "app/cache.py", "line": 12, "message": "No tenant."}], "warnings": []},
+        {"status": "failed", "body": "app/cache.py:12 has no tenant.", "comments": []},
+    ],
+)
+def test_json_that_fails_a_change_for_findings_in_an_unknown_form_goes_to_the_reader(value):
+    assert read(json.dumps(value)).kind == "free_text"
