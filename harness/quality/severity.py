@@ -8,14 +8,14 @@ SeverityLevel = Literal["critical", "high", "medium", "low"]
 
 _RED, _ORANGE, _YELLOW, _PURPLE = "\U0001f534", "\U0001f7e0", "\U0001f7e1", "\U0001f7e3"
 _WORDS: dict[SeverityLevel, str] = {
-    "critical": "critical blocker fatal p0",
+    "critical": "critical blocker fatal urgent highest veryhigh p0",
     "high": f"high major important error serious severe blocking must p1 {_RED}",
     "medium": f"medium moderate warning should p2 {_ORANGE}",
-    "low": "low minor nit nitpick trivial info note optional nonblocking preexisting p3 p4"
+    "low": "low lowest minor nit nitpick trivial info note optional nonblocking preexisting p3 p4"
     f" {_YELLOW} {_PURPLE}",
 }
 _LEVELS = {word: level for level, words in _WORDS.items() for word in words.split()}
-_JOINED = re.compile(r"\b(non|pre)[-_ ]")
+_JOINED = re.compile(r"\b(non|pre|very(?=.high))[-_ ]")
 _WORD = re.compile(r"[a-z0-9]+")
 _SIGN = re.compile(f"[{_RED}{_ORANGE}{_YELLOW}{_PURPLE}]")
 

@@ -31,6 +31,7 @@ def margin(result: Compared) -> str:
 def group_name(group: GroupScore) -> str:
     names = {
         "role": f"findings of the role {group.name}",
+        "unknown_rating": f"findings rated {group.name}",
         "large": "findings in large changes",
         "rated": f"findings that it also rates {group.name}",
         "placed": "findings at the same place",
@@ -81,6 +82,7 @@ def supporting_lines(result: Compared) -> list[str]:
     lines = [
         _what_it_changes(variant, result.variants[0]),
         _serious(variant, result),
+        _unknown_ratings(variant),
         _roles(variant, result),
     ]
     if variant.verdict in ("undecided", "differs") and variant.changes >= FIRST_JUDGED:
@@ -203,6 +205,13 @@ def _serious(variant: VariantScore, result: Compared) -> str:
     if result.reference == "given":
         said = f"Of the reference's {among} serious findings, it made {own} and {today} made {todays}."
     return f"{said} That is too few to tell." if group.today < SERIOUS_TO_TELL else said
+
+
+def _unknown_ratings(variant: VariantScore) -> str:
+    ratings = [group.name for group in variant.groups if group.kind == "unknown_rating"]
+    if not ratings:
+        return ""
+    return f"These ratings may or may not be serious, so each is a group of its own: {named(ratings)}."
 
 
 def _roles(variant: VariantScore, result: Compared) -> str:

@@ -55,6 +55,7 @@ def _groups(variant: VariantScore, result: Compared) -> list[Block]:
 def _group_row(group: GroupScore) -> list[str]:
     names = {
         "role": f"role {group.name}",
+        "unknown_rating": f"rated {group.name}",
         "large": "in large changes",
         "rated": f"also rated {group.name}",
         "placed": "all, at the same place",

@@ -50,6 +50,7 @@ class _GroupRule(NamedTuple):
 _GROUP_RULES = {
     "serious": _GroupRule(3 / 4, 0),
     "critical": _GroupRule(3 / 4, 0),
+    "unknown_rating": _GroupRule(3 / 4, 5),  # any of them may be the bot's word for the worst
     "large": _GroupRule(3 / 4, 0),
     "role": _GroupRule(1 / 2, 2),
     # A bot's ratings, lines and wording vary from run to run, so these need more matches.

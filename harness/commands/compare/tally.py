@@ -6,10 +6,13 @@ from typing import Literal, NamedTuple
 
 from harness.quality.findings import BotFinding
 from harness.quality.similarity import Pairs, are_explained_alike, are_placed_alike
+from harness.support.text import shorten
+
+_RATING_CHARACTERS = 20
 
 
 class GroupKey(NamedTuple):
-    kind: Literal["serious", "critical", "role", "large", "rated", "placed", "explained"]
+    kind: Literal["serious", "critical", "unknown_rating", "role", "large", "rated", "placed", "explained"]
     name: str
 
 
@@ -78,6 +81,8 @@ def _groups_of(labelled: Sequence[BotFinding], large: bool) -> Iterator[GroupKey
         yield from (SERIOUS, RATED_SERIOUS, EXPLAINED_SERIOUS)
     if level == "critical":
         yield from (CRITICAL, RATED_CRITICAL)
+    if level is None and (rating := next((each.severity for each in labelled if each.severity), None)):
+        yield GroupKey("unknown_rating", shorten(rating.lower(), _RATING_CHARACTERS))
     for role in next((finding.roles for finding in labelled if finding.roles), ()):
         yield GroupKey("role", role)
     if large:

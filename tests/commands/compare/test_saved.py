@@ -352,3 +352,26 @@ def test_quoted_code_and_folded_analysis_make_no_match_and_spoil_none():
     files = [commented("today", ISSUES, 1), commented("equal", ISSUES, 0.5), commented("other", OTHERS, 0.1)]
     result = compare(files, reference=commented("labels", ISSUES))
     assert [each.kept for each in result.variants[1:]] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("worst", "other", "group"),
+    [
+        ("S1", "S3", "s1"),
+        (5, 2, "5"),
+        ("\u4e25\u91cd", "\u4f4e", "\u4e25\u91cd"),
+        ("urgent", "high", "critical"),
+    ],
+)
+def test_a_variant_that_loses_one_rating_is_not_recommended_whatever_its_name(worst, other, group):
+    def rated(name, cost, *, finds_worst=True):
+        rows = [{"case": n, "cost": cost} for n in range(100)]
+        rows += [{"case": n, "issue": i, "severity": other} for n in range(100) for i in ISSUES]
+        rows += [{"case": n, "issue": OTHERS[0], "severity": worst} for n in range(20 * finds_worst)]
+        return jsonl(f"{name}.jsonl", rows)
+
+    files = [rated("today", 1), rated("equal", 0.5), rated("worse", 0.1, finds_worst=False)]
+    result = compare(files, reference=rated("labels", 1))
+    worse = result.variants[2]
+    assert (result.recommended, worse.kept_low > 0.85) == ("equal", True)  # it keeps 400 of 420
+    assert (0, 20) in [(each.variant, each.today) for each in worse.groups if each.name == group]
