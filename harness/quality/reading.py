@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from harness.quality.bot_output import CITED_PLACE, MOST_FINDINGS
-from harness.quality.comment_text import stripped
+from harness.quality.comment_text import severity_in, stripped
 from harness.quality.findings import BotFinding
 from harness.quality.json_in_text import split_json
 from harness.quality.severity import level_of
@@ -74,6 +74,8 @@ def read_answer(answer: str, review: str) -> ReadReview:
         raise ValueError(f"it has over {MOST_FINDINGS:,} findings")
     if said.findings and not said.reviewed:
         raise ValueError("it has findings, and says that there was no review")
+    if said.reviewed and not said.findings and (number := _first_serious_line(lines)):
+        raise ValueError(f"it has no finding, though line {number:,} rates a place as serious")
     texts = [_lines_of(pointer, lines) for pointer in said.findings]
     findings = [_finding(pointer, text, review) for pointer, text in zip(said.findings, texts, strict=True)]
     cited = set(CITED_PLACE.findall(review))
@@ -90,6 +92,12 @@ def _decoded(answer: str) -> _ReaderAnswer:
         return msgspec.convert(values[0], _ReaderAnswer, strict=False)
     except msgspec.ValidationError as error:
         raise ValueError(f"its JSON has another form: {error}") from error
+
+
+def _first_serious_line(lines: Sequence[str]) -> int | None:
+    """Taken for clean, such a review of today's would hide the very findings that a variant must keep."""
+    cited = ((number, line) for number, line in enumerate(lines, 1) if CITED_PLACE.search(line))
+    return next((number for number, line in cited if severity_in(line) in ("critical", "high")), None)
 
 
 def _lines_of(pointer: _Pointer, lines: Sequence[str]) -> str:

@@ -76,3 +76,10 @@ def test_a_large_models_answers_on_real_reviews_are_taken_whole(shared, monkeypa
     counts = reading_counts(Path())
     assert counts["both"] >= 0.9 * max(counts["read"], counts["labelled"]) > 0
     assert counts["rated_alike"] >= 0.9 * counts["rated"] > 0
+
+
+def test_an_answer_of_no_findings_does_not_fit_a_review_that_rates_a_place_as_serious():
+    nothing = '{"reviewed": true, "findings": []}'
+    with pytest.raises(ValueError, match="line 2 rates a place as serious"):
+        read_answer(nothing, "## Review\n- **critical** `app/cache.py:12`: the key has no tenant.")
+    assert read_answer(nothing, "**Critical**: none.\n- app/cache.py:12 handles the error.").findings == []
