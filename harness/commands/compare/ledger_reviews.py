@@ -96,16 +96,16 @@ class LedgerReviews:
         changes = self._ledger.changes
         return with_empty_reviews(under_change_ids(saved, changes.values()), changes)
 
-    def _outages(self, finished: dict[str, dict[str, VariantReview]]) -> dict[str, list[int]]:
+    def _outages(self, finished: dict[str, dict[str, VariantReview]]) -> dict[str, dict[str, list[int]]]:
         tries = defaultdict(list)
         for ended in self._ledger.reviews.values():
             is_open = ended.reviewer in self._bots.runners and ended.change not in finished[ended.reviewer]
             if ended.ending == "provider" and is_open:
                 tries[ended.reviewer, ended.change].append(ended.number)
-        outages: dict[str, list[int]] = {}
-        for (_, change), numbers in tries.items():
+        outages: dict[str, dict[str, list[int]]] = {}
+        for (reviewer, change), numbers in tries.items():
             if len(numbers) >= _PROVIDER_TRIES:
-                outages.setdefault(change, []).extend(numbers)
+                outages.setdefault(change, {})[reviewer] = numbers
         return outages
 
     def _looks(self, variant: Reviewer) -> list[LastLook]:

@@ -51,16 +51,19 @@ class Matcher:
         self._tallies: dict[tuple[int, str], ChangeTally] = {}
 
     def ways(self, reviewers: Sequence[Reviewer], variant: int, change: str) -> list[Matched]:
-        """Neither of today's two runs is the true one, so with a second run each is the reference in turn."""
         if (variant, change) not in self._ways:
-            wanted, today, _, agreed, _ = self._of_today(reviewers, change)
             own = self._counted(reviewers, variant, change)
-            ways = [Matched(wanted, today, own, agreed, self._with_reference(change, wanted, own))]
-            if self._reference.kind == "rerun":
-                reversed_pairs = {twin: index for index, twin in agreed.items()}
-                ways.append(Matched(today, wanted, own, reversed_pairs, self.pairs(today, own)))
-            self._ways[variant, change] = ways
+            self._ways[variant, change] = self.ways_of(reviewers, change, own)
         return self._ways[variant, change]
+
+    def ways_of(self, reviewers: Sequence[Reviewer], change: str, own: Sequence[BotFinding]) -> list[Matched]:
+        """Neither of today's two runs is the true one, so with a second run each is the reference in turn."""
+        wanted, today, _, agreed, _ = self._of_today(reviewers, change)
+        ways = [Matched(wanted, today, own, agreed, self._with_reference(change, wanted, own))]
+        if self._reference.kind == "rerun":
+            reversed_pairs = {twin: index for index, twin in agreed.items()}
+            ways.append(Matched(today, wanted, own, reversed_pairs, self.pairs(today, own)))
+        return ways
 
     def tally(self, reviewers: Sequence[Reviewer], variant: int, change: str, *, large: bool) -> ChangeTally:
         if (variant, change) not in self._tallies:

@@ -91,6 +91,8 @@ class LookAt(NamedTuple):
     variants: int  # that share the error
     end_error: float | None  # None: in mid-run, or after an interrupt
     can_differ: bool  # the reference is only today's bot again, which cannot say which findings are better
+    # Changes on which only its own calls failed. They count in the groups, since they may be all of one.
+    spoilt: Sequence[ChangeTally] = ()
 
 
 class Judgement(NamedTuple):
@@ -119,7 +121,7 @@ def allowed_error(changes: int, todays_findings: float, look: LookAt) -> float:
 
 def judge(tallies: Sequence[ChangeTally], standard: Standard, look: LookAt) -> Judgement:
     changes, needed = len(tallies), 1 - standard.max_loss
-    groups = _groups(tallies, standard)
+    groups = _groups([*tallies, *look.spoilt], standard)
     share = kept([each.variant for each in tallies], [each.today for each in tallies], standard.max_loss)
     if share is None or changes < 2:
         return Judgement("undecided", changes, share and share.share, groups=groups)

@@ -39,7 +39,12 @@ def scored(
         recommended=None if withheld else recommended,
         withheld=withheld,
         traffic=traffic,
-        caveats=[*left_out_text(left_out), *_copy_caveat(so_far, copied), *_failures(variants[1:])],
+        caveats=[
+            *left_out_text(left_out),
+            *_spoilt(so_far),
+            *_copy_caveat(so_far, copied),
+            *_failures(variants[1:]),
+        ],
         warnings=[*_twins(so_far), *_fallbacks(variants), *_unknown_roles(so_far, standard)],
         notes=[*_empty_reviews(so_far), *_uncosted(variants)],
     )
@@ -72,6 +77,14 @@ def _copied(so_far: ReviewsSoFar) -> Reviewer | None:
     if so_far.today.runs or so_far.reference.reviewer.runs:
         return None
     return copied_from(so_far.reference, [each for each in (so_far.today, *so_far.variants) if not each.runs])
+
+
+def _spoilt(so_far: ReviewsSoFar) -> list[str]:
+    return [
+        f"On {plural(count, 'change')} the errors hit only {each.name}, so its groups count those as misses."
+        for each in so_far.variants
+        if (count := len(so_far.spoilt_tallies(each)))
+    ]
 
 
 def _copy_caveat(so_far: ReviewsSoFar, copied: Reviewer | None) -> list[str]:

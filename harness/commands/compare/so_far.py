@@ -6,16 +6,15 @@ from functools import cached_property
 
 from harness.commands.compare.matches import FIRST_VARIANT, LatestMatcher, Matcher
 from harness.commands.compare.reviewers import Reference, Reviewer
-from harness.commands.compare.tally import ChangeTally, Matched
+from harness.commands.compare.tally import ChangeTally, Matched, tally
 from harness.ledger.comparison import LastLook
 
 OUTAGE = "the provider's errors spoilt a review twice"
 NO_ROW = "a file has no row for it"
 
 _LARGE_SHARE = 0.25
-_SAMPLED_CHANGES = (
-    100  # show a run's common words. With more, each new review would match all the others again
-)
+# These show a run's common words. With more, each new review would match all the others again.
+_SAMPLED_CHANGES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +24,8 @@ class ReviewsSoFar:
     reference: Reference
     variants: Sequence[Reviewer]
     # The rest is for a run of commands.
-    outages: Mapping[str, Sequence[int]] = field(default_factory=dict)  # changes given up, with their reviews
+    # The changes that were given up, with the spoilt reviews of each reviewer.
+    outages: Mapping[str, Mapping[str, Sequence[int]]] = field(default_factory=dict)
     looks: Mapping[str, Sequence[LastLook]] = field(default_factory=dict)  # by variant
     last_before_resume: int = 0  # the number of a review
     unreadable_in_rehearsal: frozenset[str] = frozenset()  # reviewers
@@ -78,6 +78,16 @@ class ReviewsSoFar:
             for number, own in enumerate(tallies, FIRST_VARIANT):
                 if change in everyone[number].reviews:
                     own.append(self.matcher.tally(everyone, number, change, large=change in large))
+        return tallies
+
+    def spoilt_tallies(self, variant: Reviewer) -> list[ChangeTally]:
+        """Of the changes that were left out for its own calls' errors, as if it had found nothing there."""
+        shared, tallies = (self.today, self.reference.reviewer), []
+        for change, spoilt in self.outages.items():
+            reviews = [each.reviews.get(change) for each in shared]
+            if variant.id in spoilt and all(review and not review.failed for review in reviews):
+                ways = self.matcher.ways_of(self._everyone, change, [])
+                tallies.append(tally(change, ways, large=change in largest_quarter(self.sizes)))
         return tallies
 
     @cached_property

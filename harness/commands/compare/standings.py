@@ -32,7 +32,10 @@ def standings(so_far: ReviewsSoFar, standard: Standard) -> list[VariantStanding]
     found = []
     for variant, tallies in zip(so_far.variants, so_far.tallies, strict=True):
         look = LookAt(
-            len(so_far.variants), _end_error(so_far, variant, len(tallies)), so_far.reference.kind != "given"
+            variants=len(so_far.variants),
+            end_error=_end_error(so_far, variant, len(tallies)),
+            can_differ=so_far.reference.kind != "given",
+            spoilt=so_far.spoilt_tallies(variant),
         )
         cost = variant_cost(variant, so_far.today, [each.change for each in tallies])
         excess = excess_of(variant, so_far.today, tallies)

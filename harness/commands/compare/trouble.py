@@ -147,7 +147,8 @@ def _left_out(so_far: ReviewsSoFar) -> Iterator[Trouble]:
 
 
 def _spoilt(so_far: ReviewsSoFar) -> tuple[int, ...]:
-    return tuple(number for numbers in so_far.outages.values() for number in numbers)
+    tries = (numbers for by_reviewer in so_far.outages.values() for numbers in by_reviewer.values())
+    return tuple(number for numbers in tries for number in numbers)
 
 
 def _numbers(reviews: Iterable[VariantReview]) -> tuple[int, ...]:

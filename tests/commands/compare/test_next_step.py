@@ -10,6 +10,7 @@ from harness.commands.compare.next_step import DueReview, StartReviews, StopRun,
 from harness.commands.compare.reviewers import Asked, Reference, Reviewer, VariantReview
 from harness.commands.compare.rule import Standard
 from harness.commands.compare.so_far import ReviewsSoFar
+from harness.commands.compare.standings import standings
 from harness.quality.findings import BotFinding, prepared
 
 
@@ -101,3 +102,22 @@ def test_the_first_review_runs_alone_and_none_is_started_twice():
     assert (step([]), step([DueReview("today", "0")])) == (StartReviews([("today", "0")]), StartReviews([]))
     today.reviews["0"] = finds(4)(0)
     assert step([DueReview("second", "0")]) == StartReviews([("cheap", "0")])
+
+
+@pytest.mark.parametrize(
+    ("spoilt", "verdict", "large"), [(range(5), "undecided", 40), (range(20, 25), "keeps", 60)]
+)
+def test_errors_that_hit_only_a_variants_large_changes_count_against_it(spoilt, verdict, large):
+    def reviewer(name, changes):
+        return Reviewer(name, {str(n): finds(4)(n) for n in changes}, name, runs=True)
+
+    so_far = ReviewsSoFar(
+        sizes={str(n): 100 - n for n in range(60)},
+        today=reviewer("today", range(60)),
+        reference=Reference("rerun", reviewer("second", range(60)), ""),
+        variants=[reviewer("cheap", set(range(60)) - set(spoilt))],
+        outages={str(n): {"cheap": [1, 2]} for n in spoilt},
+    )
+    judgement = standings(so_far, Standard())[0].judgement
+    group = next(each for each in judgement.groups if each.kind == "large")
+    assert (judgement.verdict, judgement.kept, group.variant, group.today) == (verdict, 1, large, 60)
