@@ -48,6 +48,7 @@ _BY_MESSAGE: dict[ErrorKind, str] = {
     "text": (
         "(prompt|input) is too long|exceed context limit|maximum context length|exceeds the context window"
         "|exceeds the maximum number of tokens|exceeds the available context size|contextwindowexceeded"
+        "|request too large for"  # OpenAI, as a 429: it alone is over the limit for a minute
         "|requires moderation"  # OpenRouter, as a 403
     ),
 }
@@ -96,6 +97,8 @@ def read_error(status: int, error: dict[str, Any] | None, body: str) -> Provider
     upstream = str(at(error, "metadata.raw") or "")  # OpenRouter's copy of the upstream's error
     said = f"{message[:_TELLING_CHARACTERS]}\n{upstream[:_TELLING_CHARACTERS]}"
     kind = _told_by_name(names) or _told_by_message(said) or _told_by_status(meant)
+    if kind == "model" and meant == 403:  # the model exists, and the key's owner can allow it
+        kind = "access"
     if kind == "request" and any(field in message for field in _OUR_FIELDS):
         kind = "markers"
     return ProviderError(kind, meant, message)

@@ -49,7 +49,8 @@ ERRORS = [
     ("text", 500, openai("500", "None", "litellm.ContextWindowExceededError: too many tokens")),
     ("text", 502, {"code": 502, "message": "Provider error", "metadata": {"raw": "prompt is too long"}}),
     ("model", 404, anthropic("not_found_error")),
-    ("model", 403, openai("model_not_found")),
+    ("model", 404, openai("model_not_found")),
+    ("text", 429, openai("rate_limit_exceeded", "tokens", "Request too large for gpt-5.4 on tokens per min")),
     ("model", 401, openai("401", "key_model_access_denied")),
     ("access", 403, anthropic("permission_error")),
     ("markers", 400, anthropic(BAD, "Unknown field: cache_control")),
@@ -66,3 +67,7 @@ def test_an_error_means_the_same_as_a_status_and_inside_a_200(kind, status, erro
 @pytest.mark.parametrize(("status", "kind"), [(429, "rate_limit"), (502, "outage"), (307, "account")])
 def test_a_page_that_is_no_providers_error_goes_by_its_status(status, kind):
     assert read_error(status, None, "<html></html>").kind == kind
+
+
+def test_a_model_that_the_key_may_not_use_is_no_fault_of_the_bots():
+    assert read_error(403, openai("model_not_found"), "").kind == "access"
