@@ -54,8 +54,8 @@ def _sent(request: ParsedRequest) -> bool:
 
 def _detours(around: Surroundings) -> Iterator[Detour]:
     """The `env` of any settings file beats the variables that it is started with."""
-    yield from _clouds(around.variables, "your environment")
     yield from _clouds(assignments_in(around.command), "the command")
+    yield from _clouds(around.variables, "your environment")
     for place, settings in _settings(around):
         yield from addresses_in(settings.get("env"), f"env in {place}")
         yield from _clouds(settings.get("env"), f"env in {place}")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from pathlib import Path
+from string import Template
 
 from harness.core import limits
 from harness.core.errors import HarnessError
@@ -53,12 +54,21 @@ def require_no_detour(around: Surroundings, *, serves_clouds: bool) -> None:
     """A bot that goes round harness would send and spend with no approval, so it is not started."""
     bots = bots_in(around.command)
     in_command = list(addresses_in(assignments_in(around.command), "the command"))
-    with_own_scripts = around._replace(command=with_scripts(around.command))
+    as_started = _as_started(around)
     for bot in bots:
-        for detour in (*in_command, *bot.detours(with_own_scripts)):
+        for detour in (*in_command, *bot.detours(as_started)):
             if not (detour.is_cloud and serves_clouds):
                 instead = "compare saved findings" if detour.is_cloud else "give a gateway as --base-url"
                 raise HarnessError(
                     f"{detour.setting} in {detour.place} would send {bot.name}'s requests round harness, so"
                     f" it was not started. Take that setting out{'' if serves_clouds else f', or {instead}'}."
                 )
+
+
+def _as_started(around: Surroundings) -> Surroundings:
+    """With its scripts' text, and the variables that they set, which may lead to other settings files."""
+    command, variables = with_scripts(around.command), dict(around.variables)
+    for name, value in assignments_in(command).items():
+        value = f"{around.home}{value[1:]}" if value.startswith("~/") else value
+        variables[name] = Template(value).safe_substitute(variables)
+    return Surroundings(command, variables, around.folder)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.known_bots.record import Detour, JsonEvent, KnownBot, Printed, ReviewCommand, Surroundings
-from harness.known_bots.settings_files import assignments_in, is_on, settings_in
+from harness.known_bots.settings_files import is_on, settings_in
 from harness.wire.parts import at
 from harness.wire.sent import ParsedRequest
 
@@ -27,7 +27,7 @@ def _detours(around: Surroundings) -> Iterator[Detour]:
     file, way = next((each for each in reversed(ways) if each[1]), (None, None))
     if way not in (None, "gemini-api-key", "gateway"):
         yield Detour(_SIGN_IN, str(file), is_cloud=way == "vertex-ai")
-    elif way is None and is_on({**around.variables, **assignments_in(around.command)}.get(_VERTEX)):
+    elif way is None and is_on(around.variables.get(_VERTEX)):
         yield Detour(_VERTEX, "its environment", is_cloud=True)
 
 

@@ -22,12 +22,15 @@ _CONFIGS = ("opencode.json", "opencode.jsonc")
 
 
 def _detours(around: Surroundings) -> Iterator[Detour]:
-    """A provider with an address of its own matters only if one of its models is used."""
+    """A provider with an address of its own matters only if one of its models may be used."""
     configs = dict(_configs(around))
     models = option_values(around.command, "-m") + option_values(around.command, "--model")
     models += values_under([config.get("agent") for config in configs.values()], {"model"})
     models = models or values_under(list(configs.values()), {"model"})
-    for provider in dict.fromkeys(model.partition("/")[0] for model in models):
+    defined = (config.get("provider") for config in configs.values())
+    providers = [model.partition("/")[0] for model in models]
+    providers = providers or [name for each in defined if isinstance(each, dict) for name in each]
+    for provider in dict.fromkeys(providers):
         setting = f"provider.{provider}.options.baseURL"
         addresses = [(place, at(config, setting)) for place, config in configs.items() if at(config, setting)]
         if addresses and "{env:" not in str(addresses[-1][1]):

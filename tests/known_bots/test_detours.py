@@ -52,6 +52,13 @@ def refusal(command, files=(), variables=(), serves_clouds=False):
             {"repo/opencode.jsonc": '// ours\n{provider: {openai: {options: {baseURL: "http://gw"}}}}'},
             "provider.openai.options.baseURL",
         ),
+        (
+            "opencode run",
+            {"repo/opencode.json": '{"provider": {"openai": {"options": {"baseURL": "http://gw"}}}}'},
+            "provider.openai.options.baseURL",
+        ),
+        (f"CLAUDE_CONFIG_DIR=~/ci {CLAUDE}", {"me/ci/settings.json": env(NO_PROXY="*")}, "NO_PROXY"),
+        (f'CODEX_HOME="$HOME/ci" {CODEX}', {"me/ci/.env": "NO_PROXY=gw"}, "NO_PROXY"),
         ("pr-agent review", {"repo/.pr_agent.toml": '[openai]\napi_base = "http://gw"'}, "openai.api_base"),
     ],
 )
