@@ -134,6 +134,7 @@ class ReviewEnded(_Line, frozen=True, kw_only=True, tag="review"):
     why: str = ""
     findings: tuple[StoredFinding, ...] = ()
     cost: Decimal | None = None  # as if its cache began empty
+    guessed: Decimal = ZERO  # the part of that which is failed calls, counted as their retries
     seconds: float = 0
     digest: str | None = None  # of what it says; None: format 3's rules read it
     status: int = 0  # with which the bot exited

@@ -11,16 +11,22 @@ turned away is no part of the cost.
 
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 from msgspec import structs
 
 from harness.billing.price import call_cost, tariff_for
 from harness.core.call import Call
-from harness.core.money import sum_if_known
+from harness.core.money import ZERO, sum_if_known
 from harness.core.usage import Usage
 from harness.relay.review_calls import SettledCall, failure_of, retry_of
 
 _LOOK_BACK = 500  # calls
+
+
+class ColdCost(NamedTuple):
+    usd: Decimal | None
+    guessed: Decimal  # the part of it that is failed calls, counted as their retries
 
 
 def billed(call: Call) -> Decimal | None:
@@ -29,14 +35,16 @@ def billed(call: Call) -> Decimal | None:
     return call.cost.usd if charge is None else charge
 
 
-def cost_from_cold(calls: Sequence[SettledCall]) -> Decimal | None:
+def cost_from_cold(calls: Sequence[SettledCall]) -> ColdCost:
     """`calls` are one review's, in the order sent."""
     served = [each for each in calls if not each.call.unbilled]
     costs = {id(each): _cost(each, served[max(n - _LOOK_BACK, 0) : n]) for n, each in enumerate(served)}
+    guessed = ZERO
     for each in served:
         if each.error and costs[id(each)] is None and (retry := retry_of(failure_of(each), served)):
             costs[id(each)] = costs[id(retry)]
-    return sum_if_known(list(costs.values()))
+            guessed += costs[id(retry)] or ZERO
+    return ColdCost(sum_if_known(list(costs.values())), guessed)
 
 
 def _cost(this: SettledCall, earlier: Sequence[SettledCall]) -> Decimal | None:

@@ -34,7 +34,7 @@ def test_the_bill_is_exact_and_a_second_run_gets_no_discount(relayed, form, stre
             with run.review() as (client, review):
                 agents(client, form, "one", stream=stream)
             bills.append(server.bill - sum(bills))
-            costs.append(cost_from_cold(review.calls))
+            costs.append(cost_from_cold(review.calls).usd)
             assert review.unrecovered() is None
     assert run.spending == (server.bill, 0, 0)
     assert bills[1] < bills[0] * Decimal("0.6")
@@ -50,7 +50,7 @@ def test_a_long_lived_entry_is_priced_as_one(relayed):
             with run.review() as (client, review):
                 client.post(**call("messages", marker=hour, stream=True))
     assert server.billed[0].tokens.long_write and run.spending.spent == server.bill
-    assert cost_from_cold(review.calls) == server.billed[0].cost
+    assert cost_from_cold(review.calls).usd == server.billed[0].cost
 
 
 def test_calls_sent_together_cannot_read_each_other(relayed):
@@ -62,7 +62,7 @@ def test_calls_sent_together_cannot_read_each_other(relayed):
     ):
         list(pool.map(lambda _: client.post(**call("messages")), range(3)))
     assert [bool(request.tokens.read) for request in server.billed] == [False, True, True]
-    assert cost_from_cold(review.calls) == 3 * server.billed[0].cost
+    assert cost_from_cold(review.calls).usd == 3 * server.billed[0].cost
 
 
 @pytest.mark.parametrize("asked", [False, True])
@@ -131,7 +131,7 @@ def test_a_call_with_no_usage_keeps_its_reservation(relayed, form, fault):
     assert run.spending.spent <= server.bill < sent.held == sent.began.reserved
     assert bool(review.unrecovered()) == (fault != "no-usage")
     # Only Anthropic reports the prompt's tokens before the answer.
-    assert (cost_from_cold(review.calls) is None) != ((form, fault) == ("messages", "cut-stream"))
+    assert (cost_from_cold(review.calls).usd is None) != ((form, fault) == ("messages", "cut-stream"))
 
 
 def test_only_this_reviews_model_requests_are_forwarded(relayed):

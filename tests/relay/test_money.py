@@ -52,7 +52,7 @@ def test_a_gateways_charge_is_a_reviews_cost(relayed):
     reply = {"choices": [{"finish_reason": "stop"}], "usage": usage | {"cost": 0.25}}  # $0.004 at list prices
     with relayed("chat", faults=[Response(200, reply)]) as (_, run), run.review() as (client, review):
         client.post(**call("chat"))
-    assert (cost_from_cold(review.calls), run.spending.spent) == (Decimal("0.25"), Decimal("0.25"))
+    assert (cost_from_cold(review.calls).usd, run.spending.spent) == (Decimal("0.25"), Decimal("0.25"))
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -68,7 +68,7 @@ def test_a_gateways_charge_is_a_reviews_cost(relayed):
 def test_every_api_is_priced_as_the_model_that_answered(relayed, form, asked, served, stream):
     with relayed(form, serves={asked: served}) as (server, run), run.review() as (client, review):
         client.post(**call(form, stream=stream))
-    assert (server.billed[0].call.model, cost_from_cold(review.calls)) == (served, server.bill)
+    assert (server.billed[0].call.model, cost_from_cold(review.calls).usd) == (served, server.bill)
 
 
 OPENINGS = {
@@ -100,7 +100,7 @@ def test_a_rate_limit_inside_a_200_is_free_only_before_any_output(relayed, form)
         with run.review() as (client, review):
             for _ in range(2):
                 client.post(**call(form, stream=True))
-        assert (review.unrecovered(), cost_from_cold(review.calls)) == (None, server.bill)
+        assert (review.unrecovered(), cost_from_cold(review.calls).usd) == (None, server.bill)
         assert (run.log.ledger.held, run.spending.unknown) == (server.bill, 0)
         with run.review() as (client, review):
             client.post(**call(form, stream=True))
@@ -132,7 +132,10 @@ def test_a_cut_stream_counts_as_what_it_used_or_else_as_its_retry(relayed, form)
     cut, other, retry = server.billed
     # Anthropic reported the prompt of the call that was cut, but not its 50 tokens out, at $10 a million.
     counted = cut.cost - Decimal("0.0005") if form == "messages" else retry.cost
-    assert (review.unrecovered(), cost_from_cold(review.calls)) == (None, counted + other.cost + retry.cost)
+    assert (review.unrecovered(), cost_from_cold(review.calls).usd) == (
+        None,
+        counted + other.cost + retry.cost,
+    )
 
 
 def test_history_that_the_server_holds_is_of_one_conversation(relayed):

@@ -20,6 +20,7 @@ class VariantCost(NamedTuple):
     saving_share: Decimal | None = None
     is_worth_it: bool = False  # by its mean
     surely_saves: bool = False
+    rests_on_a_guess: bool = False  # it saves only what today's failed calls may have cost
     uncosted: int = 0  # changes that these leave out
 
 
@@ -32,13 +33,16 @@ def variant_cost(variant: Reviewer, today: Reviewer, changes: Sequence[str]) -> 
         return VariantCost(_mean(list(own.values())), uncosted=len(changes) - len(own))
     savings = [todays[change] - own[change] for change in both]
     saved, before = sum(savings, ZERO), sum((todays[change] for change in both), ZERO)
-    is_worth_it = is_worth_a_switch(saved, before)
+    # What today's failed calls are only guessed to have cost never counts for a switch.
+    least_savings = [todays[change] - today.reviews[change].guessed - own[change] for change in both]
+    is_worth_it = is_worth_a_switch(sum(least_savings, ZERO), before)
     return VariantCost(
         per_review=_mean([own[change] for change in both]),
         saving=_mean(savings),
         saving_share=saved / before if before else None,
         is_worth_it=is_worth_it,
-        surely_saves=is_worth_it and surely_positive(list(map(float, savings))),
+        surely_saves=is_worth_it and surely_positive(list(map(float, least_savings))),
+        rests_on_a_guess=is_worth_a_switch(saved, before) and not is_worth_it,
         uncosted=len(changes) - len(both),
     )
 

@@ -128,6 +128,11 @@ def _keeps_but(variant: VariantScore, result: Compared) -> str:
             f" {result.variants[0].name} makes {count_of(todays)}. With that many, some match by chance, and"
             " your team has to read them all."
         )
+    if variant.saving_rests_on_a_guess:
+        return (
+            f"{variant.name} keeps enough, but it looks cheaper only because calls of"
+            f" {result.variants[0].name} failed, and what those cost is unknown."
+        )
     if (variant.saving or ZERO) > 0:
         return (
             f"{variant.name} keeps enough, but its saving of {dollars(variant.saving)} a review is too small"

@@ -143,6 +143,7 @@ def _review(ended: ReviewEnded, calls: Sequence[RelayedCall]) -> VariantReview:
         ending=ended.ending if ended.ending in ("failed", "unreadable", "unread") else "findings",
         why=ended.why,
         number=ended.number,
+        guessed=ended.guessed,
         digest=ended.digest,
         asked=tuple(map(_asked, calls)),
         main_model=max(spent, key=spent.__getitem__, default=None),

@@ -114,7 +114,8 @@ class PaidReviews(NamedTuple):
             return review
         if relay.stopped_at or run.ending == _ENDED:
             return review
-        review = structs.replace(review, cost=cost_from_cold(relay.calls))
+        cost = cost_from_cold(relay.calls)
+        review = structs.replace(review, cost=cost.usd, guessed=cost.guessed)
         if failed:
             why = f"a call failed ({failed.why.rstrip('.')})"
             return structs.replace(

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from harness.core.money import ZERO
 from harness.quality.cases import Case
 from harness.quality.findings import BotFinding
 
@@ -25,6 +26,7 @@ class VariantReview(Struct, frozen=True, gc=False):
 
     # The rest is known only of a review that was run.
     number: int = 0  # in the ledger
+    guessed: Decimal = ZERO  # the part of its cost that is failed calls, counted as their retries
     digest: str | None = None  # of what it says
     asked: tuple[Asked, ...] = ()  # by each call
     main_model: str | None = None  # on which it spent most

@@ -47,6 +47,7 @@ class VariantScore(Struct, frozen=True, kw_only=True):
     saving_share: Decimal | None = None
     per_month: Decimal | None = None  # that saving, in a month
     surely_saves: bool = False
+    saving_rests_on_a_guess: bool = False
     uncosted: int = 0  # changes that its costs leave out
     findings_per_change: float | None = None
     failures: int = 0
@@ -146,6 +147,7 @@ def _described(
         saving_share=cost.saving_share,
         per_month=traffic.saving_per_month(cost),
         surely_saves=cost.surely_saves,
+        saving_rests_on_a_guess=cost.rests_on_a_guess,
         uncosted=cost.uncosted,
         findings_per_change=findings / len(changes) if changes else None,
         failures=reasons.total(),

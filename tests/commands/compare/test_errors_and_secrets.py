@@ -55,6 +55,26 @@ def test_a_review_of_unknown_cost_is_left_out_only_if_that_is_a_tenth_at_most(ch
     assert variant_cost(cheaper, today, list(reviews)).per_review == (2 if has_a_cost else None)
 
 
+def test_what_todays_failed_calls_may_have_cost_is_no_reason_to_switch(cli, server, approved):
+    """Both run one model. Only today's bot meets an outage, once in each review, and tries again."""
+    flags = *golden(4), *approved(), "--max-loss", 0.9
+    failed = set()
+
+    def first_try_of_today(_, request):
+        text = json.dumps(request["messages"])
+        is_first = "today" in text and text not in failed
+        failed.add(text)
+        return error("anthropic", 503, "Unavailable.") if is_first else None
+
+    server.faults = first_try_of_today
+    review = bot(BIG).replace("{diff}", "marked")
+    command = f"(cat {{diff}}; echo {{who}}) >marked; {review} | grep leaks || {review}"
+    data = cli("compare", "-L", "who", "today,equal", command, *flags).json
+    variant = data["variants"][1]
+    assert (variant["verdict"], float(variant["saving_share"]) > 0.2) == ("keeps", True)
+    assert data["recommended"] == "today" and "what those cost is unknown" in data["decision"]
+
+
 def test_a_gateway_in_the_environment_must_be_named(cli, server, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", server.origin)  # so that nothing leaves, even if the check is broken
     monkeypatch.setenv("ANTHROPIC_API_KEY", server.key)
