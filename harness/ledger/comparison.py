@@ -138,7 +138,7 @@ class ReviewEnded(_Line, frozen=True, kw_only=True, tag="review"):
     seconds: float = 0
     digest: str | None = None  # of what it says; None: format 3's rules read it
     status: int = 0  # with which the bot exited
-    made_up: bool = False  # it holds the words of a rehearsal's reply
+    made_up: bool = False  # it repeats a rehearsal's reply
     refused: tuple[str, ...] = ()
     read_by: str | None = None  # a model
     places: int = 0  # that a review in free text cites

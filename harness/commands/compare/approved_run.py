@@ -77,7 +77,10 @@ class ApprovedRun(NamedTuple):
         first = bots.runners[0]
         reader = ReviewReader(log, self.upstream, first, planning.rehearsed[first].calls, stopping)
         seconds = review_seconds(self.live)
-        paid = PaidReviews(self.run.workload, self.upstream, log, Outputs(folder), reader, seconds, stopping)
+        rehearsed_on = {name: each.change for name, each in planning.rehearsed.items()}
+        paid = PaidReviews(
+            self.run.workload, self.upstream, log, Outputs(folder), reader, seconds, stopping, rehearsed_on
+        )
         unreadable = (
             name for name, each in planning.rehearsed.items() if each.run.output.kind == "unreadable"
         )

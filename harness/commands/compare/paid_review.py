@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec import structs
@@ -42,10 +43,13 @@ class PaidReviews(NamedTuple):
     reader: ReviewReader
     seconds: float
     stopping: threading.Event
+    rehearsed_on: Mapping[str, str]  # the change, by reviewer
 
     def run(self, key: ReviewKey, variant: BotVariant, change: PlannedChange) -> ReviewDone:
         began = time.monotonic()
         run, relay = self._run_bot(key, variant, change)
+        # Its rehearsal of this change called a model, so now it can only be repeating that answer.
+        kept_its_rehearsal = self.rehearsed_on[key.reviewer] == change.id and not (relay.calls or run.fault)
         review = ReviewEnded(
             number=key.number,
             reviewer=key.reviewer,
@@ -54,7 +58,7 @@ class PaidReviews(NamedTuple):
             seconds=round(time.monotonic() - began, 3),
             digest=digest_of(run.output),
             status=run.ending if isinstance(run.ending, int) else 0,
-            made_up=PLACEHOLDER in run.text,
+            made_up=PLACEHOLDER in run.text or kept_its_rehearsal,
             refused=(*run.refused, *relay.refused),
         )
         review = self._ended(review, run, relay)
@@ -151,8 +155,9 @@ class PaidReviews(NamedTuple):
         return ReviewDone(review)
 
     def _costed(self, review: ReviewEnded) -> ReviewEnded:
-        """Findings with no model call may come from the bot's own cache, and cost something in its CI."""
-        is_uncalled = review.findings and review.number not in self.log.ledger.calls_by_review
+        """An answer with no model call may come from the bot's own cache, and cost something in its CI."""
+        has_answer = review.findings or review.made_up
+        is_uncalled = has_answer and review.number not in self.log.ledger.calls_by_review
         return structs.replace(review, cost=None) if is_uncalled else review
 
     def _paths(self, review: ReviewEnded) -> list[str]:

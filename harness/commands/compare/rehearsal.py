@@ -42,6 +42,7 @@ _NOT_RUN = (126, 127)  # the shell's statuses for a command that it cannot run, 
 
 class Rehearsed(NamedTuple):
     variant: BotVariant
+    change: str
     calls: list[AdmittedCall]
     run: BotRun
     refused: list[str]
@@ -157,7 +158,7 @@ def _rehearse(
         if refused := next((each for each in replies.refused if each.model_call), None):
             raise HarnessError(f"{variant.name}: {refused}")
         if replies.calls:
-            return Rehearsed(variant, replies.calls, run, [*run.refused, *replies.unserved])
+            return Rehearsed(variant, change.id, replies.calls, run, [*run.refused, *replies.unserved])
         if run.ending in _NOT_RUN or isinstance(run.ending, str):
             break
     raise HarnessError(_no_request(variant, run, replies, len(tried)))

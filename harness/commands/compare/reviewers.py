@@ -32,7 +32,7 @@ class VariantReview(Struct, frozen=True, gc=False):
     main_model: str | None = None  # on which it spent most
     first_prompt: int | None = None  # tokens
     fell_back_from: tuple[str, ...] = ()  # models that never answered, in a review that did not fail
-    made_up: bool = False  # it holds the words of a rehearsal's reply
+    made_up: bool = False  # it repeats a rehearsal's reply
     read_by_model: bool = False
     places: int = 0  # that its free text cites
     places_taken: int = 0  # of those, the ones in its findings
@@ -43,8 +43,8 @@ class VariantReview(Struct, frozen=True, gc=False):
         return self.ending != "findings"
 
     @property
-    def has_findings_without_calls(self) -> bool:
-        return bool(self.number and self.findings and not self.asked)
+    def answers_without_calls(self) -> bool:
+        return bool(self.number and (self.findings or self.made_up) and not self.asked)
 
 
 class Reviewer(Struct, frozen=True):

@@ -47,11 +47,11 @@ def _troubles(so_far: ReviewsSoFar) -> Iterator[Trouble]:
 
 
 def _own_cache(reviewer: Reviewer, so_far: ReviewsSoFar) -> Iterator[Trouble]:
-    uncalled = {change: each for change, each in reviewer.reviews.items() if each.has_findings_without_calls}
+    uncalled = {change: each for change, each in reviewer.reviews.items() if each.answers_without_calls}
     is_usual = len(uncalled) >= _IN_A_ROW and len(uncalled) > len(reviewer.reviews) / 2
     if is_usual or any(each.made_up or _is_copy(each, change, so_far) for change, each in uncalled.items()):
         yield Trouble(
-            f"{reviewer.name} reported findings with no model call, so it is probably answering from a cache"
+            f"{reviewer.name} gave a review with no model call, so it is probably answering from a cache"
             f" of its own. Turn that cache off or empty it for each review, and {RESUME}.",
             _numbers(uncalled.values()),
         )

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from harness.core.call import PLACEHOLDER
 from tests.commands.compare.conftest import BIG, LEAK, SMALL, bot, both_models, golden, history
 from tests.support import commit, write
@@ -54,8 +56,9 @@ def test_a_bot_that_answers_from_its_own_cache_stops_the_run(cli, server, approv
     assert ran.json["variants"][1]["per_review"] is None and "a cache of its own" in ran.json["halted"]
 
 
-def test_so_does_one_that_kept_the_rehearsals_made_up_answer(cli, server, approved):
-    finding = json.dumps([LEAK | {"issue": PLACEHOLDER}])
+@pytest.mark.parametrize("findings", [[LEAK | {"issue": PLACEHOLDER}], []])
+def test_so_does_one_that_kept_the_rehearsals_made_up_answer(cli, server, approved, findings):
+    finding = json.dumps(findings)
     cached = (
         f"if [ -e {{here}}/{{model}} ]; then echo '{finding}'; else touch {{here}}/{{model}}; {bot()}; fi"
     )
