@@ -1,6 +1,8 @@
 """The files from which today's bot takes its rules, hooks and settings, from the user's working tree."""
 
 import os
+import posixpath
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -17,6 +19,8 @@ KNOWN_NAMES = tuple(name for bot in KNOWN_BOTS for name in bot.files)
 _FOLDED = frozenset(name.lower() for name in KNOWN_NAMES)  # some disks take `.CLAUDE` for `.claude`
 # Claude Code keeps whole checkouts of later work in `worktrees`.
 _NEVER_COPIED = (".git", "worktrees")
+# As Claude Code and Gemini CLI import rules. Any other kind of file that is named so is code, and stays old.
+_IMPORT = re.compile(rb"(?<!\S)@([^\s@]+\.md)\b", re.IGNORECASE)
 
 
 class BotFile(NamedTuple):
@@ -43,10 +47,22 @@ class BotFiles:
             for path in _limited(_files_under(top, root, {top.resolve()}), root):
                 is_seen = not seen_by_git.isdisjoint([path, *parents_of(path)])
                 self.todays[path] = BotFile(top / path, not is_seen, folder)
+        self._add_imports(top)
+
+    def _add_imports(self, top: Path) -> None:
+        """The Markdown files that these import, and those that they import in turn."""
+        unread = [path for path in self.todays if path.lower().endswith(".md")]
+        while unread:
+            importer = unread.pop()
+            for path in _imports(top, importer):
+                if path not in self.todays:
+                    is_ignored = not self._repository.working_files([f":(top,literal){path}"])
+                    self.todays[path] = BotFile(top / path, is_ignored, self.todays[importer].needs_folder)
+                    unread.append(path)
 
     def covers(self, path: str) -> bool:
         """Whether an old commit's file gives way to today's, or to none if today there is none."""
-        return bool(_known_root(path) or (self._named and self._named(path)))
+        return bool(path in self.todays or _known_root(path) or (self._named and self._named(path)))
 
     def stale_dot_files(self, commits: Sequence[str]) -> list[str]:
         """The other dot-files and dot-folders at the top that these commits lack or hold otherwise."""
@@ -68,6 +84,14 @@ def _known_root(path: str) -> str | None:
     parts = path.split("/")
     depth = next((depth for depth, part in enumerate(parts, 1) if part.lower() in _FOLDED), 0)
     return "/".join(parts[:depth]) or None
+
+
+def _imports(top: Path, importer: str) -> Iterator[str]:
+    """Only those inside the repository."""
+    for name in _IMPORT.findall((top / importer).read_bytes()):
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(importer), os.fsdecode(name)))
+        if not path.startswith(("/", "../", ".git/")) and os.path.isfile(top / path):
+            yield path
 
 
 def _matching(repository: Repository, glob: str) -> list[str]:

@@ -55,6 +55,21 @@ def test_the_code_is_old_and_the_agents_files_are_todays():
     assert files("repo") == before
 
 
+def test_the_rules_that_todays_files_import_are_todays_too():
+    names = ("docs/rules.md", "docs/more.md", "docs/quoted.md", "package.json")
+    commit({"app.py": "1", **dict.fromkeys(names, "old")})
+    commit({"app.py": "2"}, at=1)
+    commit(dict.fromkeys(names, "new"), at=2)
+    write("outside.md", "private")
+    write("repo/CLAUDE.md", "See @docs/rules.md, @package.json, `@docs/quoted.md`, @../outside.md, @gone.md")
+    write("repo/docs/rules.md", "@./more.md and @../CLAUDE.md")
+    checked_out("HEAD~2", "HEAD~")
+
+    found = files("new")
+    assert [found[name] for name in names] == [b"@./more.md and @../CLAUDE.md", b"new", b"old", b"old"]
+    assert git("diff", "--name-only", "main", folder="new") == b"app.py\n"
+
+
 def test_with_nothing_to_replace_the_commits_are_the_real_ones_and_none_is_copied():
     commit({"app.py": "1", "REVIEW.md": "same"})
     commit({"app.py": "2"}, at=1)
