@@ -17,12 +17,14 @@ from typing import NamedTuple
 from harness.changes.bot_files import KNOWN_NAMES, BotFile, BotFiles, parents_of
 from harness.changes.git import Repository, plain_git
 from harness.changes.rewrite import NewFile, rewritten
+from harness.support.secrets import Mask
 
 _SUBMODULE = "160000"  # as a mode in a tree
 # The bot runs git under the user's own settings, which must not start a hook or a filter either.
 _CONFIG = f"[core]\n\thooksPath = {os.devnull}\n\tfsmonitor = false\n[gc]\n\tauto = 0\n"
 _OWN_ORIGIN = '[remote "origin"]\n\turl = .\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n'
 _ATTRIBUTES = "* -filter\n"
+_NO_KEYS = Mask({})
 
 
 class CheckedOut(NamedTuple):
@@ -42,20 +44,20 @@ class Checkouts:
         self.bot_files = BotFiles(repository, globs)
         self._branch = repository.default_branch().name
 
-    def make(self, folder: Path, base: str, head: str) -> CheckedOut:
-        """`head` is checked out, and every branch is at `base`."""
+    def make(self, folder: Path, base: str, head: str, keys: Mask = _NO_KEYS) -> CheckedOut:
+        """`head` is checked out, and every branch is at `base`. `keys` are replaced in today's files."""
         _borrow(self._repository, folder)
         entries = _entries(folder, head)
         old = {path for path in entries if self.bot_files.covers(path)}
         todays = self._fitting(entries.keys() - old, old)
         edited = set(plain_git(folder, "diff-tree", "-r", "--name-only", "-z", base, head).split("\0")[:-1])
-        put = self._differing(todays, entries, edited)
+        put = self._differing(todays, entries, edited, keys)
         removed = {path for path in old - edited if path not in todays or todays[path].is_ignored}
         if put or removed:
             base, head = rewritten(folder, base, head, put, sorted(removed))
         self._point_refs(folder, base, head)
         _fill(folder, head, leaving_out=old & edited)
-        self._copy(todays, folder)
+        self._copy(todays, folder, keys)
         code = {path: entry for path, entry in entries.items() if path not in old}
         return CheckedOut(base, head, list(_fill_submodules(self._repository, folder, code)))
 
@@ -70,14 +72,15 @@ class Checkouts:
         }
 
     def _differing(
-        self, todays: Mapping[str, BotFile], entries: Mapping[str, _Entry], edited: set[str]
+        self, todays: Mapping[str, BotFile], entries: Mapping[str, _Entry], edited: set[str], keys: Mask
     ) -> dict[str, NewFile]:
         in_the_way = edited.union(*map(parents_of, edited))
         differing = {}
         for path, file in todays.items():
             if file.is_ignored or path in in_the_way or edited.intersection(parents_of(path)):
                 continue
-            new = NewFile("100755" if os.access(file.source, os.X_OK) else "100644", file.source.read_bytes())
+            mode = "100755" if os.access(file.source, os.X_OK) else "100644"
+            new = NewFile(mode, keys.data(file.source.read_bytes()))
             blob = b"blob %d\0%b" % (len(new.content), new.content)
             if entries.get(path) != (new.mode, hashlib.new(self._repository.object_format, blob).hexdigest()):
                 differing[path] = new
@@ -91,14 +94,15 @@ class Checkouts:
             (folder / ".git" / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / ".git" / name).write_bytes(os.fsencode(f"{target}\n"))
 
-    def _copy(self, todays: Mapping[str, BotFile], folder: Path) -> None:
+    def _copy(self, todays: Mapping[str, BotFile], folder: Path, keys: Mask) -> None:
         """Those that are in no commit. Git is told to pass over them, so that the working tree is clean."""
         apart = [path for path in todays if not (folder / path).exists()]
         for path in apart:
             if not (folder / path).resolve().is_relative_to(folder.resolve()):  # on a disk that ignores case
                 continue
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(todays[path].source, folder / path)
+            (folder / path).write_bytes(keys.data(todays[path].source.read_bytes()))
+            shutil.copymode(todays[path].source, folder / path)
         patterns = [*KNOWN_NAMES, *(f"/{path}" for path in apart if not path.startswith(KNOWN_NAMES))]
         (folder / ".git/info/exclude").write_bytes(os.fsencode("".join(f"{line}\n" for line in patterns)))
 

@@ -93,6 +93,11 @@ def mask_of(variables: Mapping[str, str]) -> Mask:
     return Mask.of(_provider_keys(variables), secrets_in(variables))
 
 
+def keys_replaced(variables: Mapping[str, str], key: str) -> Mask:
+    """For a file that the bot is given, such as `.claude/settings.local.json`."""
+    return Mask(dict.fromkeys(_provider_keys(variables), key))
+
+
 def _is_sellers(words: str) -> bool:
     return bool(_SELLERS.search(words)) and "AZURE DEVOPS" not in words
 

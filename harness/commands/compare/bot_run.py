@@ -18,7 +18,7 @@ from harness.known_bots.record import KnownBot
 from harness.ledger.comparison import PlannedChange
 from harness.quality.bot_output import BotOutput, OutputContext, read_output
 from harness.quality.findings import resolve
-from harness.relay.environment import environment, mask_of
+from harness.relay.environment import environment, keys_replaced, mask_of
 from harness.relay.exchange import Responder
 from harness.relay.model_request import ModelRequest
 from harness.relay.server import serving
@@ -94,7 +94,7 @@ def run_review(
     with tempfile.TemporaryDirectory(prefix=REVIEW_FOLDER, dir=parent, ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         checkout, findings = workload.checkout_folder(folder), folder / "findings.json"
-        made = workload.check_out(change, checkout)
+        made = workload.check_out(change, checkout, keys_replaced(os.environ, secret))
         written = findings if variant.uses("findings") else folder / STDOUT
         values = _placeholders(variant, change, workload, folder)
         command = filled(

@@ -17,6 +17,7 @@ from harness.core.errors import HarnessError
 from harness.ledger.comparison import PlannedChange
 from harness.quality.golden import BrokenSet, is_golden_set, read_set
 from harness.quality.posted import PostedComments
+from harness.support.secrets import Mask
 
 DEFAULT_LAST = 100
 
@@ -115,11 +116,11 @@ class Workload:
     def checkout_folder(self, parent: Path) -> Path:
         return parent / "work" / (re.sub(r"[^\w.-]", "_", self.name, flags=re.ASCII).strip(".") or "repo")
 
-    def check_out(self, change: PlannedChange, folder: Path) -> CheckedOut:
+    def check_out(self, change: PlannedChange, folder: Path, keys: Mask) -> CheckedOut:
         """A golden case has only its diff, so its folder is empty."""
         folder.mkdir(parents=True)
         if change.base and change.head:
-            return self._checkouts.make(folder, change.base, change.head)
+            return self._checkouts.make(folder, change.base, change.head, keys)
         return CheckedOut("", "", [])
 
 

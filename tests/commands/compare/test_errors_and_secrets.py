@@ -12,7 +12,7 @@ from harness.commands.compare.costs import variant_cost
 from harness.commands.compare.reviewers import Reviewer, VariantReview
 from tests.commands.compare.conftest import BIG, LEAK, SMALL, bot, both_models, golden, history
 from tests.standins.errors import Response, error
-from tests.support import git
+from tests.support import git, write
 
 
 def written():
@@ -98,6 +98,16 @@ def test_the_bot_gets_no_real_key_token_or_git_folder(cli, server, approved, mon
     seen = Path("seen").read_text()
     assert "REMOTE=https://x-access-token:harness-dummy-key@" in seen and len(server.billed) == 3
     assert [secret for secret in (server.key, token, "GIT_DIR") if secret in seen] == []
+
+
+@pytest.mark.parametrize("ignored", ["", ".claude"])
+def test_a_real_key_in_the_bots_own_settings_becomes_the_relays(cli, server, approved, ignored):
+    repository = history(1)
+    write("repo/.gitignore", ignored)
+    write("repo/.claude/key", server.key)
+    command = f"cat .claude/key >>{{here}}/seen; ANTHROPIC_API_KEY=$(cat .claude/key) {bot()}"
+    cli("compare", *both_models(command), *repository, *approved())
+    assert (len(server.billed), server.key in Path("seen").read_text()) == (3, False)
 
 
 @pytest.mark.parametrize(
