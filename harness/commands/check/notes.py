@@ -53,6 +53,17 @@ def unseen_sub_agents(laid: Sequence[CountedRequest]) -> str | None:
     )
 
 
+def unseen_repeats(now: Playback, before: Playback | None) -> str | None:
+    """A bot that begins to ask again, as for a vote, looks just like one that retries."""
+    if before is None or now.retries <= before.retries:
+        return None
+    return (
+        f"Not priced: {plural(now.retries, 'request')} that repeated an earlier one exactly, where the"
+        f" baseline has {before.retries:,}. If the bot repeats them on real replies too, as for a vote, it"
+        " costs more than this."
+    )
+
+
 def notes(now: Playback, found: Sequence[Overlap]) -> list[str]:
     return list(dict.fromkeys(_notes(now, found)))
 

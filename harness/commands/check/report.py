@@ -86,7 +86,8 @@ def _findings(result: Check) -> list[Block]:
 
 
 def _unseen(result: Check) -> list[str]:
-    return list(filter(None, [result.incomplete, result.unseen_sub_agents, result.unseen_turns]))
+    gaps = (result.incomplete, result.unseen_sub_agents, result.unseen_turns, result.unseen_repeats)
+    return list(filter(None, gaps))
 
 
 def _verdict(result: Check) -> str:
@@ -131,13 +132,18 @@ def _comparison(result: Check) -> list[Block]:
     if (baseline := result.baseline) is None:
         return []
     text = f"The baseline, {baseline.source}, costs {dollars(baseline.cost)}{_change(baseline.increase)}."
+    if baseline.cost is None:
+        text = f"The cost of the baseline, {baseline.source}, is unknown."
     if baseline.turns_left_out:
         text = (
             f"Without the {plural(baseline.turns_left_out, 'tool turn')} that only one of the files has, this"
             f" one costs {dollars(baseline.compared_cost)}. {text}"
         )
     grew = [f"{one.what}: {one.before:,} to {one.after:,}" for one in baseline.grew[:_GROWTHS_SHOWN]]
-    return [Text(f"{text} What grew:" if grew else f"{text} Nothing grew."), Bullets(grew)]
+    if grew:
+        return [Text(f"{text} What grew:"), Bullets(grew)]
+    is_whole = baseline.increase is not None and not result.unseen_repeats
+    return [Text(f"{text} Nothing grew." if is_whole else text)]
 
 
 def _change(share: Decimal | None) -> str:

@@ -12,7 +12,7 @@ from harness.commands.check.baseline import Baseline, growth
 from harness.commands.check.exemptions import Occurrence
 from harness.commands.check.existing import Existing
 from harness.commands.check.losses import Loss, Losses
-from harness.commands.check.notes import notes, unseen_sub_agents, unseen_turns
+from harness.commands.check.notes import notes, unseen_repeats, unseen_sub_agents, unseen_turns
 from harness.commands.check.overlap import Overlap
 from harness.commands.check.pairing import Pairing
 from harness.commands.check.playback import Playback
@@ -50,6 +50,7 @@ class Check(Struct, frozen=True, kw_only=True):
     tolerated: list[tuple[Problem, str]]  # losses that do not fail it, each with the reason
     unseen_turns: str | None  # a sentence, where tools are offered and no turn after a call is in the file
     unseen_sub_agents: str | None  # a sentence, where a tool could start some and none ran
+    unseen_repeats: str | None  # a sentence, where more copies were taken for retries than in the baseline
     incomplete: str | None  # a sentence, where a capture that the verdict needs lacks requests
     notes: list[str]
 
@@ -111,6 +112,7 @@ def judge_requests(now: Playback, before: Playback | None, gates: Gates, book: B
         tolerated=[(_monthly(problem, gates), why) for problem, why in tolerated],
         unseen_turns=unseen_turns(now.laid),
         unseen_sub_agents=unseen_sub_agents(now.laid),
+        unseen_repeats=unseen_repeats(now, before),
         incomplete=incomplete,
         notes=[*notes(now, losses.overlaps), *filter(None, [age_warning(book.version, book.checked)])],
     )

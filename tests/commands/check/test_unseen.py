@@ -35,6 +35,17 @@ def test_retries_leave_the_cost_as_it_is_without_them():
     assert checked(waves((1, "a"), (1, "b"), (2, "a"), (2, "b"))).cost == once > Decimal(0)
 
 
+def test_more_repeats_than_in_the_baseline_are_in_the_first_lines(cli):
+    once = jsonl("once.jsonl", waves((1, "a")))
+    vote = jsonl("vote.jsonl", waves((1, "a"), (2, "a"), (3, "a")))
+    flags = "check", vote, "--model", "claude-sonnet-4-6", "--baseline"
+    said = cli(*flags, once).said
+    assert said.index("Not priced: 2 requests") < said.index("one review costs")
+    assert "Nothing grew" not in said
+    same = cli(*flags, vote).said
+    assert "Nothing grew" in same and "Not priced" not in same
+
+
 AGENT = {"name": "Agent", "input_schema": {"properties": {"prompt": {}, "subagent_type": {}}}}
 
 
@@ -84,3 +95,4 @@ def test_an_incomplete_capture_gets_no_ok_and_no_cost(cli):
     assert check("whole.jsonl", baseline="cut.jsonl", max_increase=0.1).exit_code == 3
     against = check("whole.jsonl", baseline="cut.jsonl")
     assert (against.exit_code, against.baseline.cost) == (0, None)
+    assert "Nothing grew" not in cli("check", "whole.jsonl", "--baseline", "cut.jsonl").said
