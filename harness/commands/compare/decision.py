@@ -100,17 +100,15 @@ def _why_not(variant: VariantScore, result: Compared) -> str:
         return _nothing_to_hold_to(variant, result)
     if variant.verdict == "keeps":
         return _keeps_but(variant, result)
-    subject = (
-        f"{variant.name} would save {_saving(variant)}. But it"
-        if (variant.saving or ZERO) > 0
-        else variant.name
-    )
+    subject = variant.name
+    if (variant.saving or ZERO) > 0 and variant.failures < variant.changes:
+        subject = f"{variant.name} would save {_saving(variant)}. But it"
     if variant.changes < FIRST_JUDGED and not variant.stopped:
         return (
             f"{subject} has reviewed only {plural(variant.changes, 'change')}, too few to"
-            f" tell.{_outlook(variant)}"
+            f" tell.{_outlook(variant, result)}"
         )
-    return f"{subject} {_shortfall(variant, result)}{_outlook(variant)}"
+    return f"{subject} {_shortfall(variant, result)}{_outlook(variant, result)}"
 
 
 def _nothing_to_hold_to(variant: VariantScore, result: Compared) -> str:
@@ -141,14 +139,18 @@ def _keeps_but(variant: VariantScore, result: Compared) -> str:
     return f"{variant.name} keeps enough, but it costs no less."
 
 
+def _is_short_in_all(variant: VariantScore, result: Compared) -> bool:
+    return (variant.kept_high or 0) < 1 - result.max_loss
+
+
 def _shortfall(variant: VariantScore, result: Compared) -> str:
     today, needed = result.variants[0].name, margin(result)
     low, high = lower_bound(variant.kept_low), upper_bound(variant.kept_high)
-    is_short_in_all = (variant.kept_high or 0) < 1 - result.max_loss
     is_enough_in_all = (variant.kept_low or 0) >= 1 - result.max_loss
     weak = [group for group in variant.groups if group.is_lost or (is_enough_in_all and not group.holds)]
-    if is_short_in_all:
-        return f"keeps at most {high} of what {today} catches, where {needed} is needed."
+    if _is_short_in_all(variant, result):
+        most = "less than" if high == needed else "at most"
+        return f"keeps {most} {high} of what {today} catches, where {needed} is needed."
     if weak:
         group = weak[0]
         return (
@@ -163,8 +165,9 @@ def _shortfall(variant: VariantScore, result: Compared) -> str:
     return f"keeps anywhere from {low} to {high} of what {today} catches, and must be sure of {needed}."
 
 
-def _outlook(variant: VariantScore) -> str:
-    if lost := next((group for group in variant.groups if group.kind == "role" and group.is_lost), None):
+def _outlook(variant: VariantScore, result: Compared) -> str:
+    lost = next((group for group in variant.groups if group.kind == "role" and group.is_lost), None)
+    if lost and not _is_short_in_all(variant, result):
         return f" If you dropped {lost.name} on purpose, add --may-lose {shlex.quote(lost.name)}."
     if variant.verdict == "differs":
         return (

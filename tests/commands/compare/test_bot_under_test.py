@@ -19,6 +19,11 @@ def test_a_finding_excuses_an_exit_status_and_nothing_else_does(cli, server, app
     ]
 
 
+def test_a_variant_whose_every_review_failed_is_not_said_to_save(cli, server, approved):
+    data = cli("compare", bot(BIG), f"{bot(SMALL)} >/dev/null; exit 7", *golden(2), *approved()).json
+    assert (data["variants"][1]["failures"], "would save" in data["decision"]) == (2, False)
+
+
 def test_what_the_bot_was_refused_is_named_until_it_is_allowed(cli, server, approved):
     index = f"http://localhost:{server.origin.rpartition(':')[2]}/index"
     flags = "compare", *both_models(f"curl -s -d q {index} >/dev/null; {bot()}"), *golden(1)

@@ -5,6 +5,7 @@ from itertools import product
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 from harness.api import compare
 from harness.commands.compare.decision import decision
@@ -64,6 +65,28 @@ def test_with_a_max_loss_the_verdict_is_the_exit_code(cli, issues, changes, cost
     gated = cli(*flags, "--max-loss", 0.15, "--json")
     assert (gated.code, gated.json["recommended"], gated.json["changes"]) == (code, recommended, changes)
     assert (cli(*flags).code, said in gated.json["decision"]) == (0, True)
+
+
+@pytest.mark.parametrize(("kept", "is_offered"), [(19, True), (4, False)])
+def test_may_lose_is_offered_only_where_it_could_help(kept, is_offered):
+    def by_role(name, findings):
+        rows = [
+            {"case": n, "issue": f"flaw{n}x{i} fault{n}x{i}", "role": "main" if i < kept else "docs"}
+            for n in range(40)
+            for i in range(findings)
+        ]
+        return jsonl(f"{name}.jsonl", rows)
+
+    result = compare([by_role("today", 20), by_role("other", kept)], reference=by_role("labels", 20))
+    assert ("--may-lose docs" in decision(result)) == is_offered
+
+
+def test_a_bound_just_under_the_margin_is_not_given_as_the_margin():
+    saved("labels")
+    result = compare([saved("today"), saved("other", ISSUES[:1])], reference="labels.jsonl")
+    today, other = result.variants
+    close = structs.replace(result, variants=[today, structs.replace(other, kept_high=0.845)])
+    assert "keeps less than 85% of" in decision(close)
 
 
 def test_a_saving_that_may_be_chance_is_not_recommended():
