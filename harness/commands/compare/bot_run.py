@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from harness.commands.compare.outputs import REVIEW_FOLDER, without_checkout
 from harness.commands.compare.variants import BotVariant, filled
+from harness.commands.compare.words import SUBMODULE
 from harness.commands.compare.workload import Workload
 from harness.core import limits
 from harness.core.errors import HarnessError
@@ -70,7 +71,7 @@ class BotRun(NamedTuple):
     @property
     def refused(self) -> list[str]:
         hosts = needed_hosts(self.refused_hosts, self.known_bots)
-        return [*hosts, *(f"the submodule {path}" for path in self.missing_submodules)]
+        return [*hosts, *(f"{SUBMODULE} {path}" for path in self.missing_submodules)]
 
 
 def new_secret() -> str:
@@ -119,7 +120,10 @@ def run_review(
         text = mask.text(_read(written, 0, _TAIL_BYTES if isinstance(ending, str) else OUTPUT_BYTES))
         last_words = _last_words(folder / STDERR, mask)
         if ending and any(map(_NO_SPACE.search, last_words)):
-            raise _full(folder)
+            raise HarnessError(
+                f"{variant.name} ran out of disk space, in the temporary folder {folder.parent} or wherever"
+                " else it writes. Make room, or set TMPDIR to another folder."
+            )
         paths = workload.paths(change)
         context = OutputContext(
             is_file=lambda name: resolve(name, paths) in paths or os.path.isfile(f"{checkout}/{name}"),

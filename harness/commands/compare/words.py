@@ -10,6 +10,8 @@ from harness.quality.findings import BotFinding
 from harness.quality.severity import is_only_a_rating
 from harness.support.text import shorten
 
+SUBMODULE = "the submodule"  # before its path, among what a bot was refused
+
 _FINDING_CHARACTERS = 160
 _MOST_NAMED = 6
 # Where a text may give its severity: at its start, or in brackets after its title.
@@ -39,10 +41,12 @@ def named(things: Sequence[str]) -> str:
 def refused_text(refused: Sequence[str]) -> str | None:
     if not refused:
         return None
-    return (
-        f"The bot was refused {named(refused)}, so it may review otherwise than it does in your CI."
-        " --allow-host lets it reach a host."
-    )
+    sentences = [f"The bot was refused {named(refused)}, so it may review otherwise than it does in your CI."]
+    if not all(each.startswith(SUBMODULE) for each in refused):
+        sentences.append("--allow-host lets it reach a host.")
+    if any(each.startswith(SUBMODULE) for each in refused):
+        sentences.append("To give it a submodule, run `git submodule update --init --recursive`.")
+    return " ".join(sentences)
 
 
 def stale_text(files: Sequence[str]) -> str | None:

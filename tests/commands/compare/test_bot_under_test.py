@@ -7,7 +7,7 @@ import pytest
 
 from harness.core.call import PLACEHOLDER
 from tests.commands.compare.conftest import BIG, LEAK, SMALL, bot, both_models, golden, history
-from tests.support import commit, write
+from tests.support import commit, git, write
 
 
 def test_a_finding_excuses_an_exit_status_and_nothing_else_does(cli, server, approved):
@@ -33,6 +33,17 @@ def test_what_the_bot_was_refused_is_named_until_it_is_allowed(cli, server, appr
     assert "was refused localhost" in Path("runs/compare.md").read_text().partition("|")[0]
     assert cli(*flags, *approved(), "--allow-host", "localhost").json["refused"] == []
     assert [request.path for request in server.requests].count("/index") == 4  # two are the rehearsal's
+
+
+def test_a_missing_submodule_comes_with_its_own_remedy(cli):
+    repository = history(0)
+    Path("repo/libs/gone").mkdir(parents=True)
+    git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},libs/gone")
+    git("commit", "-qm", "Add a library")
+    commit({"app.py": "2"}, at=1)
+    said = cli("compare", *both_models(), *repository).said
+    assert "refused the submodule libs/gone" in said and "git submodule update --init" in said
+    assert "--allow-host" not in said
 
 
 def test_stale_settings_are_named_and_bot_file_brings_todays(cli, server, approved):

@@ -146,6 +146,13 @@ def test_a_runs_folder_is_private_and_git_ignores_it(cli, server, approved):
     assert folder.name.encode() not in git("status", "--porcelain", "--untracked-files=all")
 
 
+def test_a_bot_that_meets_a_full_disk_elsewhere_stops_the_run(cli):
+    ran = cli(
+        "compare", *both_models("echo '{model} {diff}: No space left on device' >&2; exit 1"), *golden(1)
+    )
+    assert (ran.code, "ran out of disk space" in ran.err) == (1, True)
+
+
 def test_a_full_temporary_folder_is_no_failure_of_the_bots(cli, server, approved, monkeypatch, scratch):
     def statvfs(path, real=os.statvfs):
         full = len(server.requests) == 2 and Path(path).is_relative_to(scratch)
