@@ -57,7 +57,7 @@ def _is_settled(variant: VariantStanding, so_far: ReviewsSoFar) -> bool:
     if judgement.changes < FIRST_JUDGED:
         return False
     if judgement.verdict != "keeps":
-        return judgement.falls_short
+        return judgement.falls_short or variant.has_nothing_to_keep
     may_yet_save = cost.is_worth_it and not cost.surely_saves
     return not (may_yet_save or too_many_left_out(so_far))
 

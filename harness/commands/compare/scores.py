@@ -159,7 +159,7 @@ def _described(
 
 def _changes_needed(variant: VariantStanding, standard: Standard) -> int | None:
     judgement = variant.judgement
-    if judgement.verdict != "undecided" or judgement.falls_short:
+    if judgement.verdict != "undecided" or judgement.falls_short or variant.has_nothing_to_keep:
         return None
     findings = fmean(each.todays_findings for each in variant.tallies)
     return changes_needed(judgement.changes, findings, standard.max_loss)

@@ -12,6 +12,8 @@ from harness.commands.compare.tally import ChangeTally
 from harness.ledger.comparison import LastLook
 
 LEFT_OUT_SHARE = 0.1  # with more of the changes left out, nothing is recommended
+# If none of so many findings by today's bot matches the reference, more changes will not help.
+_UNMATCHED_FINDINGS = 30
 
 
 class VariantStanding(NamedTuple):
@@ -25,6 +27,12 @@ class VariantStanding(NamedTuple):
     @property
     def can_be_recommended(self) -> bool:
         return self.judgement.verdict == "keeps" and self.cost.surely_saves and not self.excess
+
+    @property
+    def has_nothing_to_keep(self) -> bool:
+        if self.judgement.kept is not None:
+            return False
+        return sum(each.todays_findings for each in self.tallies) >= _UNMATCHED_FINDINGS
 
 
 def standings(so_far: ReviewsSoFar, standard: Standard) -> list[VariantStanding]:

@@ -62,6 +62,17 @@ def test_a_gate_runs_every_variant_to_its_verdict():
     assert 40 < done["fair"] == done["cheap"] < 60
 
 
+@pytest.mark.parametrize(("findings", "changes"), [(4, 10), (1, 12)])
+def test_the_run_ends_once_30_of_todays_findings_have_matched_nothing(findings, changes):
+    """They are counted as the mean of its two runs, and the second makes four."""
+
+    def unrelated(change):
+        return finds(findings)(change + 500)
+
+    done, _ = run({"cheap": finds(4, "0.5")}, today=unrelated)
+    assert done["today"] == changes
+
+
 def test_todays_bot_does_not_go_on_alone():
     assert run({"poor": finds(1, "0.1")}) == ({"today": 10, "second": 10, "poor": 10}, None)
 
