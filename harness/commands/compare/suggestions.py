@@ -101,13 +101,18 @@ def _priced(said: str, flags: str, changes: int, result: Compared, run: ScoreRun
 
 
 def _cost_per_change(result: Compared, run: ScoreRun) -> Decimal:
-    """The billed reviews of today's bot, the reference and each variant that may go on, reading included."""
+    """The billed reviews of today's bot, the reference and each variant that may go on, reading included.
+
+    One that has not finished a review is taken to cost as much as the most expensive that has.
+    """
     ledger, bots = run.ledger, run.bots
     going_on = [each for each, score in zip(bots.variants, result.variants, strict=True) if not score.stopped]
     reviews = Counter(review.reviewer for review in ledger.reviews.values())
+    to_pay = {TODAY, bots.reference, *going_on}.intersection(bots.runners)
     costs = {}
-    for reviewer in {TODAY, bots.reference, *going_on} & reviews.keys():
+    for reviewer in to_pay & reviews.keys():
         numbers = {review.number for review in ledger.reviews.values() if review.reviewer == reviewer}
         calls = [call for call in ledger.calls.values() if call.began.review in numbers]
         costs[reviewer] = (spending(ledger, calls).spent or ZERO) / reviews[reviewer]
-    return sum(costs.values(), ZERO)
+    highest = max(costs.values(), default=ZERO)
+    return sum((costs.get(reviewer, highest) for reviewer in to_pay), ZERO)

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from harness.commands.compare.words import about
 from tests.commands.compare.conftest import BIG, LEAK, RACE, SMALL, bot, both_models, golden, history
 from tests.quality.comments import comment
 from tests.support import commit, git, write
@@ -40,6 +41,14 @@ def test_the_step_after_the_cap_finishes_the_run(cli, server, approved, equal):
         and "3 changes of the plan remain. That would cost about $0.12" in first["next_steps"][0]["text"]
     )
     assert (follow(cli, flags, first)["changes"], len(server.billed)) == (4, 8)
+
+
+def test_the_step_after_a_tiny_cap_has_room_for_bots_that_never_ran(cli, server, approved, equal):
+    server.output_tokens = 1000
+    flags = "compare", bot(BIG), f"{bot(BIG)} #", *golden(4), *approved("0.06"), "--concurrency", 1
+    first = cli(*flags).json
+    assert len(server.billed) == 1
+    assert f"about {about(4 * 2 * server.bill)}" in first["next_steps"][0]["text"]
 
 
 def test_the_cap_is_an_end_at_which_a_variant_may_pass(cli, server, approved, equal):
