@@ -91,16 +91,16 @@ class Commentary:
         changes = {each.change for each in tallies}
         with self._log.lock:
             calls = [call for call in self._log.ledger.calls.values() if call.began.change in changes]
-            spent = spending(self._log.ledger, calls).spent
+            spent, unknown, _ = spending(self._log.ledger, calls)
         findings = sum(each.todays_findings for each in tallies) / len(tallies)
         cost = spent / Decimal(len(changes)) if spent else None
         plan = plan_of(self._facts._replace(findings=findings, cost_per_change=cost, first_costs=Decimal(0)))
-        costs = (
-            f" the run should cost about {dollars(plan.cost)} (estimated)."
-            if plan.cost
-            else " no cost is known."
-        )
-        return f"After {plural(len(changes), 'change')}:{costs} {chance_text(plan)}"
+        costs = "no cost is known"
+        if plan.cost:
+            costs = (
+                f"the run should cost {'at least' if unknown else 'about'} {dollars(plan.cost)} (estimated)"
+            )
+        return f"After {plural(len(changes), 'change')}: {costs}. {chance_text(plan)}"
 
     def _once(self, topic: str, line: str) -> None:
         if topic not in self._said:

@@ -137,6 +137,8 @@ def _review(ended: ReviewEnded, calls: Sequence[RelayedCall]) -> VariantReview:
     failed = {_asked(each).model for each in calls if each.call.failure == "provider"}
     answered = {_asked(each).model for each in calls if each.call.failure != "provider"}
     spent = spent_by_model(calls)
+    # A call that was turned away and sent again is one call, but a review may have no others to show.
+    counted = [each for each in calls if not each.call.unbilled] or calls
     return VariantReview(
         findings=prepared(recast(finding, BotFinding) for finding in ended.findings),
         cost=ended.cost,
@@ -145,7 +147,7 @@ def _review(ended: ReviewEnded, calls: Sequence[RelayedCall]) -> VariantReview:
         number=ended.number,
         guessed=ended.guessed,
         digest=ended.digest,
-        asked=tuple(map(_asked, calls)),
+        asked=tuple(map(_asked, counted)),
         main_model=max(spent, key=spent.__getitem__, default=None),
         first_prompt=next(prompts, None),
         fell_back_from=() if ended.why else tuple(sorted(failed - answered)),

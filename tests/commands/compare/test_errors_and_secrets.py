@@ -75,6 +75,15 @@ def test_what_todays_failed_calls_may_have_cost_is_no_reason_to_switch(cli, serv
     assert data["recommended"] == "today" and "what those cost is unknown" in data["decision"]
 
 
+@pytest.mark.parametrize(("status", "calls", "outlook"), [(429, 4, "about"), (503, 8, "at least")])
+def test_only_a_failed_call_that_may_be_billed_counts(cli, server, approved, status, calls, outlook):
+    server.faults = lambda index, _: None if index % 2 else error("anthropic", status, "Try later.")
+    retrying = f"{bot()} | grep leaks || {bot()}"
+    ran = cli("compare", *both_models(retrying), *golden(4), *approved(), "--concurrency", 1)
+    assert ran.json["variants"][0]["asked"][0]["calls"] == calls
+    assert f"After 2 changes: the run should cost {outlook} $" in ran.err
+
+
 def test_a_gateway_in_the_environment_must_be_named(cli, server, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", server.origin)  # so that nothing leaves, even if the check is broken
     monkeypatch.setenv("ANTHROPIC_API_KEY", server.key)
