@@ -29,7 +29,7 @@ _LINES = (
     "relevantlinesstart",
 )
 _LAST_LINES = ("endline", "lineend", "end", "relevantlinesend")
-_SEVERITIES = ("severity", "priority", "level")
+_SEVERITIES = ("severity", "severitylevel", "priority", "level")
 _ROLES = ("role", "roles", "reviewer", "reviewers", "agent", "agents")
 # What a finding holds under these is about other places, or is the code to put in its place.
 _NOT_ITS_OWN = ("suggestions", "fixes", "relatedlocations", "codeflows", "replies", "suppressions")

@@ -262,7 +262,8 @@ def test_json_that_says_it_passed_is_a_clean_review():
 def test_a_label_that_starts_a_findings_text_rates_it_unless_a_key_does(body, level):
     row = {"path": "app/cache.py", "line": 12, "body": body}
     assert read(json.dumps([row])).findings[0].level == level
-    assert read(json.dumps([row | {"severity": "nit"}])).findings[0].level == "low"
+    for key in ("severity", "severityLevel"):
+        assert read(json.dumps([row | {key: "nit"}])).findings[0].level == "low"
 
 
 @pytest.mark.parametrize(
