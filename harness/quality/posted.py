@@ -90,6 +90,11 @@ def holds_posted_comments(path: str | Path) -> bool:
     return '"case"' not in start[:1_000] and bool(_ITS_KEYS.search(start) or is_cut_down or is_failed_page)
 
 
+def is_empty_export(path: str | Path) -> bool:
+    """As gh saves a repository that has no inline comment."""
+    return "".join(next(read_blocks(path), "").split()) in ("[]", "[[]]")
+
+
 def read_posted(path: str | Path, login: str | None) -> PostedComments:
     name = display(path)
     items = enumerate(_items(read_text(path, limits.DOCUMENT_BYTES), name), 1)

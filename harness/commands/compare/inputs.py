@@ -16,7 +16,7 @@ from harness.commands.compare.workload import Workload
 from harness.core.assumptions import DEFAULT_MAX_LOSS
 from harness.core.errors import HarnessError
 from harness.ledger.comparison import RERUN
-from harness.quality.posted import PostedComments, holds_posted_comments, read_posted
+from harness.quality.posted import PostedComments, holds_posted_comments, is_empty_export, read_posted
 
 
 class Inputs(Struct, frozen=True, kw_only=True):
@@ -85,7 +85,9 @@ def read_inputs(inputs: Inputs, earlier_reference: str | None = None) -> tuple[B
 
 
 def is_posted(reference: str) -> bool:
-    return BotVariant("", reference).is_file and holds_posted_comments(reference)
+    return BotVariant("", reference).is_file and (
+        holds_posted_comments(reference) or is_empty_export(reference)
+    )
 
 
 def choose_reference(inputs: Inputs, workload: Workload | None, earlier: str | None) -> ChosenReference:

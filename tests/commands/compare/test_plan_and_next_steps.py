@@ -125,3 +125,8 @@ def test_posted_comments_are_the_reference_and_choose_the_changes(cli, server, a
     )
     as_a_run = cli("compare", "comments.json", bot(BIG), "--repo", "repo", "--reference", bot(BIG))
     assert (as_a_run.code, "as --reference" in as_a_run.err) == (1, True)
+
+
+def test_an_export_with_no_comment_points_to_the_second_run(cli):
+    ran = cli("compare", *both_models(), *history(1), "--reference", write("comments.json", "[]\n"))
+    assert (ran.code, "needs the second run" in ran.err) == (1, True)
