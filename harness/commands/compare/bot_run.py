@@ -26,7 +26,7 @@ from harness.relay.server import serving
 from harness.relay.setup_advice import needed_hosts
 from harness.relay.supervised import STDERR, STDOUT, run_supervised
 from harness.relay.upstream import Upstream
-from harness.support.secrets import Mask
+from harness.support.secrets import SECRET, Mask
 from harness.support.text import decode, shorten
 
 OUTPUT_BYTES, LOG_BYTES = 10 * limits.MB, 200 * limits.MB
@@ -116,9 +116,11 @@ def run_review(
                 command, folder=folder, cwd=checkout, env=env, watch=lambda: watch() or too_much()
             )
         ending = too_much() or ending
-        mask = mask_of(os.environ | {"HARNESS_RELAY_KEY": secret})
-        text = mask.text(_read(written, 0, _TAIL_BYTES if isinstance(ending, str) else OUTPUT_BYTES))
-        last_words = _last_words(folder / STDERR, mask)
+        # The relay's secret is void by now. It is replaced apart, so that the mask is compiled only once.
+        mask = mask_of(os.environ)
+        text = _read(written, 0, _TAIL_BYTES if isinstance(ending, str) else OUTPUT_BYTES)
+        text = mask.text(text.replace(secret, SECRET))
+        last_words = _last_words(folder / STDERR, mask, secret)
         if ending and any(map(_NO_SPACE.search, last_words)):
             raise HarnessError(
                 f"{variant.name} ran out of disk space, in the temporary folder {folder.parent} or wherever"
@@ -157,10 +159,10 @@ def _read(file: Path, start: int, size: int) -> str:
         return decode(data.read(size))
 
 
-def _last_words(file: Path, mask: Mask) -> list[str]:
+def _last_words(file: Path, mask: Mask, secret: str) -> list[str]:
     """More is read than is kept, so that no secret is cut in two before it is hidden."""
     size = _TAIL_BYTES + mask.longest
-    tail = mask.plain(_read(file, _size(file) - size, size))[-_TAIL_BYTES:]
+    tail = mask.plain(_read(file, _size(file) - size, size).replace(secret, SECRET))[-_TAIL_BYTES:]
     lines = [line.strip() for line in tail.splitlines() if line.strip()]
     return [shorten(line, 300) for line in lines[-_LAST_LINES:]]
 
