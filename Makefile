@@ -7,8 +7,9 @@ BIN := .venv/bin
 run: .venv/.run
 	@$(BIN)/python -m harness run $(ARGS)
 
+# Many tests start a process, which would compile the SDKs anew if no bytecode were kept.
 test: .venv/.test
-	$(BIN)/python -m pytest -n auto --maxprocesses 4
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
 # BOTS=latest runs the newest release of each real bot, in place of the pinned one.
 test-live: .venv/.test .venv/.live
