@@ -20,6 +20,7 @@ settings.register_profile(
 settings.load_profile("quick")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+_OWN_SETTINGS = ("OPENAI_", "ANTHROPIC_", "SSL_CERT_")
 
 
 class Ran(NamedTuple):
@@ -39,11 +40,11 @@ class Ran(NamedTuple):
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """Each test has a folder of its own, and none of the user's keys or redirections."""
+    """Each test has a folder of its own, and none of the user's keys, redirections or certificates."""
     monkeypatch.chdir(tmp_path)
     keys = {provider.key_variable for provider in providers().values()}
     for name in list(os.environ):
-        if name in keys or name.startswith(("OPENAI_", "ANTHROPIC_")) or name.lower().endswith("_proxy"):
+        if name in keys or name.startswith(_OWN_SETTINGS) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr("harness.live.engine._FIRST_PAUSE", 0.001)
