@@ -137,8 +137,9 @@ def _review(ended: ReviewEnded, calls: Sequence[RelayedCall]) -> VariantReview:
     failed = {_asked(each).model for each in calls if each.call.failure == "provider"}
     answered = {_asked(each).model for each in calls if each.call.failure != "provider"}
     spent = spent_by_model(calls)
-    # A call that was turned away and sent again is one call, but a review may have no others to show.
-    counted = [each for each in calls if not each.call.unbilled] or calls
+    # A call that was turned away and then served is one call. A model that never answered is still listed.
+    served = {_asked(each) for each in calls if not each.call.unbilled}
+    counted = [each for each in calls if not (each.call.unbilled and _asked(each) in served)]
     return VariantReview(
         findings=prepared(recast(finding, BotFinding) for finding in ended.findings),
         cost=ended.cost,
