@@ -141,9 +141,8 @@ def _cost(result: Compared) -> list[str]:
         sentences.append(f"The cost of {plural(result.unknown_calls, 'call')} is unknown.")
     if result.reader and result.reader.cost:
         model, reviews = result.reader.model, plural(result.reader.reviews, "review")
-        sentences.append(
-            f"Of that, {dollars(result.reader.cost)} was for {model} to read {reviews} in free text."
-        )
+        cost = dollars(result.reader.cost)  # of any earlier reader too
+        sentences.append(f"Of that, {cost} was for reading free text. {model} read {reviews}.")
     return [" ".join(sentences)]
 
 
