@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from harness.quality.findings import BotFinding
+from harness.quality.severity import is_only_a_rating
 
 JsonFields = dict[str, Any]  # an object's values by their plain keys, with those of the objects inside it
 
@@ -30,6 +31,8 @@ _LINES = (
 )
 _LAST_LINES = ("endline", "lineend", "end", "relevantlinesend")
 _SEVERITIES = ("severity", "severitylevel", "priority", "level")
+# These may hold a sentence, so they count only where they hold a rating alone.
+_MAY_RATE = ("impact", "risk", "risklevel", "importance", "criticality", "rating")
 _ROLES = ("role", "roles", "reviewer", "reviewers", "agent", "agents")
 # What a finding holds under these is about other places, or is the code to put in its place.
 _NOT_ITS_OWN = ("suggestions", "fixes", "relatedlocations", "codeflows", "replies", "suppressions")
@@ -87,9 +90,7 @@ def finding_of(fields: JsonFields) -> BotFinding:
         line=min(lines, default=None),
         last_line=max(lines, default=None),
         side="old" if str(fields.get("side")).strip().lower() in ("old", "left") else "new",
-        severity=next(
-            (_severity(key, fields[key]) for key in keys[_SEVERITIES] if fields[key] is not None), ""
-        ),
+        severity=_rating(fields, keys),
         roles=tuple(dict.fromkeys(role.lower() for key in keys[_ROLES] for role in _names(fields[key]))),
     )
 
@@ -121,7 +122,7 @@ def _is_in_force(suppression: Any) -> bool:
 @lru_cache(maxsize=1_000)
 def _keys_among(present: tuple[str, ...]) -> dict[tuple[str, ...], list[str]]:
     """A file's rows have the same few keys, so these are looked for once."""
-    kinds = (_TEXTS, _FILES, _LINES, _LAST_LINES, _SEVERITIES, _ROLES)
+    kinds = (_TEXTS, _FILES, _LINES, _LAST_LINES, _SEVERITIES, _MAY_RATE, _ROLES)
     return {kind: [key for key in kind if key in present] for kind in kinds}
 
 
@@ -135,8 +136,12 @@ def _names(value: Any) -> list[str]:
     return [name for text in _texts(value) for name in _texts(text.split(","))]
 
 
-def _severity(key: str, value: Any) -> str:
-    return f"P{value}" if key == "priority" and type(value) is int else str(value).strip()
+def _rating(fields: JsonFields, keys: dict[tuple[str, ...], list[str]]) -> str:
+    for key in keys[_SEVERITIES]:
+        if (value := fields[key]) is not None:
+            return f"P{value}" if key == "priority" and type(value) is int else str(value).strip()
+    others = (text for key in keys[_MAY_RATE] for text in _texts(fields[key]))
+    return next(filter(is_only_a_rating, others), "")
 
 
 def _numbers(fields: JsonFields, keys: Iterable[str]) -> list[int]:

@@ -275,3 +275,18 @@ def test_a_label_that_starts_a_findings_text_rates_it_unless_a_key_does(body, le
 )
 def test_json_that_fails_a_change_for_findings_in_an_unknown_form_goes_to_the_reader(value):
     assert read(json.dumps(value)).kind == "free_text"
+
+
+@pytest.mark.parametrize(
+    ("more", "level"),
+    [
+        ({"impact": "High"}, "high"),
+        ({"risk_level": "critical"}, "critical"),
+        ({"impact": "Critical data is lost.", "importance": "low"}, "low"),
+        ({"impact": "high", "severity": "low"}, "low"),
+        ({"impact": "High load makes it fail."}, None),
+    ],
+)
+def test_a_rating_alone_counts_under_other_keys_too(more, level):
+    row = {"path": "app/cache.py", "line": 12, "issue": "The key has no tenant."}
+    assert read(json.dumps([row | more])).findings[0].level == level
