@@ -15,6 +15,7 @@ _WORDS: dict[SeverityLevel, str] = {
     f" {_YELLOW} {_PURPLE}",
 }
 _LEVELS = {word: level for level, words in _WORDS.items() for word in words.split()}
+_BESIDE_A_RATING = frozenset(("severity", "priority", "badge", "risk", "fix", "issue"))
 _JOINED = re.compile(r"\b(non|pre|very(?=.high))[-_ ]")
 _WORD = re.compile(r"[a-z0-9]+")
 _SIGN = re.compile(f"[{_RED}{_ORANGE}{_YELLOW}{_PURPLE}]")
@@ -28,18 +29,12 @@ def level_of(rating: str) -> SeverityLevel | None:
     return next((_LEVELS[word] for word in (*spellings, *_SIGN.findall(rating)) if word in _LEVELS), None)
 
 
+@lru_cache(maxsize=10_000)
 def is_only_a_rating(label: str) -> bool:
     """Such as `High severity` or `P1 Badge`, but not `Error handling`."""
     words = _WORD.findall(_JOINED.sub(r"\1", label.lower()))
     others = [word for word in words if level_of(word) is None]
-    return level_of(label) is not None and set(others) <= {
-        "severity",
-        "priority",
-        "badge",
-        "risk",
-        "fix",
-        "issue",
-    }
+    return level_of(label) is not None and _BESIDE_A_RATING.issuperset(others)
 
 
 def rank_of(level: SeverityLevel | None) -> int:
