@@ -67,6 +67,7 @@ def test_the_rules_that_todays_files_import_are_todays_too():
 
     found = files("new")
     assert [found[name] for name in names] == [b"@./more.md and @../CLAUDE.md", b"new", b"old", b"old"]
+    assert set(Checkouts(Repository(Path("repo"))).bot_files.todays) == {"CLAUDE.md", *names[:2]}
     assert git("diff", "--name-only", "main", folder="new") == b"app.py\n"
 
 
