@@ -13,6 +13,7 @@ from harness.changes.git import Repository
 from harness.core import limits
 from harness.core.errors import HarnessError
 from harness.known_bots.find import KNOWN_BOTS
+from harness.support.secrets import Mask
 
 KNOWN_NAMES = tuple(name for bot in KNOWN_BOTS for name in bot.files)
 
@@ -27,6 +28,10 @@ class BotFile(NamedTuple):
     source: Path
     is_ignored: bool  # by git, so it is in no commit of the user's either
     needs_folder: str  # whose code it is about; empty if it is for the whole repository
+
+    def content(self, keys: Mask) -> bytes:
+        """As the bot gets it, with `keys` replaced."""
+        return keys.data(self.source.read_bytes())
 
 
 class BotFiles:

@@ -80,7 +80,7 @@ class Checkouts:
             if file.is_ignored or path in in_the_way or edited.intersection(parents_of(path)):
                 continue
             mode = "100755" if os.access(file.source, os.X_OK) else "100644"
-            new = NewFile(mode, keys.data(file.source.read_bytes()))
+            new = NewFile(mode, file.content(keys))
             blob = b"blob %d\0%b" % (len(new.content), new.content)
             if entries.get(path) != (new.mode, hashlib.new(self._repository.object_format, blob).hexdigest()):
                 differing[path] = new
@@ -101,7 +101,7 @@ class Checkouts:
             if not (folder / path).resolve().is_relative_to(folder.resolve()):  # on a disk that ignores case
                 continue
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_bytes(keys.data(todays[path].source.read_bytes()))
+            (folder / path).write_bytes(todays[path].content(keys))
             shutil.copymode(todays[path].source, folder / path)
         patterns = [*KNOWN_NAMES, *(f"/{path}" for path in apart if not path.startswith(KNOWN_NAMES))]
         (folder / ".git/info/exclude").write_bytes(os.fsencode("".join(f"{line}\n" for line in patterns)))
