@@ -116,10 +116,8 @@ def run_review(
                 command, folder=folder, cwd=checkout, env=env, watch=lambda: watch() or too_much()
             )
         ending = too_much() or ending
-        # The relay's secret is void by now. It is replaced apart, so that the mask is compiled only once.
         mask = mask_of(os.environ)
-        text = _read(written, 0, _TAIL_BYTES if isinstance(ending, str) else OUTPUT_BYTES)
-        text = mask.text(text.replace(secret, SECRET))
+        text = mask.text(_read(written, 0, _TAIL_BYTES if isinstance(ending, str) else OUTPUT_BYTES, secret))
         last_words = _last_words(folder / STDERR, mask, secret)
         if ending and any(map(_NO_SPACE.search, last_words)):
             raise HarnessError(
@@ -151,18 +149,19 @@ def _placeholders(
     return {"diff": str(diff), "here": str(here)}
 
 
-def _read(file: Path, start: int, size: int) -> str:
+def _read(file: Path, start: int, size: int, secret: str) -> str:
+    """Without the relay's `secret`, which is void by now. A mask that held it could not be reused."""
     if not _size(file):
         return ""
     with file.open("rb") as data:
         data.seek(max(start, 0))
-        return decode(data.read(size))
+        return decode(data.read(size)).replace(secret, SECRET)
 
 
 def _last_words(file: Path, mask: Mask, secret: str) -> list[str]:
     """More is read than is kept, so that no secret is cut in two before it is hidden."""
     size = _TAIL_BYTES + mask.longest
-    tail = mask.plain(_read(file, _size(file) - size, size).replace(secret, SECRET))[-_TAIL_BYTES:]
+    tail = mask.plain(_read(file, _size(file) - size, size, secret))[-_TAIL_BYTES:]
     lines = [line.strip() for line in tail.splitlines() if line.strip()]
     return [shorten(line, 300) for line in lines[-_LAST_LINES:]]
 
